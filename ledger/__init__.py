@@ -1,0 +1,1 @@
+"""What happened: events, commands, the Merkle log and its storage."""

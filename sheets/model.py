@@ -1,0 +1,89 @@
+"""A compiled sheet. It is stored at registration and is the authority from then on, so its form is permanent."""
+
+from functools import cached_property
+from typing import Literal
+
+import msgspec
+
+Tier = Literal["high", "mid", "low"]
+Category = Literal["structure", "schema", "math", "evidence", "policy", "stack"]
+Kind = Literal["schema", "expr", "math", "checklist", "reported"]
+
+SCORING_VERSION = 1
+
+
+class Subcheck(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One part of a reported rule. A live one can only be run against a running target."""
+
+    id: str
+    live: bool = False
+
+
+class Blocker(msgspec.Struct, frozen=True, omit_defaults=True):
+    """When failures of a rule cap readiness."""
+
+    when: Literal["any", "all", "marked"]
+    subchecks: tuple[str, ...] = ()
+    reason: str | None = None
+
+
+class Rule(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One declared rule."""
+
+    id: str
+    label: str
+    tier: Tier
+    weight: int
+    category: Category
+    kind: Kind
+    scope: Literal["subject", "run"] = "subject"
+    subchecks: tuple[Subcheck, ...] = ()
+    blocker: Blocker | None = None
+    match: tuple[str, ...] = ()
+    optional: bool = False
+
+
+class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Who has to agree before a run is honey."""
+
+    quorum: int = 1
+    allow_self: bool = False
+    allow_relay: bool = False
+
+
+class Sheet(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, weakref=True):
+    """One version of a rulebook. Sheets compare by identity, so that they are cheap keys for caches."""
+
+    slug: str
+    name: str
+    version: str
+    scoring_version: int
+    headline: Literal["score", "readiness"]
+    approval: Approval
+    tool: str | None
+    rules: tuple[Rule, ...]
+
+    @cached_property
+    def by_id(self) -> dict[str, Rule]:
+        """The rules by id, in sheet order."""
+        return {rule.id: rule for rule in self.rules}
+
+    @cached_property
+    def version_key(self) -> tuple[int, ...]:
+        """The version as (major, minor, patch)."""
+        return tuple(map(int, self.version.split(".")))
+
+    @property
+    def ruleset(self) -> tuple[str, tuple[int, ...]]:
+        """Slug and major.minor: versions that share it decide and score alike."""
+        return self.slug, self.version_key[:2]
+
+
+def dump_sheet(sheet: Sheet) -> bytes:
+    """The stored form of a compiled sheet."""
+    return msgspec.json.encode(sheet)
+
+
+def load_sheet(data: bytes) -> Sheet:
+    """Read what `dump_sheet` wrote."""
+    return msgspec.json.decode(data, type=Sheet)

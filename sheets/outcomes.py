@@ -1,0 +1,150 @@
+"""Outcomes: what a caller may report, what is recorded, and which of them are flags or open."""
+
+from operator import attrgetter
+from typing import Literal, Protocol
+
+import msgspec
+
+from sheets.errors import Invalid, did_you_mean, quoted
+from sheets.limits import check_identifier
+from sheets.model import Rule, Sheet, Tier
+
+Status = Literal["pass", "fail", "not_applicable", "not_evaluated", "error"]
+Evidence = Literal["direct", "inferred"]
+SubcheckStatus = Literal["pass", "fail", "not_run", "not_applicable"]
+Source = Literal["engine", "file", "submitter", "approver", "implied"]
+"""Who says so: the engine, a tool's report, a principal in one of two roles, or nobody (a listed subject left out)."""
+
+OPEN: frozenset[Status] = frozenset({"not_evaluated", "error"})
+
+
+class Reported(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """An outcome as a caller or a tool's report states it."""
+
+    rule: str
+    subject: str = ""
+    status: Status | None = None
+    evidence: Evidence = "direct"
+    subchecks: dict[str, SubcheckStatus] | None = None
+    blocker: bool = False
+    detail: str | None = None
+
+
+class Outcome(msgspec.Struct, frozen=True, gc=False):
+    """An outcome that is ready to record. Only a fail has a tier: the rule's, or that of the miss."""
+
+    rule: str
+    subject: str
+    status: Status
+    source: Source = "engine"
+    evidence: Evidence = "direct"
+    tier: Tier | None = None
+    missing_input: bool = False
+    blocker: bool = False
+    subchecks: dict[str, SubcheckStatus] | None = None
+    detail: str | None = None
+
+
+class Facts(Protocol):
+    """What scoring may know of an outcome. An `Outcome` has it, and so has the event that records one."""
+
+    @property
+    def rule(self) -> str: ...
+    @property
+    def subject(self) -> str: ...
+    @property
+    def status(self) -> Status: ...
+    @property
+    def evidence(self) -> Evidence: ...
+    @property
+    def tier(self) -> Tier | None: ...
+    @property
+    def missing_input(self) -> bool: ...
+    @property
+    def blocker(self) -> bool: ...
+    @property
+    def subchecks(self) -> dict[str, SubcheckStatus] | None: ...
+
+
+facts = attrgetter("rule", "subject", "status", "evidence", "tier", "missing_input", "blocker", "subchecks")
+"""The `Facts` of an outcome as a tuple, for comparing two."""
+
+
+def is_flag(outcome: Facts) -> bool:
+    """A flag is a direct fail."""
+    return outcome.status == "fail" and outcome.evidence == "direct"
+
+
+def is_blocking(rule: Rule, outcome: Facts) -> bool:
+    """Whether this outcome counts toward its rule's blocker."""
+    blocker = rule.blocker
+    if blocker is None or not is_flag(outcome) or (blocker.when == "marked" and not outcome.blocker):
+        return False
+    results = outcome.subchecks or {}
+    return not blocker.subchecks or any(results.get(name) == "fail" for name in blocker.subchecks)
+
+
+def declared_rule(sheet: Sheet, rule_id: str, field: str) -> Rule:
+    """The rule of that id, or a refusal that names the near match."""
+    rule = sheet.by_id.get(rule_id)
+    if rule is None:
+        raise Invalid(f"sheet {sheet.slug} has no rule {quoted(rule_id)}{did_you_mean(rule_id, sheet.by_id)}", field)
+    return rule
+
+
+def accept(sheet: Sheet, reported: list[Reported], source: Source, *, blocked: bool) -> list[Outcome]:
+    """Check stated outcomes against the sheet, and derive the status of those that give sub-checks."""
+    outcomes: dict[tuple[str, str], Outcome] = {}
+    for index, item in enumerate(reported):
+        try:
+            if (item.rule, item.subject) in outcomes:
+                raise Invalid(f"rule {quoted(item.rule)} and subject {quoted(item.subject)} appear twice", "subject")
+            outcomes[item.rule, item.subject] = _accept_one(sheet, item, source, blocked)
+        except Invalid as error:
+            where = f"file, rule {quoted(item.rule)}: " if source == "file" else f"outcomes[{index}]."
+            raise Invalid(error.cause, f"{where}{error.field}") from None
+    return list(outcomes.values())
+
+
+def _accept_one(sheet: Sheet, item: Reported, source: Source, blocked: bool) -> Outcome:
+    rule = declared_rule(sheet, item.rule, "rule")
+    check_identifier(item.subject, "subject")
+    if item.subject and rule.scope == "run":
+        raise Invalid(f"rule {quoted(rule.id)} is about the run as a whole and takes no subject", "subject")
+    status, subchecks = item.status, None
+    if item.subchecks is not None:
+        subchecks = _complete_subchecks(rule, item.subchecks)
+        derived = _derive_status(subchecks)
+        if status not in (None, "error", derived):
+            raise Invalid(f"is {status}, but the sub-checks make it {derived}", "status")
+        status = status or derived
+    if status is None:
+        raise Invalid("is required unless subchecks are given", "status")
+    if blocked and status in ("pass", "fail"):
+        raise Invalid("a blocked run passes or fails nothing", "status")
+    if item.blocker and status != "fail":
+        raise Invalid("only a failing outcome can be marked as a blocker", "blocker")
+    tier = rule.tier if status == "fail" else None
+    return Outcome(
+        rule.id, item.subject, status, source, item.evidence, tier, False, item.blocker, subchecks, item.detail
+    )
+
+
+def _complete_subchecks(rule: Rule, given: dict[str, SubcheckStatus]) -> dict[str, SubcheckStatus]:
+    complete = {subcheck.id: given.get(subcheck.id, "not_run") for subcheck in rule.subchecks}
+    for name in given:
+        if name not in complete:
+            cause = f"rule {quoted(rule.id)} has no sub-check {quoted(name)}{did_you_mean(name, complete)}"
+            raise Invalid(cause, "subchecks")
+    if not complete:
+        raise Invalid(f"rule {quoted(rule.id)} declares no sub-checks", "subchecks")
+    return complete
+
+
+def _derive_status(subchecks: dict[str, SubcheckStatus]) -> Status:
+    results = set(subchecks.values())
+    if "fail" in results:
+        return "fail"
+    if "not_run" in results:
+        return "not_evaluated"
+    return "pass" if "pass" in results else "not_applicable"
