@@ -1,0 +1,53 @@
+"""Which rule of a sheet takes a tool's rule id."""
+
+import re
+from fnmatch import fnmatchcase
+
+from sheets.errors import TooLarge
+from sheets.model import Rule, Sheet
+
+_COMPARISONS = 5_000_000
+_ANCHOR_CHARS = 200
+
+
+class Claims:
+    """A reported rule of that id wins, then one that lists the id under `match`, then the first pattern that fits.
+
+    Patterns are filed under the plain text that they start or end with, so an id is tried against few of them.
+    """
+
+    def __init__(self, sheet: Sheet) -> None:
+        rules = [rule for rule in sheet.rules if rule.kind == "reported"]
+        self._patterns = [(pattern, rule) for rule in rules for pattern in rule.match]
+        self._known: dict[str, Rule | None] = dict(reversed(self._patterns))
+        self._known.update((rule.id, rule) for rule in rules)
+        self._starts: dict[int, dict[str, list[int]]] = {}
+        self._ends: dict[int, dict[str, list[int]]] = {}
+        self._comparisons = 0
+        for order, (pattern, _) in enumerate(self._patterns):
+            pieces = re.split(r"[][*?]", pattern)
+            start, end = pieces[0][:_ANCHOR_CHARS], pieces[-1][-_ANCHOR_CHARS:]
+            if len(pieces) > 1:
+                index, anchor = (self._ends, end) if len(end) > len(start) else (self._starts, start)
+                index.setdefault(len(anchor), {}).setdefault(anchor, []).append(order)
+
+    def rule_for(self, tool_id: str) -> Rule | None:
+        """The rule that claims the id, if any does."""
+        if tool_id not in self._known:
+            self._known[tool_id] = self._search(tool_id)
+        return self._known[tool_id]
+
+    def _search(self, tool_id: str) -> Rule | None:
+        candidates = [order for size, index in self._starts.items() for order in index.get(tool_id[:size], ())]
+        candidates += [order for size, index in self._ends.items() for order in index.get(tool_id[-size:], ())]
+        self._comparisons += len(candidates)
+        if self._comparisons > _COMPARISONS:
+            raise TooLarge(
+                f"matching the report's rule ids takes over {_COMPARISONS:,} comparisons; "
+                "start or end the sheet's match patterns with plain text that tells them apart"
+            )
+        for order in sorted(candidates):
+            pattern, rule = self._patterns[order]
+            if fnmatchcase(tool_id, pattern):
+                return rule
+        return None

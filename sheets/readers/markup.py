@@ -1,0 +1,109 @@
+"""XML for the readers. It is streamed, and no DTD is read, so no entity is expanded and nothing is fetched."""
+
+from collections.abc import Callable
+from xml.parsers import expat
+
+import msgspec
+
+from sheets import limits
+from sheets.errors import Invalid, TooLarge, Unreadable
+
+_ELEMENTS = 5 * limits.OUTCOMES
+_TEXT_CHARS = 2 * limits.IDENTIFIER_CHARS
+
+
+class Element(msgspec.Struct, gc=False):
+    """An element that a reader asked for, with the start of its text."""
+
+    name: str
+    attributes: dict[str, str]
+    line: int
+    children: list["Element"] = []
+    text: str = ""
+
+    def get(self, attribute: str) -> str:
+        """An attribute without the space around it, or nothing."""
+        return self.attributes.get(attribute, "").strip()
+
+    def text_of(self, name: str) -> str:
+        """The text of the first child of that name, or nothing."""
+        return next((child.text.strip() for child in self.children if child.name == name), "")
+
+
+def stream(
+    data: bytes,
+    start: Callable[[str, dict[str, str], int], None],
+    end: Callable[[str], None],
+    text: Callable[[str], None],
+) -> None:
+    """Call back for each tag and run of text. A tag in a namespace is given as `NAMESPACE NAME`."""
+    parser = expat.ParserCreate(namespace_separator=" ")
+    depth = 0
+
+    def on_start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        depth += 1
+        if depth > limits.NESTING:
+            cause = f"nesting is deeper than the limit of {limits.NESTING} levels"
+            raise Invalid(cause, f"line {parser.CurrentLineNumber}")
+        start(tag, attributes, parser.CurrentLineNumber)
+
+    def on_end(tag: str) -> None:
+        nonlocal depth
+        depth -= 1
+        end(tag)
+
+    def on_doctype(_name: str, system: str | None, _public: str | None, has_subset: bool) -> None:
+        if system or has_subset:
+            raise Unreadable("XML with a DTD or entities is not read", f"line {parser.CurrentLineNumber}")
+
+    parser.buffer_text = True
+    parser.StartElementHandler = on_start
+    parser.EndElementHandler = on_end
+    parser.CharacterDataHandler = text
+    parser.StartDoctypeDeclHandler = on_doctype
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        raise Unreadable(f"not valid XML at line {error.lineno}: {expat.ErrorString(error.code)}") from None
+    except (LookupError, ValueError):
+        raise Unreadable("the XML declares an encoding that is not supported; save it as UTF-8", "line 1") from None
+
+
+def outline(data: bytes, name_of: Callable[[str], str | None]) -> Element:
+    """The elements that `name_of` names, each under its nearest named ancestor, below one nameless root."""
+    root = Element("", {}, 1)
+    named = [root]
+    path: list[Element | None] = [None]
+    count = 0
+
+    def start(tag: str, attributes: dict[str, str], line: int) -> None:
+        nonlocal count
+        name = name_of(tag)
+        if name is None:
+            path.append(None)
+            return
+        count += 1
+        if count > _ELEMENTS:
+            raise TooLarge(f"the report holds too many results; a run may have {limits.OUTCOMES:,} outcomes")
+        element = Element(name, attributes, line)
+        named[-1].children.append(element)
+        named.append(element)
+        path.append(element)
+
+    def end(_tag: str) -> None:
+        if path.pop() is not None:
+            named.pop()
+
+    def text(piece: str) -> None:
+        element = path[-1]
+        if element is not None and not element.children and len(element.text) < _TEXT_CHARS:
+            element.text += piece
+
+    stream(data, start, end, text)
+    return root
+
+
+def local_name(tag: str) -> str:
+    """A tag without its namespace."""
+    return tag.rpartition(" ")[2]

@@ -1,0 +1,78 @@
+"""What a reader finds in a tool's report, before any sheet is applied to it."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Any, TypeVar
+
+import msgspec
+
+from sheets import limits
+from sheets.decoding import as_invalid
+from sheets.model import Tier
+from sheets.outcomes import Evidence, Status, SubcheckStatus
+
+T = TypeVar("T")
+
+DETAIL_CHARS = 300
+
+
+class Record(msgspec.Struct, gc=False):
+    """One result in the tool's own terms. `also` holds the further subjects that it is about."""
+
+    rule: str
+    subject: str
+    status: Status
+    detail: str = ""
+    evidence: Evidence = "direct"
+    subchecks: dict[str, SubcheckStatus] | None = None
+    blocker: bool = False
+    also: tuple[str, ...] = ()
+
+
+class ToolRule(msgspec.Struct, frozen=True):
+    """What a tool says about one of its rules. Only a draft sheet uses it."""
+
+    label: str = ""
+    tier: Tier = "mid"
+
+
+class Scan(msgspec.Struct, frozen=True):
+    """One pass of a tool that lists only what it finds."""
+
+    tool: str
+    complete: bool
+    rules: dict[str, ToolRule]
+    disabled: frozenset[str]
+
+
+class ToolReport(msgspec.Struct, frozen=True):
+    """A whole report. Its records can be gone through once, and may be refused on the way."""
+
+    records: Iterable[Record]
+    rules: dict[str, ToolRule] = {}
+    scans: tuple[Scan, ...] = ()
+    ruleset: tuple[int, int] | None = None
+    blocked: str | None = None
+
+
+def identifier(text: str) -> str:
+    """A tool's name for something, made fit to record: control characters escaped, an excess replaced by a digest."""
+    if not text.isprintable():
+        text = limits.CONTROL_CHARACTER.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    if len(text) > limits.IDENTIFIER_CHARS:
+        return f"{text[: limits.IDENTIFIER_CHARS - 33]}…{sha256(text.encode()).hexdigest()[:32]}"
+    return text
+
+
+def brief(text: str) -> str:
+    """A message on one line, of bounded length."""
+    line = " ".join(text.lstrip()[: 4 * DETAIL_CHARS].split())
+    return line if len(line) <= DETAIL_CHARS else line[: DETAIL_CHARS - 1] + "…"
+
+
+def convert(value: Any, shape: type[T]) -> T:
+    """Decoded JSON as a struct, or a refusal that gives the path."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise as_invalid(error) from None

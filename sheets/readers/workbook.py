@@ -1,0 +1,174 @@
+"""The cells of an XLSX workbook as text.
+
+The parts are streamed and rows stay sparse. A spreadsheet library builds the whole grid, for which one far cell or
+one long shared string in a tiny file is enough to exhaust memory.
+"""
+
+import posixpath
+import re
+import zlib
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import lru_cache
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from sheets import limits
+from sheets.errors import TooLarge, Unreadable, VerdictError, quoted
+from sheets.readers.markup import Element, local_name, outline, stream
+
+Row = tuple[int, dict[int, str]]
+"""A row's number and its filled cells by column."""
+
+_UNPACKED_BYTES = 2 * limits.BODY_BYTES
+_ROWS = 2 * limits.OUTCOMES
+_CELL_CHARS = 32_767
+_DATE_FORMATS = frozenset(map(str, [14, 15, 16, 17, 22]))
+_ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
+
+
+def worksheets(data: bytes) -> Iterator[tuple[str, list[Row]]]:
+    """The name and the filled rows of each worksheet, hidden ones too."""
+    package = _Package(data)
+    book = package.elements("xl/workbook.xml", "sheet", "workbookPr")
+    links = package.elements("xl/_rels/workbook.xml.rels", "Relationship")
+    parts = {link.get("Id"): posixpath.normpath(posixpath.join("/xl", link.get("Target")))[1:] for link in links}
+    by_type = {link.get("Type").rpartition("/")[2]: parts[link.get("Id")] for link in links}
+    strings = _Cells([], set(), "")
+    if "sharedStrings" in by_type:
+        package.feed(by_type["sharedStrings"], strings)
+    dates = _date_styles(package.elements(by_type["styles"], "numFmt", "cellXfs", "xf") if "styles" in by_type else [])
+    epoch = "1904-01-01" if any(element.get("date1904") in ("1", "true") for element in book) else "1899-12-30"
+    for sheet in book:
+        if sheet.name == "sheet":
+            link = next((value for key, value in sheet.attributes.items() if key.endswith(" id")), "")
+            cells = _Cells(strings.shared, dates, epoch)
+            package.feed(parts.get(link, link), cells)
+            yield sheet.get("name"), cells.rows
+
+
+class _Cells:
+    """Collects the shared strings or the rows of one part."""
+
+    def __init__(self, shared: list[str], date_styles: set[str], epoch: str) -> None:
+        self.shared = shared
+        self.rows: list[Row] = []
+        self._date_styles, self._epoch = date_styles, epoch
+        self._row: dict[int, str] = {}
+        self._cell: dict[str, str] = {}
+        self._number = self._column = 0
+        self._text = ""
+        self._in_value = self._phonetic = False
+
+    def start(self, tag: str, attributes: dict[str, str], _line: int) -> None:
+        name = _local_name(tag)
+        if name == "c":
+            self._cell, self._text = attributes, ""
+            self._column = _column(attributes.get("r", "").rstrip("0123456789")) or self._column + 1
+        elif name in ("v", "t"):
+            self._in_value = not self._phonetic
+        elif name == "row":
+            number = attributes.get("r", "")
+            self._number = int(number) if number.isdecimal() and len(number) < 10 else self._number + 1
+            self._row, self._column = {}, 0
+        elif name == "si":
+            self._text = ""
+        elif name == "rPh":
+            self._phonetic = True
+
+    def text(self, piece: str) -> None:
+        if self._in_value:
+            self._text += piece
+            if len(self._text) > 7 * _CELL_CHARS:
+                raise Unreadable(f"a cell is longer than the {_CELL_CHARS:,} characters that XLSX allows")
+
+    def end(self, tag: str) -> None:
+        name = _local_name(tag)
+        self._in_value = False
+        if name == "c":
+            if self._text and (value := self._value()):
+                self._row[self._column - 1] = value
+        elif name == "row" and self._row:
+            self.rows.append((self._number, self._row))
+            if len(self.rows) > _ROWS:
+                raise TooLarge(f"holds over {_ROWS:,} rows; a run may have {limits.OUTCOMES:,} outcomes")
+        elif name == "si":
+            self.shared.append(_unescape(self._text))
+        elif name == "rPh":
+            self._phonetic = False
+
+    def _value(self) -> str:
+        kind = self._cell.get("t", "n")
+        try:
+            if kind == "s":
+                return self.shared[int(self._text)]
+            if kind == "b":
+                return "TRUE" if int(self._text) else "FALSE"
+            if kind != "n":
+                return _unescape(self._text)
+            if self._cell.get("s") not in self._date_styles:
+                return format(float(self._text), ".15g")
+            moment = datetime.fromisoformat(self._epoch) + timedelta(seconds=round(float(self._text) * 86_400))
+            return moment.isoformat(" ").removesuffix(" 00:00:00")
+        except (ValueError, IndexError, OverflowError):
+            raise Unreadable(f"row {self._number} holds a damaged cell") from None
+
+
+class _Package:
+    """The zip around a workbook. All that is unpacked counts against one limit, however often a part is named."""
+
+    def __init__(self, data: bytes) -> None:
+        try:
+            self._zip = ZipFile(BytesIO(data))
+        except (BadZipFile, NotImplementedError, ValueError):
+            raise Unreadable("the XLSX file is damaged or cut short") from None
+        self._allowance = _UNPACKED_BYTES
+
+    def elements(self, part: str, *names: str) -> list[Element]:
+        try:
+            return outline(self._read(part), lambda tag: name if (name := local_name(tag)) in names else None).children
+        except VerdictError as error:
+            raise type(error)(str(error), quoted(part)) from None
+
+    def feed(self, part: str, cells: _Cells) -> None:
+        try:
+            stream(self._read(part), cells.start, cells.end, cells.text)
+        except VerdictError as error:
+            raise type(error)(str(error), quoted(part)) from None
+
+    def _read(self, part: str) -> bytes:
+        try:
+            member = self._zip.getinfo(part)
+            self._allowance -= member.file_size
+            if self._allowance < 0:
+                raise TooLarge(f"the workbook unpacks to more than {_UNPACKED_BYTES // 2**20} MB")
+            if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+                raise Unreadable("is packed in a way that XLSX does not use")
+            with self._zip.open(member) as packed:
+                return packed.read(member.file_size + 1)
+        except KeyError:
+            raise Unreadable("is missing, so this zip is not an XLSX workbook") from None
+        except (BadZipFile, EOFError, RuntimeError, ValueError, OverflowError, zlib.error):
+            raise Unreadable("is damaged or encrypted") from None
+
+
+_local_name = lru_cache(maxsize=256)(local_name)
+
+
+@lru_cache(maxsize=256)
+def _column(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters[-3:].upper())))
+
+
+def _unescape(text: str) -> str:
+    return (_ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text).strip()
+
+
+def _date_styles(styles: list[Element]) -> set[str]:
+    formats = _DATE_FORMATS | {
+        style.get("numFmtId")
+        for style in styles
+        if re.search("[dy]", re.sub(r'"[^"]*"|\[[^]]*]|\\.', "", style.get("formatCode")[:255]), re.IGNORECASE)
+    }
+    cell_styles = next((style.children for style in styles if style.name == "cellXfs"), [])
+    return {str(index) for index, style in enumerate(cell_styles) if style.get("numFmtId") in formats}
