@@ -20,7 +20,7 @@ def unspoken(
             continue
         listed = subjects if subjects and rule.scope == "subject" else None
         if rule.id not in mentioned:
-            yield from _unclaimed(rule, listed or [""], rule.id in checked and (subjects is None or bool(subjects)))
+            yield from _unclaimed(rule, listed or [""], rule.id in checked)
         elif listed:
             # A listed subject whose results stand under another spelling, or behind the tool's id, is not a gap.
             covered = set().union(*map(meant_by, mentioned[rule.id]))

@@ -1,0 +1,182 @@
+"""The checks of an existing Flight Sheet that a machine can decide, as JSON Schema."""
+
+import re
+from collections.abc import Collection
+from decimal import Decimal
+from typing import Any
+
+Schema = dict[str, Any]
+
+TESTS = frozenset(
+    {"expected_value", "expected_values", "allowed_values", "type", "minimum", "maximum", "required_keys"}
+)
+
+_NOT_NULL = ["object", "array", "string", "number", "boolean"]
+_TYPES = (*_NOT_NULL, "integer", "null")
+_PATH = re.compile(r"(?:[^\W\d][\w-]*(?:\[\*?\])?\.){0,20}[^\W\d][\w-]*(?:\[\*?\])?")
+# Under `not`, `if` and `oneOf`, a stricter part can make the whole more lenient, so those are left as written.
+_ONE_OR_MANY = ("items", "prefixItems", "additionalProperties", "allOf", "anyOf", "then", "else")
+_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
+
+
+class OutputSchema:
+    """A `required_output_schema` in which null does not count as giving a required key."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._source = schema
+        self.nullable: set[str] = set()
+        self.schema: Schema = self._tightened(schema)
+        # `required` alone says nothing about a document that is not an object.
+        if "required" in schema or "properties" in schema:
+            self.schema.setdefault("type", "object")
+
+    def _tightened(self, schema: Any) -> Any:
+        if isinstance(schema, list):
+            return [self._tightened(part) for part in schema]
+        if not isinstance(schema, dict):
+            return schema
+        result = schema | {key: self._tightened(schema[key]) for key in _ONE_OR_MANY if key in schema}
+        for key in _BY_NAME:
+            if isinstance(schema.get(key), dict):
+                result[key] = {name: self._tightened(part) for name, part in schema[key].items()}
+        required, properties, others = schema.get("required"), schema.get("properties", {}), result.get("allOf", [])
+        if is_names(required) and isinstance(properties, dict) and isinstance(others, list):
+            nullable = {key for key in schema["required"] if self._names_null(properties.get(key))}
+            self.nullable |= nullable
+            untyped = [key for key in schema["required"] if not _is_typed(properties.get(key))]
+            if strict := _not_null(untyped, nullable):
+                result["allOf"] = [*others, {"properties": strict}]
+        return result
+
+    def _names_null(self, schema: Any, *, follow: bool = True) -> bool:
+        if not isinstance(schema, dict):
+            return False
+        if follow and (target := re.fullmatch(r"#/(\$defs|definitions)/(.+)", str(schema.get("$ref")))):
+            definitions = self._source.get(target[1])
+            return isinstance(definitions, dict) and self._names_null(definitions.get(target[2]), follow=False)
+        choices = _as_list(schema.get("anyOf", [])) + _as_list(schema.get("oneOf", []))
+        return (
+            "null" in _as_list(schema.get("type"))
+            or None in _as_list(schema.get("enum", []))
+            or schema.get("const", False) is None
+            or any(self._names_null(choice, follow=follow) for choice in choices)
+        )
+
+
+def field_schema(entry: dict[str, Any], nullable: Collection[str]) -> Schema | None:
+    """All the tests of a `match_field` check, or None unless every one of them is understood."""
+    path = entry.get("match_field")
+    tests = {key: value for key, value in entry.items() if key in TESTS}
+    if not isinstance(path, str) or not tests or not all(_is_readable(key, value) for key, value in tests.items()):
+        return None
+    counted = re.fullmatch(r"len\((.*)\)", path.strip())
+    path = (counted[1] if counted else path).strip().removeprefix("$.")
+    leaf = _length_schema(tests) if counted else _value_schema(tests, nullable)
+    if leaf is None or not _PATH.fullmatch(path):
+        return None
+    if path.endswith("]") and not counted:
+        leaf = {"type": "array", "items": leaf}
+    keys = [step.partition("[")[0] for step in path.split(".")]
+    steps: Schema = {}
+    for depth, key in reversed(list(enumerate(keys))[1:]):
+        this = {"$ref": f"#/$defs/step{depth}"}
+        steps[f"step{depth}"] = {"type": ["object", "array"], "items": this} | _holding(key, leaf)
+        leaf = this
+    return {"type": "object"} | _holding(keys[0], leaf) | ({"$defs": steps} if steps else {})
+
+
+def sections_schema(sections: list[str], nullable: Collection[str]) -> Schema:
+    """Each section is a field of the document or, where the document is text, occurs in it in any letter case."""
+    patterns = ["".join(map(_either_case, section)) for section in sections]
+    return {
+        "type": ["object", "string"],
+        "allOf": [{"pattern": pattern} for pattern in patterns],
+        "required": list(dict.fromkeys(sections)),
+        "properties": _not_null(sections, nullable),
+    }
+
+
+def is_names(value: Any) -> bool:
+    """Whether this is a list of one or more strings."""
+    return isinstance(value, list) and bool(value) and all(isinstance(name, str) for name in value)
+
+
+def is_number(value: Any) -> bool:
+    """Whether this is a decoded number. A boolean is not one."""
+    return type(value) in (int, Decimal)
+
+
+def _is_readable(test: str, value: Any) -> bool:
+    if test in ("minimum", "maximum"):
+        return is_number(value)
+    if test == "type":
+        return bool(value) and all(name in _TYPES for name in _as_list(value))
+    if test == "required_keys":
+        return is_names(value)
+    return test == "expected_value" or (isinstance(value, list) and bool(value))
+
+
+def _value_schema(tests: dict[str, Any], nullable: Collection[str]) -> Schema | None:
+    parts: list[Schema] = [{"type": tests["type"]}] if "type" in tests else []
+    if "expected_value" in tests:
+        parts.append({"const": tests["expected_value"]})
+    if "expected_values" in tests:
+        parts.append({"enum": tests["expected_values"]})
+    if "allowed_values" in tests:
+        allowed = {"enum": tests["allowed_values"]}
+        parts.append({"if": {"type": "array", "not": allowed}, "then": {"items": allowed}, "else": allowed})
+    if bounds := {key: tests[key] for key in ("minimum", "maximum") if key in tests}:
+        if not {"number", "integer"} & set(_as_list(tests.get("type", "number"))):
+            return None
+        parts.append({"type": "number"} | bounds)
+    if "required_keys" in tests:
+        keys = list(dict.fromkeys(tests["required_keys"]))
+        holder: Schema = {"required": keys, "properties": _not_null(keys, nullable)}
+        parts.append(holder | {"type": ["object", "array"], "items": holder | {"type": "object"}})
+    return parts[0] if len(parts) == 1 else {"allOf": parts}
+
+
+def _length_schema(tests: dict[str, Any]) -> Schema | None:
+    if "required_keys" in tests or tests.get("type", "integer") not in ("integer", "number"):
+        return None
+    choices = [
+        [(count, count) for count in tests[key]] for key in ("expected_values", "allowed_values") if key in tests
+    ]
+    if "expected_value" in tests:
+        choices.append([(tests["expected_value"], tests["expected_value"])])
+    if any(type(count) is not int or count < 0 for spans in choices for count, _ in spans):
+        return None
+    if any(type(tests[key]) is not int or tests[key] < 0 for key in ("minimum", "maximum") if key in tests):
+        return None
+    choices.append([(tests.get("minimum"), tests.get("maximum"))])
+    parts = [_sized(*spans[0]) if len(spans) == 1 else {"anyOf": [_sized(*s) for s in spans]} for spans in choices]
+    return {"type": ["array", "string", "object"], "allOf": parts}
+
+
+def _sized(least: int | None, most: int | None) -> Schema:
+    bounds = {"min": least, "max": most}
+    units = ("Items", "Length", "Properties")
+    return {side + unit: count for side, count in bounds.items() if count is not None for unit in units}
+
+
+def _holding(key: str, schema: Schema) -> Schema:
+    return {"required": [key], "properties": {key: schema}}
+
+
+def _not_null(keys: list[str], nullable: Collection[str]) -> Schema:
+    return {key: {"type": _NOT_NULL} for key in keys if key not in nullable}
+
+
+def _is_typed(schema: Any) -> bool:
+    return isinstance(schema, dict) and "type" in schema
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _either_case(letter: str) -> str:
+    cases = sorted({case for case in (letter, letter.upper(), letter.lower()) if len(case) == 1})
+    if len(cases) > 1:
+        return f"[{''.join(cases)}]"
+    return f"\\{letter}" if letter in r"\^$.|?*+()[]{}" else letter
