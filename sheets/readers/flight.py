@@ -2,29 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
 from sheets.decoding import encode_json
 from sheets.errors import Invalid, did_you_mean, quoted
-from sheets.model import Category
 from sheets.readers.flight_schemas import TESTS, OutputSchema, field_schema, is_names, sections_schema
 from sheets.readers.records import identifier
+from sheets.schema import CATEGORIES, TIER_WORDS
+from sheets.shapes import read_schema
 
 Entry = dict[str, Any]
 
 _OLDER_KEYS = ("required_output_schema", "deterministic_checks", "evidence_checks", "math_checks", "flag_rules")
-_ID_KEYS = ("id", "check_id", "formula_id", "flag_id", "key", "name", "evidence_field")
+_ID_KEYS = ("id", "check_id", "formula_id", "flag_id", "key", "name")
 _PROSE_KEYS = ("check", "label", "description", "message")
-# Keys that add nothing to what a person is asked, at least with these values.
-_SILENT_KEYS = frozenset({*_ID_KEYS, "severity", "category", "kind", "variables"}) - {"evidence_field"}
+# These add nothing to what a person is asked, and neither do the implied ones while they are true.
+_SILENT_KEYS = frozenset({*_ID_KEYS, "severity", "category", "kind", "variables"})
 _IMPLIED = ("required", "pass_on_true")
-_TIERS = {
-    **dict.fromkeys(("high", "critical", "propolis"), "high"),
-    **dict.fromkeys(("mid", "medium", "noncritical", "jelly"), "mid"),
-    **dict.fromkeys(("low", "minor", "honey"), "low"),
-}
 _SUBSTANTIVE_CHARS = 200
 
 _IN_PROSE = "the check is written for a reader, not as a test that the engine can run"
@@ -32,6 +28,7 @@ _UNREADABLE_TEST = "its match_field or one of its tests is not in a form that th
 _NEEDS_SOURCES = "evidence has to be compared with its sources, which the engine does not have"
 _UNTIED_FORMULA = "the formula is not tied to fields of the document, so the engine cannot tell which value to check"
 _FLAG_IN_PROSE = "the condition for raising the flag is written for a reader"
+_NOT_TEXT = "the engine counts the characters of a text document only"
 _NO_TEST = "the check has a name but no test"
 
 
@@ -90,16 +87,16 @@ class _Rules:
         self.entries.append({"id": rule_id, "label": label, "tier": tier, "category": category, **test})
         return rule_id
 
-    def ask(self, wanted: str, label: str, tier: str, category: str, why: str) -> None:
-        self.notes[self.add(wanted, label, tier, category, checklist=True)] = why
+    def ask(self, wanted: str, label: str, tier: str, category: str, why: str, **more: str) -> None:
+        self.notes[self.add(wanted, label, tier, category, checklist=True, **more)] = why
 
 
 def _add_output_schema(rules: _Rules, schema: Any, *, has_math: bool) -> set[str]:
     """Returns the keys that the schema allows to be null."""
     if schema is None or schema == {}:
         return set()
-    if not isinstance(schema, dict):
-        raise Invalid("must be a JSON Schema object", "eval_spec.required_output_schema")
+    # Checked as written, so that a fault is refused under the path that it has in the source.
+    read_schema(schema, "eval_spec.required_output_schema")
     output = OutputSchema(schema)
     rules.add("required_output_schema", "Output matches the required schema", "high", "schema", schema=output.schema)
     if is_names(schema.get("required")) and "calculations" in schema["required"]:
@@ -128,16 +125,28 @@ def _add_flags_and_audits(rules: _Rules, fields: dict[str, Any], spec: dict[str,
         tier = _tier(flag, field) if "severity" in flag else _tier(audit, twin)
         label = f"This did not happen: {_wording(flag, field)}"
         rules.ask(_id(flag, field), label, tier, _category(audit or flag), _FLAG_IN_PROSE)
-    sections = fields.get("expected_outputs")
+    sections = fields["expected_outputs"] if is_names(fields.get("expected_outputs")) else []
     for field, audit in audits.items():
         key = _id(audit, field)
         rule = (key, _wording(audit, field), _tier(audit, field), _category(audit))
-        if key == "sections_present" and isinstance(sections, list) and is_names(sections):
+        if key == "sections_present" and sections:
             rules.add(*rule, schema=sections_schema(sections, nullable))
         elif key == "output_nonempty":
-            rules.add(*rule, expr=f"len(doc) >= {_SUBSTANTIVE_CHARS}")
+            _add_nonempty(rules, rule, sections)
         else:
             rules.ask(*rule, "the sheet lists no expected_outputs" if key == "sections_present" else _NO_TEST)
+
+
+def _add_nonempty(rules: _Rules, rule: tuple[str, str, str, str], sections: list[str]) -> None:
+    """Only text has a length in characters, so a document that gives the sections as fields goes to a person."""
+    test = f"len(doc) >= {_SUBSTANTIVE_CHARS}"
+    names = [name for name in sections if name.isprintable() and len(name) <= 80][:20]
+    if not names:
+        rules.add(*rule, expr=test)
+        return
+    has_fields = f"any(has(doc[name]) for name in {_shown(names)})"
+    rules.add(*rule, when=f"not {has_fields}", expr=test)
+    rules.ask(*rule, _NOT_TEXT, when=has_fields)
 
 
 def _listed(holder: dict[str, Any], key: str, field: str) -> list[Any]:
@@ -156,7 +165,8 @@ def _entries(holder: dict[str, Any], key: str, within: str = "eval_spec.") -> It
 
 
 def _name(entry: Entry) -> str:
-    return next((text for key in _ID_KEYS if isinstance(entry.get(key), str) and (text := entry[key].strip())), "")
+    keys = (*_ID_KEYS, "evidence_field")
+    return next((text for key in keys if isinstance(entry.get(key), str) and (text := entry[key].strip())), "")
 
 
 def _id(entry: Entry, field: str) -> str:
@@ -195,11 +205,11 @@ def _shown(value: Any) -> str:
 
 def _tier(entry: Entry, field: str) -> str:
     severity = str(entry.get("severity") or "mid").strip().lower()
-    if severity not in _TIERS:
-        raise Invalid(f"{quoted(severity)} is not a severity{did_you_mean(severity, _TIERS)}", f"{field}.severity")
-    return _TIERS[severity]
+    if severity not in TIER_WORDS:
+        raise Invalid(f"{quoted(severity)} is not a severity{did_you_mean(severity, TIER_WORDS)}", f"{field}.severity")
+    return TIER_WORDS[severity]
 
 
 def _category(entry: Entry) -> str:
     category = str(entry.get("category")).lower()
-    return category if category in get_args(Category) else "policy"
+    return category if category in CATEGORIES else "policy"

@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import pytest
+
+from sheets import library
+from sheets.decoding import decode_json
+from sheets.errors import Invalid
+from sheets.outcomes import OPEN
+from sheets.parsing import parse_sheet
+from sheets.readers.reports import read_report, recognise
+from sheets.submission import resolve
+
+CASES = Path(__file__).parents[1] / "cases"
+FLAGS = {
+    ("compliance-checklist", "clean.json"): {},
+    ("compliance-checklist", "overdue.json"): {"leavers_removed": "mid", "exceptions_ticketed": "low"},
+    ("invoice", "clean.json"): {},
+    ("invoice", "overbilled.json"): {"total": "high"},
+    ("invoice", "small-slip.json"): {"tax": "low"},
+    ("loan-memo", "clean.json"): {},
+    ("loan-memo", "thin.json"): {"dscr_gate": "high"},
+    ("release-gate", "clean.xml"): {},
+    ("release-gate", "failing.xml"): {"unit": "high"},
+    ("site-readiness", "clean.json"): {},
+    ("site-readiness", "gaps.json"): {"GEO-015": "mid", "GEO-012": "mid"},
+    ("site-readiness", "capped.json"): {"GEO-009": "high", "GEO-015": "mid", "GEO-012": "mid"},
+}
+
+
+def sheet_of(name):
+    return parse_sheet(library.files(name)["sheet.yaml"]).sheet
+
+
+def outcomes_of(name, sample):
+    sheet, data = sheet_of(name), library.files(name)[sample]
+    if recognise(data):
+        return resolve(sheet, None, from_file=read_report(data, sheet).outcomes)
+    return resolve(sheet, decode_json(data))
+
+
+def test_every_sample_is_decided_here_and_each_folder_is_named_for_its_slug():
+    assert {(name, file) for name in library.names() for file in library.files(name) if file != "sheet.yaml"} == {
+        *FLAGS
+    }
+    assert [sheet_of(name).slug for name in library.names()] == library.names()
+
+
+@pytest.mark.parametrize(("name", "sample"), FLAGS)
+def test_a_sample_raises_exactly_its_flags(name, sample):
+    flags = {outcome.rule: outcome.tier for outcome in outcomes_of(name, sample) if outcome.status == "fail"}
+    assert flags == FLAGS[name, sample]
+
+
+@pytest.mark.parametrize(("name", "sample"), [case for case, flags in FLAGS.items() if not flags])
+def test_a_clean_sample_leaves_only_checklists_undecided(name, sample):
+    outcomes = outcomes_of(name, sample)
+    assert not any(outcome.status in OPEN for outcome in outcomes)
+    assert {each.rule for each in outcomes} == {rule.id for rule in sheet_of(name).rules if rule.kind != "checklist"}
+
+
+@pytest.mark.parametrize(
+    ("name", "sample", "words"),
+    [("invoice", "overbilled.json", "off by $4,900 (4.9%)"), ("loan-memo", "thin.json", "1.022")],
+)
+def test_a_flag_shows_the_spot(name, sample, words):
+    [detail] = [outcome.detail for outcome in outcomes_of(name, sample) if outcome.status == "fail"]
+    assert words in detail
+
+
+@pytest.mark.parametrize(
+    ("name", "case"), [("loan-memo", "dscr/sheet.json"), ("site-readiness", "readiness/site-sheet.json")]
+)
+def test_a_library_sheet_has_the_rules_of_its_worked_case(name, case):
+    # The library writes the gate as people do; the case's 1.2 is the same number.
+    source = (CASES / case).read_bytes().replace(b'"right": 1.2\n', b'"right": 1.20\n')
+    assert sheet_of(name).rules == parse_sheet(source).sheet.rules
+
+
+def test_the_compliance_checklist_needs_two_approvers():
+    assert sheet_of("compliance-checklist").approval.quorum == 2
+
+
+def test_only_a_listed_name_has_files():
+    with pytest.raises(Invalid, match="no sheet"):
+        library.files("../readers")
