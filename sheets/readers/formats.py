@@ -2,7 +2,6 @@
 
 import re
 from codecs import BOM_UTF8
-from typing import Any
 
 import msgspec
 
@@ -12,6 +11,7 @@ _HEAD_BYTES = 65_536
 _ROOT = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^[>]*(?:\[.*?\]\s*)?>)*+<(?:[\w.-]+:)?([\w.-]+)", re.DOTALL)
 _SCAP = re.compile(r"checklists\.nist\.gov/xccdf|scap\.nist\.gov/schema/asset-reporting-format")
 _SCAP_ROOTS = ("TestResult", "Benchmark", "asset-report-collection")
+_PREAMBLE = re.compile(r"(?:(?://|#|```)[^\n]*\n\s*){1,2}(?=\{)")
 _GEO = re.compile(r'"schemaVersion"\s*:\s*"geo-report/')
 _SARIF = re.compile(r'"\$schema"\s*:\s*"[^"]{0,300}sarif|"runs"\s*:\s*\[\s*\{|"version"\s*:\s*"2\.1\.0"', re.IGNORECASE)
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -30,6 +30,8 @@ def recognise(data: bytes) -> str | None:
         return _xml_format(head, data)
     if head.startswith("{"):
         return _json_format(head, data.removeprefix(BOM_UTF8))
+    if preamble := _PREAMBLE.match(head):
+        return _unparsed_format(head[preamble.end() :])
     return "table" if table.separator(head) and not _is_json(data) else None
 
 
@@ -54,11 +56,12 @@ def _json_format(head: str, data: bytes) -> str | None:
     if b"sarif" in bytes(members.get("$schema", b"")).lower() or _has_sarif_runs(members):
         return "sarif"
     # One line of JSON Lines is also a JSON document, so it has to look the part.
-    is_row = table.is_header(members) and (len(members) == 2 or "subject" in map(str.lower, members))
+    keys = set(map(str.lower, members))
+    is_row = table.is_header(keys) and ("subject" in keys or keys <= {"rule", "status", "evidence", "detail"})
     return "table" if is_row and "\n" not in head.rstrip() else None
 
 
-def _has_sarif_runs(members: dict[str, Any]) -> bool:
+def _has_sarif_runs(members: dict[str, msgspec.Raw]) -> bool:
     runs = bytes(members.get("runs", b""))
     if bytes(members.get("version", b"")) == b'"2.1.0"' and re.fullmatch(rb"null|\[\s*\]", runs):
         return True
@@ -66,10 +69,11 @@ def _has_sarif_runs(members: dict[str, Any]) -> bool:
 
 
 def _unparsed_format(head: str) -> str | None:
-    if table.is_header(re.findall(r'"([^"]{1,20})"\s*:', head.partition("\n")[0])) and not _SARIF.search(head):
-        return "table"
     if _GEO.search(head):
         return "geo-report"
+    keys = re.findall(r'"([^"]{1,20})"\s*:', head.partition("\n")[0])
+    if table.is_header(keys) and "runs" not in keys:
+        return "table"
     return "sarif" if _SARIF.search(head) else None
 
 

@@ -29,7 +29,7 @@ class _Subcheck(_Object):
 
 
 class _Finding(_Object):
-    message: str = ""
+    message: str | None = None
     cap_reason: str | None = None
 
 
@@ -93,7 +93,7 @@ def _record(evaluation: _Evaluation, field: str) -> Record:
         evaluation.rule_id,
         subject,
         status,
-        "; ".join(finding.message for finding in evaluation.findings) or evaluation.status_reason or "",
+        "; ".join(filter(None, (finding.message for finding in evaluation.findings))) or evaluation.status_reason or "",
         "inferred" if evaluation.evidence_quality == "inferred" else "direct",
         subchecks or None,
         status == "fail" and any(finding.cap_reason for finding in evaluation.findings),

@@ -6,9 +6,9 @@ from xml.parsers import expat
 import msgspec
 
 from sheets import limits
-from sheets.errors import Invalid, TooLarge, Unreadable
+from sheets.errors import Invalid, Unreadable
+from sheets.readers.records import check_records
 
-_ELEMENTS = 5 * limits.OUTCOMES
 _TEXT_CHARS = 2 * limits.IDENTIFIER_CHARS
 
 
@@ -84,8 +84,7 @@ def outline(data: bytes, name_of: Callable[[str], str | None]) -> Element:
             path.append(None)
             return
         count += 1
-        if count > _ELEMENTS:
-            raise TooLarge(f"the report holds too many results; a run may have {limits.OUTCOMES:,} outcomes")
+        check_records(count)
         element = Element(name, attributes, line)
         named[-1].children.append(element)
         named.append(element)

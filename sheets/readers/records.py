@@ -8,12 +8,15 @@ import msgspec
 
 from sheets import limits
 from sheets.decoding import as_invalid
+from sheets.errors import TooLarge
 from sheets.model import Tier
 from sheets.outcomes import Evidence, Status, SubcheckStatus
 
 T = TypeVar("T")
 
 DETAIL_CHARS = 300
+RECORDS = 5 * limits.OUTCOMES
+"""Many records may merge into one outcome, so they have a limit of their own."""
 
 
 class Record(msgspec.Struct, gc=False):
@@ -53,6 +56,12 @@ class ToolReport(msgspec.Struct, frozen=True):
     scans: tuple[Scan, ...] = ()
     ruleset: tuple[int, int] | None = None
     blocked: str | None = None
+
+
+def check_records(count: int) -> None:
+    """Refuse a report with too many results."""
+    if count > RECORDS:
+        raise TooLarge(f"the report is past the limit of {RECORDS:,} records")
 
 
 def identifier(text: str) -> str:

@@ -5,6 +5,7 @@ a file therefore never changes: new behaviour, here or in a module that this one
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from importlib import import_module
 
 import msgspec
@@ -16,7 +17,7 @@ from sheets.outcomes import Reported
 from sheets.readers.claims import Claims
 from sheets.readers.formats import recognise
 from sheets.readers.merging import merge
-from sheets.readers.records import DETAIL_CHARS, Record, ToolReport, identifier
+from sheets.readers.records import DETAIL_CHARS, Record, ToolReport, check_records, identifier
 from sheets.readers.silence import unspoken
 
 __all__ = ["Reading", "open_report", "read_report", "recognise"]
@@ -36,6 +37,8 @@ class Reading(msgspec.Struct, frozen=True):
 
 def read_report(data: bytes, sheet: Sheet, subjects: Sequence[str] | None = None, reader: str | None = None) -> Reading:
     """Read a report with the named reader, or with the newest one for its format. `subjects` were scanned."""
+    subjects = list(dict.fromkeys(subjects or ()))
+    _check_count(len(subjects) * sum(rule.kind == "reported" and rule.scope == "subject" for rule in sheet.rules))
     reader, report = open_report(data, reader)
     if report.ruleset not in (None, sheet.version_key[:2]):
         found = ".".join(map(str, report.ruleset or ()))
@@ -77,13 +80,16 @@ def _claim(records: Iterable[Record], sheet: Sheet) -> tuple[dict[tuple[str, str
     pairs: dict[tuple[str, str], list[Record]] = {}
     mentioned: dict[str, set[str]] = {}
     unclaimed: dict[str, None] = {}
-    for record in records:
-        tool_id = identifier(record.rule)
+    # One long name may be shared by every record.
+    name = cache(identifier)
+    for count, record in enumerate(records, 1):
+        check_records(count)
+        tool_id = name(record.rule)
         rule = claims.rule_for(tool_id)
         if rule is None:
             unclaimed[tool_id] = None
         else:
-            subject = identifier(record.subject)
+            subject = name(record.subject)
             mentioned.setdefault(rule.id, set()).update((subject, *record.also))
             if rule.id != tool_id:
                 subject = identifier(f"{tool_id}: {subject}") if subject else tool_id

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 import msgspec
 
+from sheets import limits
 from sheets.decoding import decode_json
 from sheets.errors import Invalid
 from sheets.model import Tier
 from sheets.outcomes import Status
 from sheets.readers.paths import is_absolute, path_of
-from sheets.readers.records import DETAIL_CHARS, Record, Scan, ToolReport, ToolRule, convert
+from sheets.readers.records import DETAIL_CHARS, Record, Scan, ToolReport, ToolRule, check_records, convert
 
 _STATUSES: dict[str, Status] = {
     "fail": "fail",
@@ -134,6 +135,14 @@ class _Run(_Object, frozen=True):
     external_property_file_references: dict[str, Any] | None = None
 
 
+class _Size(_Object, frozen=True):
+    results: list[Any] | None = None
+
+
+class _Sizes(_Object, frozen=True):
+    runs: list[_Size]
+
+
 class _Log(_Object, frozen=True):
     version: str
     runs: list[_Run]
@@ -141,7 +150,10 @@ class _Log(_Object, frozen=True):
 
 def read(data: bytes) -> ToolReport:
     """The results of every run in the log."""
-    log = convert(decode_json(data), _Log)
+    decoded = decode_json(data)
+    check_records(sum(len(run.results or ()) for run in convert(decoded, _Sizes).runs))
+    log = convert(decoded, _Log)
+    del decoded
     if log.version != "2.1.0":
         raise Invalid("only SARIF 2.1.0 is read", "version")
     runs = [_RunReader(run, f"runs[{index}]") for index, run in enumerate(log.runs)]
@@ -161,7 +173,7 @@ class _RunReader:
         self._by_guid = {rule.guid: rule for rule in self._by_id.values() if rule.guid}
         self._components = {component.guid: component for component in components if component.guid}
         self._levels: dict[str, str | None] = {}
-        self._path = cache(self._resolve)
+        self._path = cache(self._under_bases)
 
     def records(self) -> Iterator[Record]:
         for index, result in enumerate(self._run.results or ()):
@@ -199,10 +211,10 @@ class _RunReader:
         if status == "fail" and _LEVELS.get(result.level or "", 0) > _LEVELS.get(worst or "", 0):
             self._levels[rule] = result.level
         places = [place for location in result.locations or () if (place := location.physical_location)]
-        paths = [self._path(place.artifact_location) for place in places] or [""]
+        paths = [self._path(self._location(place.artifact_location)) for place in places] or [""]
         detail = _text(result.message or _Message(), descriptor)
-        if places and places[0].region and isinstance(places[0].region.start_line, int):
-            detail = f"line {places[0].region.start_line}: {detail}"
+        if places and places[0].region and places[0].region.start_line:
+            detail = f"line {str(places[0].region.start_line).removesuffix('.0')}: {detail}"
         if any(suppression.status in (None, "accepted") for suppression in result.suppressions or ()):
             detail = f"(suppressed) {detail}"
         return Record(rule, paths[0], status, detail, also=tuple(paths[1:]))
@@ -229,19 +241,24 @@ class _RunReader:
         extensions = tool.extensions or []
         return extensions[component.index].rules or [] if component.index < len(extensions) else []
 
-    def _resolve(self, location: _ArtifactLocation | None) -> str:
+    def _location(self, location: _ArtifactLocation | None) -> _ArtifactLocation | None:
         if location is not None and location.uri is None and location.index >= 0:
             artifacts = self._run.artifacts or []
             if location.index >= len(artifacts):
                 raise Invalid(f"has no entry {location.index}, which a result refers to", f"{self._field}.artifacts")
-            location = artifacts[location.index].location
+            return artifacts[location.index].location
+        return location
+
+    def _under_bases(self, location: _ArtifactLocation | None) -> str:
         if location is None or not location.uri:
             return ""
         uri, base_id = location.uri, location.uri_base_id
         # An absolute base is left off, so that a file keeps its subject from one checkout to the next.
         for _ in range(_BASE_DEPTH):
             base = (self._run.original_uri_base_ids or {}).get(base_id or "")
-            if base is None or not base.uri or is_absolute(path_of(base.uri)) or is_absolute(path_of(uri)):
+            if base is None or not base.uri or len(base.uri) + len(uri) > limits.IDENTIFIER_CHARS:
+                break
+            if is_absolute(path_of(base.uri)) or is_absolute(path_of(uri)):
                 break
             uri, base_id = f"{base.uri.rstrip('/')}/{uri}", base.uri_base_id
         return path_of(uri)
@@ -259,8 +276,8 @@ def _failed(invocation: _Invocation) -> bool:
 
 def _text(message: _Message, descriptor: _Descriptor | None) -> str:
     templates = (descriptor and descriptor.message_strings) or {}
-    text = (message.text or templates.get(message.id or "", message).text or "")[: 4 * DETAIL_CHARS]
+    text = (message.text or templates.get(message.id or "", message).text or "")[: DETAIL_CHARS + 1]
     if not message.arguments:
         return text
     values = {f"{{{index}}}": str(value)[:DETAIL_CHARS] for index, value in enumerate(message.arguments)}
-    return re.sub(r"\{\d+\}", lambda found: values.get(found[0], found[0]), text)[: 4 * DETAIL_CHARS]
+    return re.sub(r"\{\d+\}", lambda found: values.get(found[0], found[0]), text)[: DETAIL_CHARS + 1]

@@ -10,7 +10,7 @@ from sheets.readers.records import Scan, identifier
 
 
 def unspoken(
-    sheet: Sheet, scans: Sequence[Scan], subjects: Sequence[str] | None, mentioned: dict[str, set[str]]
+    sheet: Sheet, scans: Sequence[Scan], subjects: Sequence[str], mentioned: dict[str, set[str]]
 ) -> Iterator[Reported]:
     """Outcomes for pairs that may have no record. `mentioned` holds the tool's subjects under each claiming rule."""
     checked = _checked(sheet, scans)
@@ -18,7 +18,7 @@ def unspoken(
     for rule in sheet.rules:
         if rule.kind != "reported":
             continue
-        listed = subjects if subjects and rule.scope == "subject" else None
+        listed = subjects if rule.scope == "subject" else ()
         if rule.id not in mentioned:
             yield from _unclaimed(rule, listed or [""], rule.id in checked)
         elif listed:

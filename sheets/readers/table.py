@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from io import StringIO
 from itertools import islice
+from unicodedata import normalize
 
 from sheets.decoding import decode_json
 from sheets.errors import Invalid, Unreadable, VerdictError, quoted
@@ -30,7 +31,7 @@ _COLUMNS = {
 _SPELLINGS: dict[Status, tuple[str, ...]] = {
     "pass": ("pass", "passed", "ok", "success"),
     "fail": ("fail", "failed", "failure"),
-    "not_applicable": ("notapplicable", "n/a", "na", "n.a."),
+    "not_applicable": ("notapplicable", "n/a", "na"),
     "not_evaluated": ("notevaluated", "skip", "skipped", "notrun", "notchecked", "nottested", "untested", "pending"),
     "error": ("error", "errored"),
 }
@@ -171,4 +172,4 @@ def _plain(word: str) -> str:
 
 @lru_cache(maxsize=256)
 def _squeeze(word: str) -> str:
-    return re.sub(r"[\s_-]+", "", word.lower())
+    return re.sub(r"[\s._-]+", "", normalize("NFKC", word).lower())

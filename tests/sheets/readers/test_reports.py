@@ -45,6 +45,28 @@ def test_an_ordinary_document_is_no_report(data):
     assert recognise(data) is None
 
 
+@pytest.mark.parametrize(
+    ("data", "found"),
+    [
+        (b'{"rule": "A", "status": "fail", "detail": "late"}\n', "table"),
+        (b'{"rule": "A", "status": "pass", "version": "2.1.0"}\n' * 2, "table"),
+        (REPORTS["geo"].replace(b"\n", b"")[:500], "geo-report"),
+        ("rule\tstatus\n".encode("utf-16"), "table"),
+    ],
+    ids=["one row", "a version column", "one cut line", "UTF-16"],
+)
+def test_a_report_that_resembles_another_file_is_told_apart(data, found):
+    assert recognise(data) == found
+
+
+@pytest.mark.parametrize("name", ["sarif", "geo", "jsonl"])
+@pytest.mark.parametrize("line", [b"// saved by hand\n", b"```json\n"])
+def test_a_report_under_a_stray_line_is_not_taken_for_a_text_document(name, line):
+    assert recognise(line + REPORTS[name]) == recognise(REPORTS[name])
+    with pytest.raises(VerdictError):
+        read_report(line + REPORTS[name], EVERYTHING)
+
+
 def test_a_named_reader_is_used_whatever_the_file_looks_like():
     reading = read_report(REPORTS["junit"], EVERYTHING)
     assert read_report(REPORTS["junit"], EVERYTHING, reader="junit/1") == reading
