@@ -1,5 +1,7 @@
 """A compiled sheet. It is stored at registration and is the authority from then on, so its form is permanent."""
 
+from collections.abc import Iterator
+from decimal import Decimal
 from functools import cached_property
 from typing import Literal
 
@@ -10,6 +12,44 @@ Category = Literal["structure", "schema", "math", "evidence", "policy", "stack"]
 Kind = Literal["schema", "expr", "math", "checklist", "reported"]
 
 SCORING_VERSION = 1
+
+
+class Node(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
+    """One node of an expression. `sheets.expressions` lists the operations."""
+
+    op: str
+    text: str = ""
+    args: tuple["Node", ...] = ()
+
+    def walk(self) -> Iterator["Node"]:
+        """This node and all below it, parents first."""
+        waiting = [self]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            waiting.extend(reversed(node.args))
+
+
+class Bands(msgspec.Struct, frozen=True):
+    """The thresholds that turn the size of a miss into a tier. All are stored, so no default can move them."""
+
+    tol_rel: Decimal
+    low_rel: Decimal
+    critical_rel: Decimal
+    critical_abs: Decimal
+    abs_floor_rel: Decimal
+
+
+class Math(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A math test: `formula` against a `calc` entry or a `claim`, or with no formula each entry against its own."""
+
+    bands: Bands
+    formula: Node | None = None
+    calc: str | None = None
+    claim: Node | None = None
+    empty: Literal["fail", "not_applicable"] = "fail"
+    monetary: bool | None = None
+    currency: str | None = None
 
 
 class Subcheck(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,7 +68,7 @@ class Blocker(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Rule(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One declared rule."""
+    """One declared rule. Its `schema` is canonical JSON text, which keeps every digit."""
 
     id: str
     label: str
@@ -41,6 +81,11 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     blocker: Blocker | None = None
     match: tuple[str, ...] = ()
     optional: bool = False
+    description: str | None = None
+    when: Node | None = None
+    expr: Node | None = None
+    schema: str | None = None
+    math: Math | None = None
 
 
 class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
