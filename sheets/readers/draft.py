@@ -37,7 +37,8 @@ def draft_sheet(data: bytes, slug: str) -> str:
         catch_all += "-"
     if report.ruleset:
         return _site_sheet(slug, report.ruleset) + _CATCH_ALL.format(id=catch_all)
-    tool = _TOOL.format(tool=_scalar(identifier(report.scans[0].tool))) if report.scans else ""
+    name = identifier(report.scans[0].tool).strip() if report.scans else ""
+    tool = _TOOL.format(tool=_scalar(name)) if name else ""
     entries = "".join(_entry(rule_id, rule) for rule_id, rule in list(rules.items())[: limits.RULES - 1])
     return f"{_HEAD.format(slug=_scalar(slug))}{tool}eval_spec:\n  rules:\n{entries}{_CATCH_ALL.format(id=catch_all)}"
 
