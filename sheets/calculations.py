@@ -17,6 +17,7 @@ from sheets.model import Node
 
 _PLACEHOLDER = re.compile(r"calculations\[\d+\]")
 _STEPS_TO_READ_A_CHARACTER = 10
+_FORMULAS_KEPT = 256
 _key = lru_cache(maxsize=1024)(calc_key)
 
 
@@ -51,11 +52,12 @@ class Run(Scope):
         self.entries: list[Any] | None = entries if type(entries) is list else None
         self._positions: dict[str, list[int]] | None = None
         self._found: dict[str, tuple[Number | Defect | Undecided, Trace | None]] = {}
-        self._seen: set[str] = set()
+        self._seen: dict[str, Formula] = {}
 
     def follow(self, trace: Trace | None) -> None:
         """Record in `trace` from here on."""
         self.trace, self.reads = trace, trace.reads if trace else None
+        self.notes = len(trace.reads) if trace else 0
 
     def positions(self) -> dict[str, list[int]]:
         """Where each usable name occurs."""
@@ -105,13 +107,14 @@ class Run(Scope):
             raise Defect(f"missing input: {where}.formula")
         if len(text) <= limits.EXPRESSION_CHARS:
             self.spend(len(text) * (1 if text in self._seen else _STEPS_TO_READ_A_CHARACTER))
-            self._seen.add(text)
         try:
-            formula = _own_formula(text)
+            formula = self._seen.get(text) or _own_formula(text)
         except PastLimit as error:
             raise Defect(f"{where}.formula: {error.cause}") from None
         except Invalid as error:
             raise Undecided(f"the formula {quoted(text)} cannot be read: {error.cause}") from None
+        if len(self._seen) < _FORMULAS_KEPT:
+            self._seen[text] = formula
         reads: dict[str, Any] = {}
         scope = Scope(inputs, self.steps, f"{where}.inputs", reads)
         try:

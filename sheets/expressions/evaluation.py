@@ -16,6 +16,7 @@ _ABSENT = object()
 _ANY_ITEM = Node("item", "an item")
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _CONDITIONS = ("all", "any", "has", "filled")
+_SELECTING = ("abs", "min", "max")
 _SLOW_STEPS = 1_000
 _PLACES = 400
 
@@ -36,7 +37,9 @@ def number_of(node: Node) -> Callable[[Scope], Number]:
         return lambda scope: scope.calc(name)
     if _is_computed(node):
         return _arithmetic(node) if node.op == "arithmetic" else _sum(node) if node.text == "sum" else _root(node)
-    return settled_number_of(node)
+    if node.op == "negate" or (node.op == "call" and node.text in _SELECTING):
+        return _selection(node, number_of)
+    return _if(node, number_of) if node.op == "if" else settled_number_of(node)
 
 
 def settled_number_of(node: Node) -> Callable[[Scope], Number]:
@@ -56,6 +59,9 @@ def items_of(node: Node, element_of: Callable[[Node], Evaluate] = value_of) -> C
     if node.op == "flatten":
         rows = items_of(node.args[0], lambda inner: items_of(inner, element_of))
         return lambda scope: (item for row in rows(scope) for item in row)
+    if node.op == "list":
+        elements = list(map(element_of, node.args))
+        return lambda scope: (element(scope) for element in elements)
     if node.op != "for":
         node = Node("for", _ANY_ITEM.text, (_ANY_ITEM, node, Node("true")))
     variable, (element, source, condition) = node.text, node.args
@@ -209,9 +215,12 @@ def _root(node: Node) -> Evaluate:
     return compute
 
 
-def _negate(node: Node) -> Evaluate:
-    operand = settled_number_of(node.args[0])
-    return lambda scope: EXACT.minus(operand(scope))
+def _selection(node: Node, operand_of: Callable[[Node], Evaluate] = settled_number_of) -> Evaluate:
+    """Negation, abs, min and max lose no digits, so they keep as many as `operand_of` gives them."""
+    if node.text in ("min", "max"):
+        return _extreme(node, operand_of)
+    operand, apply = operand_of(node.args[0]), EXACT.minus if node.op == "negate" else EXACT.abs
+    return lambda scope: apply(operand(scope))
 
 
 def _compare(node: Node) -> Evaluate:
@@ -249,8 +258,8 @@ def _not(node: Node) -> Evaluate:
     return lambda scope: not term(scope)
 
 
-def _if(node: Node) -> Evaluate:
-    condition, then, otherwise = truth_of(node.args[0]), value_of(node.args[1]), value_of(node.args[2])
+def _if(node: Node, branch_of: Callable[[Node], Evaluate] = value_of) -> Evaluate:
+    condition, then, otherwise = truth_of(node.args[0]), branch_of(node.args[1]), branch_of(node.args[2])
     return lambda scope: then(scope) if condition(scope) else otherwise(scope)
 
 
@@ -262,10 +271,9 @@ def _call(node: Node) -> Evaluate:
     if name == "len":
         sized = _typed(first, (list, str, dict), "a list or text")
         return lambda scope: len(sized(scope))
-    if name == "abs":
-        operand = settled_number_of(first)
-        return lambda scope: EXACT.abs(operand(scope))
-    return {"has": _presence, "filled": _presence, "lower": _lower, "round": _round}.get(name, _extreme)(node)
+    if name in _SELECTING:
+        return _selection(node)
+    return {"has": _presence, "filled": _presence, "lower": _lower, "round": _round}[name](node)
 
 
 def _presence(node: Node) -> Evaluate:
@@ -314,9 +322,9 @@ def _round(node: Node) -> Evaluate:
     return compute
 
 
-def _extreme(node: Node) -> Evaluate:
+def _extreme(node: Node, operand_of: Callable[[Node], Evaluate]) -> Evaluate:
     source = node.args[0] if len(node.args) == 1 else Node("list", "", node.args)
-    numbers, pick = items_of(source, settled_number_of), min if node.text == "min" else max
+    numbers, pick = items_of(source, operand_of), min if node.text == "min" else max
 
     def compute(scope: Scope) -> Any:
         values = list(numbers(scope))
@@ -333,7 +341,7 @@ _BUILDERS: dict[str, Callable[[Node], Evaluate]] = {
     **dict.fromkeys(("for", "flatten"), _comprehension),
     **dict.fromkeys(("and", "or"), _connective),
     "list": _list,
-    "negate": _negate,
+    "negate": _selection,
     "compare": _compare,
     "not": _not,
     "if": _if,

@@ -59,7 +59,7 @@ def _why(node: Node, scope: Scope) -> str:
             links = (Node("compare", sign, args[at : at + 2]) for at, sign in enumerate(signs))
             return _why_unlike(next((link for link in links if not value_of(link)(scope)), node), scope)
         case "call", "all" if args[0].op in ("for", "flatten"):
-            return next(filter(None, items_of(args[0], _reason_if_false)(scope)))
+            return str(next(reason for reason in items_of(args[0], _reason_if_false)(scope) if reason))
         case "call", "has":
             return f"{scope.name(args[0])} is absent"
         case "call", "filled":

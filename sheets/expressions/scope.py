@@ -1,5 +1,6 @@
 """What an expression is evaluated against, and the names of the values that it reads."""
 
+from functools import reduce
 from typing import Any
 
 from sheets.expressions.printing import join_path, render
@@ -14,13 +15,14 @@ READS = 50
 class Scope:
     """A document, the variables of the open comprehensions, and the steps that are left."""
 
-    __slots__ = ("bound", "doc", "reads", "root", "steps")
+    __slots__ = ("bound", "doc", "notes", "reads", "root", "steps")
 
     def __init__(self, doc: Any, steps: int, root: str = "", reads: dict[str, Any] | None = None) -> None:
         self.doc = doc
         self.steps = steps
         self.root = root
         self.reads = reads
+        self.notes = 0
         self.bound: dict[str, tuple[Any, Node, int]] = {}
 
     def calc(self, name: str) -> Number:
@@ -35,7 +37,8 @@ class Scope:
 
     def note(self, node: Node, value: Any) -> None:
         """Keep a value that was read, if anyone is asking."""
-        if self.reads is not None and len(self.reads) < READS:
+        if self.reads is not None and self.notes < READS:
+            self.notes += 1
             self.reads[self.name(node)] = value
 
     def name(self, node: Node) -> str:
@@ -44,9 +47,13 @@ class Scope:
             return node.text
         if node.op == "doc":
             return self.root or "the document"
-        if node.op == "path" and node.args[0].op == "doc" and self.root and node.args[1].op == "string":
-            node = Node("path", "", (Node("item", self.root), *node.args[1:]))
-        return clip(render(node, self._origin), 200)
+        if node.op == "path" and node.args[0].op == "doc":
+            if all(key.op == "string" for key in node.args[1:]):
+                return clip(reduce(join_path, (key.text for key in node.args[1:]), self.root), 200)
+            if self.root:
+                node = Node("path", "", (Node("item", self.root), *node.args[1:]))
+        own = {part.text for part in node.walk() if part.op == "for"}
+        return clip(render(node, lambda part: None if part.text in own else self._origin(part)), 200)
 
     def missing(self, node: Node, value: Any = None, wanted: str = "") -> Defect:
         """The defect of a value that is absent, null or not of the wanted kind."""
@@ -57,8 +64,6 @@ class Scope:
         if node.op != "item" or node.text not in self.bound:
             return None
         _, source, index = self.bound[node.text]
-        if source.op == "list":
-            return render(source.args[index])
         if source.op == "doc":
             return join_path(self.root, index)
         return join_path(self.name(source), index) if source.op in ("path", "item") else None
