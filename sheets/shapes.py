@@ -49,7 +49,7 @@ def read_schema(value: Any, path: str) -> str:
     except ValueError as error:
         for key in getattr(error, "instance_path", ()):
             path = f"{path}[{key}]" if type(key) is int else child_path(path, key)
-        raise Invalid(f"not a usable JSON Schema: {_complaint(error)}", path) from None
+        raise Invalid(f"not a usable JSON Schema: {_complaint(error).replace(_VALUE, 'the value')}", path) from None
     return text
 
 

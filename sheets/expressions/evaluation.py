@@ -314,6 +314,7 @@ def _round(node: Node) -> Evaluate:
         number, places = operand(scope), digits(scope)
         if not -_PLACES <= places <= _PLACES or places != int(places):
             raise Defect(f"{scope.name(node)} needs a whole number of places within ±{_PLACES}")
+        scope.spend(max(0, Decimal(number).adjusted() + int(places)) >> 2)
         try:
             return rounded(number, int(places))
         except ArithmeticError as error:

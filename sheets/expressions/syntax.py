@@ -199,7 +199,7 @@ class _Parser:
             self.refuse("a value")
         kind, text, at = self.advance()
         if kind == "number":
-            if re.match("0[0-9]", text):
+            if re.match("0[0-9_]", text):
                 raise Invalid(f"the number at character {at + 1} starts with 0; write it without separators")
             parse_number(text)
             return Node("number", text.replace("_", ""))
