@@ -1,5 +1,6 @@
 """Outcomes: what a caller may report, what is recorded, and which of them are flags or open."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Literal, Protocol
 
@@ -92,7 +93,7 @@ def declared_rule(sheet: Sheet, rule_id: str, field: str) -> Rule:
     return rule
 
 
-def accept(sheet: Sheet, reported: list[Reported], source: Source, *, blocked: bool) -> list[Outcome]:
+def accept(sheet: Sheet, reported: Sequence[Reported], source: Source, *, blocked: bool) -> list[Outcome]:
     """Check stated outcomes against the sheet, and derive the status of those that give sub-checks."""
     outcomes: dict[tuple[str, str], Outcome] = {}
     for index, item in enumerate(reported):

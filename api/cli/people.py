@@ -1,0 +1,182 @@
+"""`user` and `token`."""
+
+from datetime import timedelta
+from typing import get_args
+
+import click
+
+from api.cli.options import as_json, with_client
+from api.cli.terminal import moment, print_json, say, table
+from api.client import Client
+from api.schemas import PrincipalView
+from ledger.events import Role
+from ledger.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
+from ledger.times import format_time, system_clock
+from sheets.errors import Invalid, quoted
+
+_roles = click.option("--role", "roles", multiple=True, type=click.Choice(get_args(Role)), help="A role; may repeat.")
+_account = click.option("--account", nargs=2, metavar="ISSUER SUBJECT", help="The OpenID account to sign in with.")
+_expires = click.option("--expires", metavar="DATE", help="When the token stops working.")
+
+
+def principal_id(client: Client, who: str) -> str:
+    """The id of a principal that is given by id or by name."""
+    found = [principal.id for principal in client.principals().items if who in (principal.id, principal.name)]
+    if len(found) != 1:
+        raise Invalid(f"{len(found) or 'no'} principals have the name or id {quoted(who)}; see `verdict user list`")
+    return found[0]
+
+
+def _print_principals(principals: list[PrincipalView]) -> None:
+    rows = [
+        (p.id, p.name or "(erased)", p.kind, ", ".join(p.roles) or "none", p.owner, "disabled" if p.disabled else "")
+        for p in principals
+    ]
+    table(("id", "name", "kind", "roles", "owner", ""), rows)
+
+
+def _print_secret(secret: str | None) -> None:
+    say(f"Token, shown only now: {secret}" if secret else "The token was lost with a first answer; issue another.")
+
+
+@click.group("user")
+def user_group() -> None:
+    """People and services. WHO is an id or a name."""
+
+
+@user_group.command("add")
+@click.argument("name")
+@_roles
+@click.option("--service", is_flag=True, help="It is a program, not a person.")
+@click.option("--owner", metavar="WHO", help="The person who counts as the submitter of a service's runs.")
+@_account
+@_expires
+@as_json
+@with_client
+def add_user(
+    client: Client,
+    name: str,
+    roles: tuple[Role, ...],
+    service: bool,
+    owner: str | None,
+    account: tuple[str, str] | None,
+    expires: str | None,
+    as_json: bool,
+) -> None:
+    """Add a person or a service, and print its first token."""
+    owner = owner and principal_id(client, owner)
+    request = PrincipalRequest(
+        name, "service" if service else "human", list(roles), owner, account and Account(*account), expires
+    )
+    created = client.create_principal(request)
+    if as_json:
+        print_json(created)
+    else:
+        _print_principals([created])
+        _print_secret(created.token)
+
+
+@user_group.command("list")
+@as_json
+@with_client
+def list_users(client: Client, as_json: bool) -> None:
+    """List every principal."""
+    principals = client.principals()
+    print_json(principals) if as_json else _print_principals(principals.items)
+
+
+@user_group.command("me")
+@as_json
+@with_client
+def show_me(client: Client, as_json: bool) -> None:
+    """Show whose token this is."""
+    me = client.me()
+    print_json(me) if as_json else _print_principals([me])
+
+
+@user_group.command("set")
+@click.argument("who")
+@_roles
+@click.option("--no-roles", is_flag=True, help="Take every role away.")
+@click.option("--disable/--enable", "disabled", default=None, help="A disabled principal's tokens and sessions stop.")
+@_account
+@as_json
+@with_client
+def set_user(
+    client: Client,
+    who: str,
+    roles: tuple[Role, ...],
+    no_roles: bool,
+    disabled: bool | None,
+    account: tuple[str, str] | None,
+    as_json: bool,
+) -> None:
+    """Change a principal. The roles that you name replace those that it had."""
+    change = PrincipalChange(list(roles) if roles or no_roles else None, disabled, account and Account(*account))
+    if change == PrincipalChange():
+        raise click.UsageError("name something to change")
+    changed = client.change_principal(principal_id(client, who), change)
+    print_json(changed) if as_json else _print_principals([changed])
+
+
+@click.group("token")
+def token_group() -> None:
+    """Tokens and sign-in links. WHO is an id or a name."""
+
+
+@token_group.command("issue")
+@click.argument("who")
+@_expires
+@as_json
+@with_client
+def issue_token(client: Client, who: str, expires: str | None, as_json: bool) -> None:
+    """Issue a token."""
+    issued = client.issue_token(TokenRequest(principal_id(client, who), expires))
+    print_json(issued) if as_json else _print_secret(issued.token)
+
+
+@token_group.command("link")
+@click.argument("who")
+@click.option(
+    "--minutes", type=click.IntRange(1, 7 * 24 * 60), default=30, show_default=True, help="How long it lasts."
+)
+@as_json
+@with_client
+def issue_link(client: Client, who: str, minutes: int, as_json: bool) -> None:
+    """Print a link that signs a person in to the console, once."""
+    expires = format_time(system_clock() + timedelta(minutes=minutes))
+    issued = client.issue_token(TokenRequest(principal_id(client, who), expires, link=True))
+    print_json(issued) if as_json else say(f"{client.transport.url}/sign-in/link?secret={issued.token}")
+
+
+@token_group.command("list")
+@as_json
+@with_client
+def list_tokens(client: Client, as_json: bool) -> None:
+    """List every token, without its secret."""
+    tokens = client.tokens()
+    if as_json:
+        print_json(tokens)
+        return
+    names = {principal.id: principal.name or principal.id for principal in client.principals().items}
+    rows = [
+        (
+            token.id,
+            names[token.principal],
+            "link" if token.link else "token",
+            moment(token.issued),
+            "revoked" if token.revoked else token.expires and moment(token.expires),
+        )
+        for token in tokens.items
+    ]
+    table(("id", "principal", "kind", "issued", "ends"), rows)
+
+
+@token_group.command("revoke")
+@click.argument("token_id")
+@as_json
+@with_client
+def revoke_token(client: Client, token_id: str, as_json: bool) -> None:
+    """Revoke a token by its id, on every node at once."""
+    revoked = client.revoke_token(token_id)
+    print_json(revoked) if as_json else say(f"Revoked {revoked.id}.")

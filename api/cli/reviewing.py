@@ -1,0 +1,79 @@
+"""`settle`, and the four decisions."""
+
+import sys
+from typing import get_args
+
+import click
+
+from api.cli.options import as_json, with_client
+from api.cli.reports import print_report
+from api.client import Client
+from ledger.errors import Unproven
+from ledger.events import Decision
+from ledger.notes import from_base64
+from projections.wording import DECISION_MEANINGS
+from sheets.outcomes import Reported, Status
+
+
+@click.command("settle")
+@click.argument("run")
+@click.argument("rule")
+@click.argument("status", type=click.Choice(get_args(Status), case_sensitive=False))
+@click.option("--subject", default="", help="The subject, for a rule that has several.")
+@click.option("--detail", help="What you found.")
+@click.option("--reason", help="Why, if this changes a pass, fail or not_applicable.")
+@as_json
+@with_client
+def settle_command(
+    client: Client,
+    run: str,
+    rule: str,
+    status: Status,
+    subject: str,
+    detail: str | None,
+    reason: str | None,
+    as_json: bool,
+) -> None:
+    """Record STATUS for RULE in RUN: settle a checklist rule, or add or correct a reported outcome."""
+    print_report(client.record_outcomes(run, [Reported(rule, subject, status, detail=detail)], reason), as_json=as_json)
+
+
+def _decision_command(decision: Decision) -> click.Command:
+    meaning = DECISION_MEANINGS[decision]
+    manual = f"""Sign this about RUN: “{meaning}”
+
+    With --basis, from the report that you read, the decision is refused if the run has changed since. Without it, a
+    terminal shows the run and asks first, and a script decides on the run as it stands.
+    """
+
+    @click.command(decision, help=manual)
+    @click.argument("run")
+    @click.option("--reason", help="Why. Only approving a run with every rule satisfied needs none.")
+    @click.option("--basis", help="The basis in the report that you read.")
+    @click.option("--on-behalf-of", metavar="PRINCIPAL", help="The approver whose decision a service is relaying.")
+    @as_json
+    @with_client
+    def command(
+        client: Client, run: str, reason: str | None, basis: str | None, on_behalf_of: str | None, as_json: bool
+    ) -> None:
+        if basis is None:
+            report = client.run(run)
+            seen = report.basis
+            if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
+                print_report(report, as_json=False)
+                click.confirm(f"\n“{meaning}” Sign?", abort=True)
+                click.echo()
+        else:
+            try:
+                seen = from_base64(basis)
+            except Unproven as error:
+                raise click.BadParameter(error.cause, param_hint="--basis") from None
+        print_report(client.decide(run, decision, seen, reason, on_behalf_of), as_json=as_json)
+
+    return command
+
+
+approve_command = _decision_command("approve")
+reject_command = _decision_command("reject")
+escalate_command = _decision_command("escalate")
+withdraw_command = _decision_command("withdraw")

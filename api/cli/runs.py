@@ -1,0 +1,124 @@
+"""Reading runs: `runs`, `show` and `replay`."""
+
+import click
+
+from api.cli.gate import all_option
+from api.cli.options import as_json, as_of, with_client, with_filter
+from api.cli.reports import print_report
+from api.cli.terminal import colour_of, moment, print_json, say, table
+from api.client import Client
+from ledger.checkpoints import parse_checkpoint
+from ledger.events import REGISTRY_STREAM, decode_entry
+from projections.replay import ReplayedEvent
+from projections.report import Report
+from projections.summary import RunFilter, Summary
+from projections.wording import figure
+
+RUN_HEADER = ("run", "submitted", "sheet", "target", "verdict", "review", "score", "readiness")
+
+
+def run_cells(run: Summary) -> tuple[str | None, ...]:
+    """A run as a row under `RUN_HEADER`."""
+    review = "superseded" if run.superseded_by else run.review
+    sheet = f"{run.sheet}@{run.version}"
+    return run.id, moment(run.time)[:16], sheet, run.target, run.verdict, review, figure(run.score), run.readiness_text
+
+
+@click.command("runs")
+@with_filter
+@as_of
+@click.option("--limit", type=click.IntRange(1, 1_000), default=25, show_default=True)
+@click.option("--cursor", help="Go on from the page before.")
+@click.option("--follow", is_flag=True, help="Print each run as it is submitted or changes. Needs the auditor role.")
+@as_json
+@with_client
+def runs_command(
+    client: Client, chosen: RunFilter, at: str | None, limit: int, cursor: str | None, follow: bool, as_json: bool
+) -> None:
+    """List runs, newest first."""
+    if follow:
+        if at or cursor:
+            raise click.UsageError("--follow starts from now, so it takes neither --at nor --cursor")
+        _follow(client, chosen, as_json)
+        return
+    page = client.runs(chosen, at=at, limit=limit, cursor=cursor)
+    if as_json:
+        print_json(page)
+    elif not page.items:
+        say("No runs match.")
+    else:
+        table(RUN_HEADER, map(run_cells, page.items))
+        if page.next:
+            say(f"There are more: add --cursor {page.next}", dim=True)
+
+
+def _follow(client: Client, chosen: RunFilter, as_json: bool) -> None:
+    size = parse_checkpoint(client.log_text("checkpoint")).size
+    click.echo(f"Following from position {size:,}; Ctrl-C stops.", err=True)
+    last = None
+    for event in map(decode_entry, client.follow(size)):
+        if event.stream != REGISTRY_STREAM and (event.stream, event.end) != last:
+            last = event.stream, event.end
+            report = client.run(event.stream, at=event.end)
+            row = _summary(report)
+            if chosen.matches(row):
+                print_json(report) if as_json else table((), [run_cells(row)])
+
+
+def _summary(report: Report) -> Summary:
+    """As much of a run's row as a filter and `run_cells` read."""
+    shared = {name: getattr(report, name, None) for name in Summary.__struct_fields__}
+    own = {"sheet": report.sheet.slug, "version": report.sheet.version, "readiness_text": report.readiness.text}
+    return Summary(**shared | own)  # type: ignore[arg-type]
+
+
+@click.command("show")
+@click.argument("run")
+@as_of
+@all_option
+@as_json
+@with_client
+def show_command(client: Client, run: str, at: str | None, everything: bool, as_json: bool) -> None:
+    """Show the report of RUN, now or as it stood."""
+    print_report(client.run(run, at), as_json=as_json, everything=everything)
+
+
+@click.command("replay")
+@click.argument("run")
+@as_of
+@as_json
+@with_client
+def replay_command(client: Client, run: str, at: str | None, as_json: bool) -> None:
+    """Show each event of RUN in order: who, when, the rule, the values it read, the arithmetic, and the verdict."""
+    replay = client.replay(run, at)
+    if as_json:
+        print_json(replay)
+        return
+    for step in replay.steps:
+        say(f"{moment(step.time)}  {step.explanation}", bold=True)
+        if step.reason:
+            say(f"reason: {step.reason}", indent=2)
+        for event in step.events:
+            if event.rule is not None:
+                _print_outcome(event)
+        standing = f"{step.verdict}, score {figure(step.score)}, review {step.review}"
+        say(f"→ {standing} (position {step.position:,})", indent=2, colour=colour_of(step.verdict))
+        say()
+    if replay.erased_inputs:
+        say(f"Erased, so the working cannot be shown: {', '.join(replay.erased_inputs)}")
+    say(replay.conclusion, bold=True)
+
+
+def _print_outcome(event: ReplayedEvent) -> None:
+    say(f"#{event.position} {event.explanation}", indent=2, colour="red" if event.status == "fail" else None)
+    working = {
+        "rule": event.declared,
+        "read": "; ".join(f"{name} = {value}" for name, value in (event.values or {}).items()),
+        "math": event.arithmetic,
+        "band": event.band,
+        "note": "self-attested: the formula is the submitter's own" if event.self_attested else None,
+        "says": event.detail,
+    }
+    for name, text in working.items():
+        if text:
+            say(f"{name}  {text}", indent=6, dim=name == "rule")

@@ -1,0 +1,203 @@
+"""`verdict sheet`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from api.cli.options import FILE, as_json, as_of, connect, read_file, server_options, with_client, with_filter
+from api.cli.terminal import heading, inert, moment, print_json, say, table
+from projections.summary import RunFilter
+from projections.wording import figure, plural
+from sheets import library
+from sheets.lint import lint
+from sheets.model import Sheet, load_sheet
+from sheets.parsing import parse_sheet
+from sheets.schema import sheet_schema
+from sheets.versions import diff
+
+if TYPE_CHECKING:
+    from api.client import Client
+
+
+@click.group("sheet")
+def sheet_group() -> None:
+    """Rulebooks. `lint`, `init`, `library` and `schema` need no server."""
+
+
+@sheet_group.command("lint")
+@click.argument("file", type=FILE)
+@as_json
+def lint_sheet(file: Path, as_json: bool) -> None:
+    """Check a sheet, explain each rule, and recompute its answer keys. Exits 1 if it has a problem."""
+    result = lint(read_file(file))
+    if as_json:
+        print_json(result)
+    else:
+        waiting = sum(rule.waits is not None for rule in result.rules)
+        say(f"{result.slug}@{result.version}: {plural(len(result.rules), 'rule')}, {waiting:,} for a person", bold=True)
+        for rule in result.rules:
+            _print_rule(rule.id, rule.label, f"{rule.tier}, {rule.kind}", rule.description)
+            if rule.waits:
+                say(f"Waits for a person: {rule.waits}", indent=4, colour="yellow")
+        for title, problems in {"Not recomputed": result.unchecked, "Problems": result.problems}.items():
+            if problems:
+                heading(title)
+                for problem in problems:
+                    say(f"{problem.field}: {problem.message}", indent=2)
+    sys.exit(1 if result.problems else 0)
+
+
+def _print_rule(rule_id: str, label: str, marks: str, description: str) -> None:
+    say()
+    say(f"{rule_id}{'' if label == rule_id else f': {label}'} ({marks})", indent=2)
+    say(description, indent=4, dim=True)
+
+
+@sheet_group.command("init")
+@click.argument("file", type=FILE)
+@click.option("--slug", help="The sheet's name. By default it is made from the file's.")
+def init_sheet(file: Path, slug: str | None) -> None:
+    """Print a draft sheet for a tool's report: SARIF, JUnit, XCCDF, a table or a geo report."""
+    from sheets.readers.draft import draft_sheet
+
+    slug = slug or re.sub(r"[^a-z0-9]+", "-", file.stem.lower()).strip("-")[:100] or "report"
+    click.echo(draft_sheet(read_file(file), slug).encode(), nl=False)
+
+
+@sheet_group.command("library")
+@click.argument("name", type=click.Choice(library.names()), required=False)
+def copy_from_library(name: str | None) -> None:
+    """List the ready-made sheets, or copy one with its samples into a new folder of its name."""
+    if name is None:
+        table(("name", "files"), [(name, ", ".join(library.files(name))) for name in library.names()])
+        return
+    Path(name).mkdir()
+    for filename, data in library.files(name).items():
+        Path(name, filename).write_bytes(data)
+        say(f"{name}/{filename}")
+
+
+@sheet_group.command("schema")
+def print_schema() -> None:
+    """Print the JSON Schema of sheets, for an editor."""
+    click.echo(msgspec.json.format(msgspec.json.encode(sheet_schema())))
+
+
+@sheet_group.command("add")
+@click.argument("file", type=FILE)
+@as_json
+@with_client
+def add_sheet(client: "Client", file: Path, as_json: bool) -> None:
+    """Register a version. It never changes afterwards; adding the same content again does nothing."""
+    sheet = client.register_sheet(read_file(file))
+    name = f"{sheet.slug}@{sheet.version}"
+    done = (
+        f"Registered {name}, with {plural(sheet.rule_count, 'rule')}."
+        if sheet.receipt
+        else f"{name} is already registered."
+    )
+    print_json(sheet) if as_json else say(done)
+
+
+@sheet_group.command("list")
+@as_json
+@with_client
+def list_sheets(client: "Client", as_json: bool) -> None:
+    """List every registered version."""
+    sheets = client.sheets()
+    rows = [
+        (s.slug, s.version, s.name, s.rule_count, moment(s.time), "retired" if s.retired else "") for s in sheets.items
+    ]
+    print_json(sheets) if as_json else table(("slug", "version", "name", "rules", "registered", ""), rows)
+
+
+@sheet_group.command("show")
+@click.argument("sheet")
+@click.option("--source", is_flag=True, help="Print the sheet as it was registered.")
+@as_json
+@with_client
+def show_sheet(client: "Client", sheet: str, source: bool, as_json: bool) -> None:
+    """Show the rules of SHEET, a slug or slug@version, in plain words."""
+    detail = client.sheet(sheet)
+    if as_json:
+        print_json(detail)
+    elif source:
+        text = "\n".join(map(inert, detail.source.splitlines())) + "\n" if sys.stdout.isatty() else detail.source
+        click.echo(text.encode(), nl=False)
+    else:
+        found = detail.sheet
+        say(f"{found.name}, {found.slug}@{found.version}{' (retired)' if found.retired else ''}", bold=True)
+        for rule in detail.rules:
+            _print_rule(rule.id, rule.label, f"{rule.tier}, {rule.kind}", rule.description)
+
+
+@sheet_group.command("retire")
+@click.argument("sheet")
+@as_json
+@with_client
+def retire_sheet(client: "Client", sheet: str, as_json: bool) -> None:
+    """Close SHEET, given as slug@version, to new runs."""
+    retired = client.retire_sheet(sheet)
+    print_json(retired) if as_json else say(f"Retired {retired.slug}@{retired.version}.")
+
+
+@sheet_group.command("diff")
+@click.argument("old")
+@click.argument("new")
+@as_json
+@server_options
+def diff_sheets(old: str, new: str, as_json: bool, url: str, token: str | None) -> None:
+    """Say what changed and which bump that needs. OLD and NEW are files, or registered as slug or slug@version."""
+
+    def load(name: str) -> Sheet:
+        if Path(name).is_file() or name.lower().endswith((".json", ".yaml", ".yml")):
+            return parse_sheet(read_file(Path(name))).sheet
+        with connect(url, token) as client:
+            return load_sheet(bytes(client.sheet(name).compiled))
+
+    result = diff(load(old), load(new))
+    if as_json:
+        print_json(result)
+        return
+    for change in result.changes:
+        say(f"{change.path} ({change.bump})")
+        for sign, colour, text in (("-", "red", change.before), ("+", "green", change.after)):
+            if text is not None:
+                say(f"{sign} {text}", indent=2, colour=colour)
+    say("The rules are the same." if result.bump == "none" else f"This needs a {result.bump} bump.", bold=True)
+
+
+@sheet_group.command("backtest")
+@click.argument("file", type=FILE)
+@with_filter
+@as_of
+@as_json
+@with_client
+def backtest_sheet(client: "Client", file: Path, chosen: RunFilter, at: str | None, as_json: bool) -> None:
+    """Decide past runs under the draft in FILE, and list the verdicts that would change. Nothing is recorded.
+
+    The runs are those of the draft's slug, unless --sheet names another.
+    """
+    result = client.backtest(read_file(file), chosen, at)
+    if as_json:
+        print_json(result)
+        return
+    say(f"{result.changed_count:,} of {plural(result.tested, 'verdict')} would change.", bold=True)
+    for run in result.changed:
+        scores = f"score {figure(run.score_before)} → {figure(run.score_after)}"
+        heading(f"{run.id} {run.target or ''}: {run.before} → {run.after}, {scores}")
+        rows = [
+            (d.rule, d.subject, f"{d.before or 'absent'} → {d.after or 'absent'}", d.detail) for d in run.differences
+        ]
+        table((), rows, indent=2)
+        if run.note:
+            say(run.note, indent=2)
+    if result.changed_count > len(result.changed):
+        say(f"Only the first {len(result.changed):,} are listed; narrow the filter to see others.", dim=True)
+    if result.untested:
+        heading(f"{plural(result.untested_count, 'run')} could not be tested")
+        table((), [(run.id, run.cause) for run in result.untested], indent=2)

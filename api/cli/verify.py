@@ -1,0 +1,71 @@
+"""`verdict verify`."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from api.cli.options import FILE, as_json, read_text, text_or_file, with_folder
+from api.cli.terminal import heading, print_json, progress, say
+from api.opening import open_ledger
+from ledger.errors import Unproven
+from ledger.folder import Folder
+from ledger.notes import Verifier
+from projections.evidence.outcome import Verification
+from projections.evidence.verify_bundle import verify_bundle
+from projections.evidence.verify_ledger import verify_ledger
+
+
+@click.command("verify")
+@click.argument("bundle", type=FILE, required=False)
+@click.option("--key", envvar="VERDICT_KEY", help="The verifier key that you pinned, or a file that holds it.")
+@click.option("--checkpoint", type=FILE, help="A checkpoint that you kept: show that history was not rewritten since.")
+@as_json
+@with_folder(default=None)
+def verify_command(
+    folder: Folder | None, bundle: Path | None, key: str | None, checkpoint: Path | None, as_json: bool
+) -> None:
+    """Verify BUNDLE with no server, or with --data a whole ledger: hash every entry, and decide every rule again.
+
+    Exits 0 if everything was checked, 1 if something is wrong, and 3 if nothing wrong was found but something could
+    not be checked.
+    """
+    pinned = Verifier.parse(text_or_file(key)) if key is not None else None
+    kept = read_text(checkpoint) if checkpoint else None
+    try:
+        with progress("Verifying") as advance:
+            if bundle:
+                result = verify_bundle(bundle, pinned, kept, advance)
+            elif folder:
+                with closing(open_ledger(folder)) as ledger:
+                    result = verify_ledger(ledger, pinned, kept, advance)
+            else:
+                raise click.UsageError("name a BUNDLE, or a ledger with --data")
+    except Unproven as error:
+        if as_json:
+            print_json({"result": "failed", "field": error.field, "detail": str(error)})
+        raise
+    print_verification(result, as_json=as_json)
+    sys.exit(3 if result.unchecked else 0)
+
+
+def print_verification(result: Verification, *, as_json: bool = False) -> None:
+    """What was proved, what was not checked, and what rests on the operator's word."""
+    if as_json:
+        fields = {name: getattr(result, name) for name in result.__struct_fields__}
+        print_json({"result": "incomplete" if result.unchecked else "verified"} | fields)
+        return
+    if result.unchecked:
+        say(f"NOT FULLY CHECKED, though nothing wrong was found: {result.subject}", bold=True, colour="yellow")
+    else:
+        say(f"VERIFIED: {result.subject}", bold=True, colour="green")
+    for title, lines in {
+        "Not checked": result.unchecked,
+        "Proved": result.proved,
+        "On the operator's word": result.on_trust,
+    }.items():
+        if lines:
+            heading(title)
+            for line in lines:
+                say(f"- {line}", indent=2)

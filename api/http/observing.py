@@ -1,0 +1,127 @@
+"""Request ids, the structured log and Prometheus metrics. None of them ever holds a token, a query or content."""
+
+import asyncio
+import logging
+import os
+import re
+import sys
+import time
+import traceback
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from functools import cache
+from itertools import count
+from typing import Any
+
+import msgspec
+from litestar.types import ASGIApp, Receive, Send
+from prometheus_client import REGISTRY, CollectorRegistry, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from api.http.endpoint import Call, reads
+from api.http.replies import TEXT, Reply
+from api.reading import Reader
+from ledger.access import PEOPLE_READERS
+
+METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+
+_REQUEST_SECONDS = Histogram(
+    "verdict_request_seconds",
+    "Time to answer a request",
+    ("method", "route", "status"),
+    buckets=(0.002, 0.01, 0.05, 0.25, 1, 5, 30),
+)
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+_GIVEN_ID = re.compile(rb"[A-Za-z0-9-]{8,64}")
+_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+_encode = msgspec.json.Encoder().encode
+
+
+class Observed:
+    """Wraps the application: gives each request an id, and logs and times it."""
+
+    def __init__(self, app: ASGIApp, *, log_requests: bool) -> None:
+        self._app = app
+        self._log_requests = log_requests
+        self._prefix, self._numbers = os.urandom(5).hex().encode(), count(1)
+        self._lines: list[bytes] = []
+
+    async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return self._flush()
+        started, status = time.perf_counter(), 0
+        request_id = b"%b-%d" % (self._prefix, next(self._numbers))
+        for name, value in scope["headers"]:
+            if name == b"x-request-id" and _GIVEN_ID.fullmatch(value):
+                request_id = value
+        _request_id.set(request_id.decode())
+
+        async def send_marked(message: Any) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id), *_ALWAYS]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_marked)
+        finally:
+            seconds = time.perf_counter() - started
+            method, route = scope["method"] if scope["method"] in _METHODS else "other", scope.get("path_template", "")
+            _timer(method, route, status).observe(seconds)
+            if self._log_requests:
+                self._log(method=method, route=route, status=status, ms=int(seconds * 1e5) / 100)
+        return None
+
+    def _log(self, **fields: Any) -> None:
+        """Lines wait a moment, to share one write."""
+        if not self._lines:
+            asyncio.get_running_loop().call_later(0.05, self._flush)
+        self._lines.append(_line("info", "request", fields))
+
+    def _flush(self) -> None:
+        lines, self._lines = self._lines, []
+        sys.stderr.buffer.write(b"".join(lines))
+        sys.stderr.flush()
+
+
+class JsonFormatter(logging.Formatter):
+    """One line of JSON for each record. Of an exception it keeps type and frames: the message may be content."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields: dict[str, Any] = {}
+        if record.exc_info and (error := record.exc_info[1]):
+            frames = [
+                f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__)
+            ]
+            fields = {"error": type(error).__name__, "frames": frames}
+        return _line(record.levelname.lower(), record.getMessage().strip(), fields).decode().rstrip()
+
+
+@reads("/metrics", *PEOPLE_READERS, gives=(TEXT,))
+def get_metrics(reader: Reader, call: Call) -> Reply:
+    """Metrics, in the Prometheus text format."""
+    registry = REGISTRY
+    if METRICS_FOLDER in os.environ:
+        MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
+    gauges = {
+        "verdict_log_size": ("Events in the log", reader.view.head.size),
+        "verdict_writes_waiting": (
+            "Commands in the write queue of the worker that answered",
+            call.service.queue.waiting,
+        ),
+    }
+    lines = (f"# HELP {name} {text}\n# TYPE {name} gauge\n{name} {value}\n" for name, (text, value) in gauges.items())
+    return Reply(generate_latest(registry) + "".join(lines).encode(), TEXT)
+
+
+@cache
+def _timer(method: str, route: str, status: int) -> Histogram:
+    return _REQUEST_SECONDS.labels(method, route, status)
+
+
+def _line(level: str, message: str, fields: dict[str, Any]) -> bytes:
+    head = {"time": datetime.now(UTC), "level": level, "message": message, "request_id": _request_id.get()}
+    return _encode(head | fields) + b"\n"

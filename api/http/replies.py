@@ -1,0 +1,107 @@
+"""Answers, and the one place where an error becomes a problem document."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator, Generator, Iterator, Sequence
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+from litestar.exceptions import HTTPException
+from litestar.types import Receive, Scope, Send
+
+from api.schemas import STATUSES, Problem
+from sheets.errors import VerdictError
+
+Headers = Sequence[tuple[bytes, bytes]]
+
+JSON, JSON_LINES, TEXT, PROBLEM = "application/json", "application/jsonl", "text/plain", "application/problem+json"
+_PROBLEM_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
+_encode = msgspec.json.Encoder().encode
+
+
+class Reply:
+    """A whole answer, as a bare ASGI application: Litestar's own responses cost more than a run takes to decide."""
+
+    __slots__ = ("body", "headers", "status")
+
+    def __init__(self, body: bytes, media_type: str = JSON, status: int = 200, headers: Headers = ()) -> None:
+        self.body = body
+        self.status = status
+        self.headers = [_content_type(media_type), (b"content-length", b"%d" % len(body)), *headers]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status, "headers": self.headers})
+        await send({"type": "http.response.body", "body": self.body, "more_body": False})
+
+
+class Streamed:
+    """An answer in chunks. If making them fails, the connection is cut, so that the client sees it is not whole."""
+
+    def __init__(self, chunks: Iterator[bytes] | AsyncIterator[bytes], media_type: str, headers: Headers = ()) -> None:
+        self.chunks = chunks
+        self.headers = [_content_type(media_type), *headers]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def disconnect() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+        chunk = await self._next()
+        await send({"type": "http.response.start", "status": 200, "headers": self.headers})
+        gone = asyncio.create_task(disconnect())
+        try:
+            while chunk is not None and not gone.done():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                chunk = await self._next()
+            await send({"type": "http.response.body", "body": b"", "more_body": False})
+        finally:
+            gone.cancel()
+            if isinstance(self.chunks, Generator) and not self.chunks.gi_running:  # type: ignore[attr-defined]
+                self.chunks.close()
+
+    async def _next(self) -> bytes | None:
+        if isinstance(self.chunks, AsyncIterator):
+            return await anext(self.chunks, None)
+        return await asyncio.to_thread(next, self.chunks, None)
+
+
+def json_reply(value: Any, status: int = 200) -> Reply:
+    """A struct as JSON."""
+    return Reply(_encode(value), JSON, status)
+
+
+def attachment(filename: str) -> Headers:
+    """Headers that make a browser save the answer and never render it, whatever the name holds."""
+    plain = re.sub(r"[^A-Za-z0-9._-]", "_", filename[:120]).lstrip(".") or "file"
+    exact = quote(re.sub(r"[\x00-\x1f\x7f/\\]", "_", filename[:120]), safe="")
+    return [
+        (b"content-disposition", f"attachment; filename=\"{plain}\"; filename*=UTF-8''{exact}".encode()),
+        (b"content-security-policy", b"default-src 'none'; sandbox"),
+    ]
+
+
+def problem_of(error: Exception) -> Problem:
+    """What a client is told of an error. Of a bug it is told nothing, and the log gets the traceback."""
+    field = None
+    if isinstance(error, VerdictError):
+        status = next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 422)
+        detail, field = str(error), error.field
+    elif isinstance(error, HTTPException) and error.status_code < 500:
+        status, detail = error.status_code, error.detail
+    else:
+        logging.getLogger("verdict").error("a request failed", exc_info=error)
+        status, detail = 500, "the server has a fault; its log says more, under this answer's X-Request-Id"
+    return Problem("about:blank", HTTPStatus(status).phrase, status, detail, field)
+
+
+def problem_reply(error: Exception) -> Reply:
+    """An error as an answer."""
+    problem = problem_of(error)
+    return Reply(_encode(problem), PROBLEM, problem.status, _PROBLEM_HEADERS.get(problem.status, ()))
+
+
+def _content_type(media_type: str) -> tuple[bytes, bytes]:
+    return b"content-type", (f"{media_type}; charset=utf-8" if media_type.startswith("text/") else media_type).encode()

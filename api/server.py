@@ -1,0 +1,134 @@
+"""Running the application under uvicorn, in this process or in several."""
+
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import replace
+from functools import partial
+from tempfile import TemporaryDirectory
+from types import FrameType
+from typing import Any
+
+import uvicorn
+from litestar import Litestar
+from litestar.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from api.http.app import Lifespan, create_app
+from api.http.observing import METRICS_FOLDER, JsonFormatter
+from api.opening import open_ledger, start_ledger
+from api.service import Service
+from api.settings import Settings
+from ledger.application import Ledger
+from ledger.errors import Unavailable
+from sheets.errors import Invalid, VerdictError
+
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": JsonFormatter}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+}
+
+
+def serve(settings: Settings, announce: Callable[[str], None]) -> None:
+    """Serve until a signal says to stop. `announce` gets the address, once the ledger is open and the port is ours."""
+    with _listen(settings.host, settings.port) as listener:
+        with closing(start_ledger(settings.folder, origin=settings.origin)) as ledger:
+            ledger.keyring.signer(ledger.view().registry.keys[-1])
+            # A crash may have come between an erasure's commit and its scrub.
+            with suppress(Unavailable):
+                ledger.database.scrub()
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        announce(f"http://{host}:{listener.getsockname()[1]}")
+        config = uvicorn.Config(
+            partial(build, settings),
+            factory=True,
+            workers=settings.workers,
+            loop="uvloop",
+            http="httptools",
+            ws="none",
+            lifespan="on",
+            access_log=False,
+            server_header=False,
+            log_config=_LOGGING,
+            forwarded_allow_ips=settings.trusted_proxies,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=25,
+            timeout_worker_healthcheck=60,
+        )
+        if settings.workers == 1:
+            # uvicorn raises the signal again once it has stopped. By then all is well, so it must not kill us.
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(stop, lambda *_: None)
+            uvicorn.Server(config).run([listener])
+        else:
+            with TemporaryDirectory(prefix="verdict-metrics-") as metrics:
+                os.environ[METRICS_FOLDER] = metrics
+                Multiprocess(config, [listener]).run()
+
+
+def build(settings: Settings) -> ASGIApp:
+    """The application of one worker."""
+    service = Service(open_ledger(settings.folder), _open_standby(settings))
+    service.ledger.view()
+    return assemble(service, settings, partial(_lifespan, service))
+
+
+def assemble(service: Service, settings: Settings, lifespan: Lifespan) -> ASGIApp:
+    """The API and the console over one service."""
+    return create_app(service, [], lifespan, log_requests=settings.log_requests)
+
+
+def _open_standby(settings: Settings) -> Ledger | None:
+    if settings.standby is None:
+        return None
+    try:
+        return open_ledger(replace(settings.folder, database_url=settings.standby), standby=True)
+    except VerdictError as error:
+        logging.getLogger("verdict").warning("long reads will use the primary, since the standby fails: %s", error)
+        return None
+
+
+@asynccontextmanager
+async def _lifespan(service: Service, app: Litestar) -> AsyncIterator[None]:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, partial(_note_stop, service, signal.getsignal(stop)))
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_with, args=(parent,), daemon=True).start()
+    # What start-up made is never garbage, and requests make few cycles: spare the collector both.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
+    try:
+        yield
+    finally:
+        await service.close()
+
+
+def _note_stop(service: Service, handler: Any, number: int, frame: FrameType | None) -> None:
+    """uvicorn waits for open answers before it stops, so those that follow the log must learn of the signal first."""
+    service.stopping = True
+    handler(number, frame)
+
+
+def _stop_with(parent: multiprocessing.process.BaseProcess) -> None:
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise Invalid(f"cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}", "port") from None
+    listener.set_inheritable(True)
+    return listener

@@ -1,0 +1,124 @@
+"""The ledger as one object: an eventsourcing application over a database, a keyring and a guard."""
+
+import hmac
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from eventsourcing.application import AggregateNotFoundError, Application, LRUCache
+from eventsourcing.persistence import ApplicationRecorder, Mapper
+from eventsourcing.utils import Environment, EnvType
+
+from ledger.access import no_such_run
+from ledger.events import REGISTRY_STREAM, decode_entry
+from ledger.guard import Guard
+from ledger.keyring import Keyring
+from ledger.registry import Registry
+from ledger.run import Run
+from ledger.storage import log
+from ledger.storage.database import Database
+from ledger.streams import EntryMapper, catch_up, is_run_id, project_run
+from ledger.times import Clock, format_time
+from ledger.transaction import Command, Committed, Earlier
+from ledger.view import View
+from ledger.writer import IndexHook, Writer
+
+LONG_RUN = 2_000
+"""From this many outcomes on, a run is worth keeping in memory and is too slow to handle on an event loop."""
+
+
+class Ledger(Application[str]):
+    """Write with `commit`, read through a `view`. It is safe to share between threads."""
+
+    def __init__(self, database: Database, keyring: Keyring, guard: Path, clock: Clock, index: IndexHook) -> None:
+        self.database = database
+        self.keyring = keyring
+        self.guard = Guard(guard)
+        self.clock = clock
+        self.writer = Writer(database, keyring, self.guard, clock, index)
+        self._request_key = keyring.secret("idempotency")
+        self._long_runs: LRUCache[tuple[int, str], Run] = LRUCache(2)
+        super().__init__()
+
+    def construct_env(self, name: str, env: EnvType | None = None) -> Environment:
+        """Nothing in the process's environment may choose another store, cipher or cache."""
+        return Environment(name)
+
+    def construct_mapper(self) -> Mapper[str]:
+        return EntryMapper()
+
+    def construct_recorder(self) -> ApplicationRecorder:
+        return self.database
+
+    @property
+    def registry(self) -> Registry:
+        """The registry as last seen, without asking the database. The writer checks again what rests on it."""
+        return self.writer.registry
+
+    def now(self) -> str:
+        """The clock, as ledger time."""
+        return format_time(self.clock())
+
+    def view(self) -> View:
+        """The ledger as it stands, with every write that any node has acknowledged."""
+        known = self.registry
+        with self.database.session() as session:
+            head = log.read_head(session)
+            registry = catch_up(session, known, head.registry_version)
+        self.writer.offer(registry, replacing=known)
+        return View(self, head, registry, head.size)
+
+    def commit(self, commands: Sequence[Command]) -> list[Committed | Earlier | Exception]:
+        """Finish the commands in one durable transaction, and return what became of each."""
+        results = self.writer.commit(commands)
+        for result in results:
+            if type(result) is Committed and result.run:
+                self._keep_if_long(result.run)
+        return results
+
+    def execute(self, command: Command) -> Committed:
+        """Commit one command, raising its refusal."""
+        [result] = self.commit([command])
+        if isinstance(result, Exception):
+            raise result
+        return self.recall(result) if isinstance(result, Earlier) else result
+
+    def recall(self, earlier: Earlier) -> Committed:
+        """Fold again the result of a command that is already in the log."""
+        view = self.view().at(earlier.position)
+        [entry] = view.entries(earlier.position - 1, 1)
+        event = decode_entry(entry)
+        run = None if event.stream == REGISTRY_STREAM else view.run(event.stream)
+        checkpoint = view.checkpoint_at(earlier.size) if earlier.size else None
+        return Committed(event, entry, view.registry, run, {}, checkpoint)
+
+    def request_digest(self, request: bytes) -> bytes:
+        """A digest that tells requests apart, and that nobody without the key can test a guess against."""
+        return hmac.digest(self._request_key, request, "sha256")[:16]
+
+    def load_run(self, registry: Registry, run_id: str, at: int) -> Run:
+        """A run as it stood at a position."""
+        projector = partial(project_run, registry, at)
+        kept = None
+        with suppress(KeyError):
+            kept = self._long_runs.get((self.writer.setbacks, run_id))
+        if kept and kept.position <= at:
+            return self._keep_if_long(projector(kept, self.events.get(run_id, gt=kept.version)) or kept)
+        if is_run_id(run_id):
+            with suppress(AggregateNotFoundError):
+                run: Run = self.repository.get(run_id, projector_func=projector)
+                return run if kept else self._keep_if_long(run)
+        raise no_such_run(run_id)
+
+    def close(self) -> None:
+        """Close the database and the guard."""
+        if not self.closing.is_set():
+            super().close()
+            self.database.close()
+            self.guard.close()
+
+    def _keep_if_long(self, run: Run) -> Run:
+        if len(run.outcomes) >= LONG_RUN:
+            self._long_runs.put((self.writer.setbacks, run.id), run)
+        return run

@@ -1,0 +1,111 @@
+"""Principals and their tokens."""
+
+import secrets
+
+from ledger.access import Caller, identity_digest, token_digest
+from ledger.commands.checks import new_id
+from ledger.drafts import Draft, draft
+from ledger.errors import Conflict
+from ledger.events import (
+    REGISTRY_STREAM,
+    PrincipalChanged,
+    PrincipalCreated,
+    TokenIssued,
+    TokenRevoked,
+)
+from ledger.registry import Registry
+from ledger.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
+from ledger.times import parse_time
+from ledger.transaction import Command, Transaction
+from sheets.errors import Invalid
+
+NAME_CHARS = 200
+
+
+def new_secret() -> str:
+    """The secret of a new token. The prefix lets scanners of leaked secrets know it."""
+    return f"vlt_{secrets.token_urlsafe(32)}"
+
+
+def create_principal(registry: Registry, caller: Caller, request: PrincipalRequest, secret: str | None) -> Command:
+    """Create a principal, with a first token where a secret is given."""
+    drafts = draft_principal(registry, request, secret)
+
+    def act(transaction: Transaction) -> None:
+        _check_expiry(transaction, drafts[-1])
+        transaction.append((REGISTRY_STREAM, drafts))
+
+    return Command(caller, act)
+
+
+def draft_principal(registry: Registry, request: PrincipalRequest, secret: str | None) -> list[Draft]:
+    """The events that create a principal."""
+    if not request.name.strip() or len(request.name) > NAME_CHARS:
+        raise Invalid(f"must have 1 to {NAME_CHARS} characters", "name")
+    created = PrincipalCreated(
+        principal=new_id("p"),
+        kind=request.kind,
+        roles=tuple(dict.fromkeys(request.roles)),
+        owner=request.owner,
+        identity=_identity(registry, request.account),
+    )
+    token = [] if secret is None else [_draft_token(TokenRequest(created.principal, request.expires), secret)]
+    return [draft(created, name=request.name), *token]
+
+
+def change_principal(caller: Caller, principal_id: str, change: PrincipalChange) -> Command:
+    """Set roles, disable or enable, or link an OpenID account."""
+
+    def act(transaction: Transaction) -> None:
+        registry = transaction.registry
+        old = registry.principal(principal_id)
+        event = PrincipalChanged(
+            principal=old.id,
+            roles=old.roles if change.roles is None else tuple(dict.fromkeys(change.roles)),
+            disabled=old.disabled if change.disabled is None else change.disabled,
+            identity=_identity(registry, change.account) or old.identity,
+        )
+        admins = [other.id for other in registry.principals.values() if "admin" in other.roles and not other.disabled]
+        if admins == [old.id] and (event.disabled or "admin" not in event.roles):
+            raise Conflict("this is the only admin; make another first")
+        transaction.append((REGISTRY_STREAM, [draft(event)]))
+
+    return Command(caller, act)
+
+
+def issue_token(caller: Caller, request: TokenRequest, secret: str) -> Command:
+    """Issue a token or a sign-in link."""
+    if request.link and request.expires is None:
+        raise Invalid("is required for a link", "expires")
+    token = _draft_token(request, secret)
+
+    def act(transaction: Transaction) -> None:
+        _check_expiry(transaction, token)
+        transaction.append((REGISTRY_STREAM, [token]))
+
+    return Command(caller, act)
+
+
+def revoke_token(caller: Caller, token_id: str) -> Command:
+    """Revoke a token, on every node at once."""
+    return Command(
+        caller, lambda transaction: transaction.append((REGISTRY_STREAM, [draft(TokenRevoked(id=token_id))]))
+    )
+
+
+def _draft_token(request: TokenRequest, secret: str) -> Draft:
+    expires = None if request.expires is None else parse_time(request.expires, "expires", end_of_day=True)
+    digest = token_digest(secret)
+    return draft(
+        TokenIssued(id=new_id("t"), principal=request.principal, digest=digest, expires=expires, link=request.link)
+    )
+
+
+def _check_expiry(transaction: Transaction, token: Draft) -> None:
+    event = token[0]
+    if isinstance(event, TokenIssued) and event.expires and event.expires <= transaction.now:
+        raise Invalid("is in the past", "expires")
+
+
+def _identity(registry: Registry, account: Account | None) -> bytes | None:
+    return identity_digest(registry, account.issuer, account.subject) if account else None

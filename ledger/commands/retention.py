@@ -1,0 +1,62 @@
+"""Erasure, and the legal holds that forbid it."""
+
+from ledger.access import Caller, require
+from ledger.commands.checks import new_id, required_reason
+from ledger.content import slots_of
+from ledger.drafts import draft
+from ledger.events import REGISTRY_STREAM, HoldPlaced, HoldReleased, PrincipalErased, RunErased, decode_entries
+from ledger.requests import HoldRequest
+from ledger.run_policy import check_no_hold
+from ledger.storage.database import stream_entries
+from ledger.transaction import Command, Transaction
+
+
+def erase_run(caller: Caller, run_id: str, reason: str) -> Command:
+    """Erase all content of a run."""
+    drafts = [draft(RunErased(), reason=required_reason(reason))]
+
+    def act(transaction: Transaction) -> None:
+        require(transaction.actor, "admin")
+        run = transaction.run(run_id)
+        pending = [entry for _, stream, _, entry, _ in transaction.rows if stream == run.id]
+        events = decode_entries(stream_entries(transaction.session, run.id) + pending)
+        transaction.append((run.id, drafts), erasing=slots_of(events + transaction.registry.about(run.id)))
+
+    return Command(caller, act, run_id)
+
+
+def erase_principal(caller: Caller, principal_id: str, reason: str) -> Command:
+    """Erase a principal's name. A hold on a run protects the names in its report too."""
+    drafts = [draft(PrincipalErased(principal=principal_id), reason=required_reason(reason))]
+
+    def act(transaction: Transaction) -> None:
+        require(transaction.actor, "admin")
+        registry = transaction.registry
+        for hold in registry.holds.values():
+            if hold.is_active() and hold.placed.run and principal_id in transaction.run(hold.placed.run).people():
+                check_no_hold(registry, hold.placed.run, transaction.size + 1)
+        transaction.append((REGISTRY_STREAM, drafts), erasing=slots_of(registry.about(principal_id)))
+
+    return Command(caller, act)
+
+
+def place_hold(caller: Caller, request: HoldRequest) -> Command:
+    """Forbid the erasure of a run or a name."""
+    placed = HoldPlaced(id=new_id("h"), run=request.run, principal=request.principal)
+    drafts = [draft(placed, reason=required_reason(request.reason))]
+
+    def act(transaction: Transaction) -> None:
+        require(transaction.actor, "admin")
+        if request.run is not None:
+            transaction.run(request.run)
+        if request.principal is not None:
+            transaction.registry.principal(request.principal)
+        transaction.append((REGISTRY_STREAM, drafts))
+
+    return Command(caller, act, request.run)
+
+
+def release_hold(caller: Caller, hold_id: str, reason: str) -> Command:
+    """End a hold."""
+    drafts = [draft(HoldReleased(id=hold_id), reason=required_reason(reason))]
+    return Command(caller, lambda transaction: transaction.append((REGISTRY_STREAM, drafts)))

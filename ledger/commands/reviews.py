@@ -1,0 +1,70 @@
+"""What people add to a run: outcomes and decisions."""
+
+from msgspec.structs import replace
+
+from ledger import content
+from ledger.access import Caller, check_visible, require
+from ledger.commands.checks import optional_reason
+from ledger.drafts import draft, draft_outcome
+from ledger.events import ApprovalRecorded
+from ledger.requests import DecisionRequest, OutcomesRequest
+from ledger.run import Run
+from ledger.run_policy import check_basis, needs_approver
+from ledger.storage.log import read_bodies
+from ledger.transaction import Command, Transaction
+from sheets import limits
+from sheets.errors import Invalid
+from sheets.outcomes import Outcome, accept, facts
+from sheets.submission import check_count
+
+
+def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Command:
+    """Add, settle or correct outcomes. Those that equal the current ones append nothing."""
+    reason = optional_reason(request.reason)
+    if not request.outcomes:
+        raise Invalid("is empty", "outcomes")
+    check_count(len(request.outcomes))
+    if len(reason or "") * len(request.outcomes) > limits.BODY_BYTES:
+        raise Invalid("repeated for each of these outcomes, it would pass the limit of 64 MB", "reason")
+
+    def act(transaction: Transaction) -> int | None:
+        actor = transaction.actor
+        require(actor, "submitter", "approver")
+        run = transaction.run(run_id)
+        check_visible(actor, run)
+        if request.basis is not None:
+            check_basis(run, request.basis)
+        outcomes = accept(run.sheet, request.outcomes, "submitter", blocked=run.submitted.blocked)
+        own = actor.id in run.submitters
+        outcomes = [o if own and not needs_approver(run, o) else replace(o, source="approver") for o in outcomes]
+        changes = _changes(transaction, run, outcomes)
+        if not changes:
+            return run.last.position
+        transaction.append((run.id, [draft_outcome(changes[0], reason), *map(draft_outcome, changes[1:])]))
+        return None
+
+    return Command(caller, act, run_id)
+
+
+def decide(caller: Caller, run_id: str, request: DecisionRequest) -> Command:
+    """Approve, reject, escalate or withdraw."""
+    event = ApprovalRecorded(decision=request.decision, basis=request.basis, on_behalf_of=request.on_behalf_of)
+    drafts = [draft(event, reason=optional_reason(request.reason))]
+
+    def act(transaction: Transaction) -> None:
+        require(transaction.actor, "approver" if request.on_behalf_of is None else "relay")
+        transaction.append((transaction.run(run_id).id, drafts))
+
+    return Command(caller, act, run_id)
+
+
+def _changes(transaction: Transaction, run: Run, outcomes: list[Outcome]) -> list[Outcome]:
+    """The outcomes that say something new: other facts, or another detail."""
+    current = [run.outcomes.get((outcome.rule, outcome.subject)) for outcome in outcomes]
+    same = [old if old and facts(old) == facts(new) else None for old, new in zip(current, outcomes, strict=True)]
+    details = read_bodies(transaction.session, content.slots_of(filter(None, same), "detail"))
+    return [
+        new
+        for old, new in zip(same, outcomes, strict=True)
+        if old is None or (new.detail and new.detail != content.text(details, old, "detail"))
+    ]

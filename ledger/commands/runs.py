@@ -1,0 +1,47 @@
+"""Submitting a run."""
+
+import os
+import time
+
+from msgspec.structs import replace
+
+from ledger.access import Caller, check_visible
+from ledger.drafts import Submission, draft, draft_run
+from ledger.errors import Outdated
+from ledger.events import RunSubmitted, RunSuperseded
+from ledger.registry import NOW, Registry
+from ledger.run_policy import check_may_submit, check_successor, newer_version
+from ledger.transaction import Command, Transaction
+
+
+def submit(registry: Registry, caller: Caller, submission: Submission) -> Command:
+    """Decide the rules now, outside the lock; the command records them."""
+    request, actor = submission.request, registry.principal(caller.id)
+    check_may_submit(actor, request.supersedes)
+    sheet = registry.sheet(request.sheet).sheet
+    drafts = draft_run(sheet, submission, actor.owner)
+    run_id = _new_run_id()
+
+    def act(transaction: Transaction) -> None:
+        submitted, bodies = drafts[0]
+        assert isinstance(submitted, RunSubmitted)
+        if transaction.registry.sheet(request.sheet).sheet.version != sheet.version:
+            raise Outdated
+        if newer := newer_version(transaction.registry, sheet.slug, sheet.version, NOW):
+            drafts[0] = replace(submitted, newer_version=newer), bodies
+        if request.supersedes is None:
+            transaction.append((run_id, drafts))
+            return
+        old = transaction.run(request.supersedes)
+        check_visible(transaction.actor, old)
+        check_successor(old.submitted, submitted)
+        transaction.append((old.id, [draft(RunSuperseded(by=run_id))]), (run_id, drafts))
+
+    return Command(caller, act, request.supersedes)
+
+
+def _new_run_id() -> str:
+    """A version 7 UUID. Ids that grow with time keep inserts at the end of the index of streams."""
+    milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
+    clock, chance = f"{milliseconds:012x}", os.urandom(8).hex()
+    return f"{clock[:8]}-{clock[8:]}-7{nanoseconds >> 8:03x}-8{chance[:3]}-{chance[3:15]}"

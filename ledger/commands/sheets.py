@@ -1,0 +1,47 @@
+"""Registering and retiring sheets."""
+
+from sheets.versions import check_compatible
+
+from ledger.access import Caller, require
+from ledger.drafts import draft
+from ledger.events import REGISTRY_STREAM, SheetRegistered, SheetRetired
+from ledger.transaction import Command, Transaction
+from sheets.errors import Invalid
+from sheets.model import dump_sheet
+from sheets.parsing import parse_sheet
+
+
+def register_sheet(caller: Caller, source: bytes) -> Command:
+    """Register a version. The same content again appends nothing."""
+    parsed = parse_sheet(source)
+    sheet = parsed.sheet
+    event = SheetRegistered(
+        sheet=sheet.slug, sheet_version=sheet.version, digest=parsed.digest, scoring_version=sheet.scoring_version
+    )
+    drafts = [draft(event, source=source, rules=dump_sheet(sheet))]
+
+    def act(transaction: Transaction) -> int | None:
+        require(transaction.actor, "author")
+        versions = transaction.registry.sheets.get(sheet.slug, {})
+        if taken := versions.get(sheet.version):
+            if taken.registered.digest == parsed.digest:
+                return taken.registered.position
+        elif sibling := next((v for v in versions.values() if v.sheet.ruleset == sheet.ruleset), None):
+            check_compatible(sibling.sheet, sheet)
+        transaction.append((REGISTRY_STREAM, drafts))
+        return None
+
+    return Command(caller, act)
+
+
+def retire_sheet(caller: Caller, reference: str) -> Command:
+    """Close a version to new runs."""
+    if "@" not in reference:
+        raise Invalid("name the version to retire, as slug@1.0.0", "sheet")
+
+    def act(transaction: Transaction) -> None:
+        require(transaction.actor, "author")
+        sheet = transaction.registry.sheet(reference).sheet
+        transaction.append((REGISTRY_STREAM, [draft(SheetRetired(sheet=sheet.slug, sheet_version=sheet.version))]))
+
+    return Command(caller, act)

@@ -1,0 +1,31 @@
+"""Refusals that depend on who is asking or on what the ledger holds."""
+
+from sheets.errors import VerdictError
+
+
+class Unauthenticated(VerdictError):
+    """The caller has no working credential."""
+
+
+class Forbidden(VerdictError):
+    """The caller lacks a role, or separation of duties stands in the way."""
+
+
+class NotFound(VerdictError):
+    """There is no such thing, or none that the caller may see."""
+
+
+class Conflict(VerdictError):
+    """The request is sound, but not against what the ledger now holds."""
+
+
+class Outdated(Exception):
+    """A command was prepared against a registry that has changed since. Prepare it again."""
+
+
+class Unavailable(VerdictError):
+    """The ledger cannot answer now. A write may or may not have committed; its idempotency key settles that."""
+
+
+class Unproven(VerdictError):
+    """A signature, proof, digest or recomputation does not hold."""

@@ -1,0 +1,115 @@
+"""Signed notes (C2SP signed-note) with Ed25519 keys.
+
+    <text, ending in a newline>
+    <an empty line>
+    — <name> <base64(key id ‖ signature of the text)>
+
+A verifier key is `<name>+<key id, hex>+<base64(0x01 ‖ public key)>`, and the key id is the first four bytes of
+SHA-256(name ‖ 0x0A ‖ 0x01 ‖ public key).
+"""
+
+import re
+from base64 import b64decode, b64encode
+from hashlib import sha256
+from typing import Self
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from ledger.errors import Unproven
+from sheets.errors import Invalid, quoted
+
+_ED25519 = b"\x01"
+_NAME = r"[^\s+\x00-\x1f\x7f-\x9f]{1,255}"
+_KEY = re.compile(rf"({_NAME})\+([0-9a-f]{{8}})\+(A[Q-Za-f][A-Za-z0-9+/]{{42}})")
+_SIGNATURE = re.compile(rf"— ({_NAME}) (\S+)")
+_PRIVATE = "PRIVATE+KEY+"
+_MOST_SIGNATURES = 100
+
+
+def to_base64(data: bytes) -> str:
+    """Standard base64, as every hash here is written."""
+    return b64encode(data).decode()
+
+
+def from_base64(text: str) -> bytes:
+    """Read base64, refusing any spelling but the one that `to_base64` gives."""
+    try:
+        if to_base64(data := b64decode(text)) == text:
+            return data
+    except ValueError:
+        pass
+    raise Unproven(f"{quoted(text)} is not base64")
+
+
+def split_note(note: str) -> tuple[str, list[tuple[str, bytes]]]:
+    """A note's text and its `(name, key id ‖ signature)` pairs. Nothing is verified."""
+    text, gap, block = note.rpartition("\n\n")
+    lines = [_SIGNATURE.fullmatch(line) for line in block[:-1].split("\n", _MOST_SIGNATURES)]
+    if not gap or not block.endswith("\n") or not all(lines) or re.search(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]", text):
+        raise Unproven("this is not a signed note: text, an empty line, then signature lines")
+    return text + "\n", [(line[1], from_base64(line[2])) for line in lines if line]
+
+
+class Verifier:
+    """A public key with its name. `str()` gives the text that an auditor pins."""
+
+    def __init__(self, name: str, public_key: bytes) -> None:
+        self.name = name
+        self.key_id = sha256(name.encode() + b"\n" + _ED25519 + public_key).digest()[:4]
+        self.label = f"{name}+{self.key_id.hex()}"
+        self._text = f"{self.label}+{to_base64(_ED25519 + public_key)}"
+        self._key = Ed25519PublicKey.from_public_bytes(public_key)
+
+    def __str__(self) -> str:
+        return self._text
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read a verifier key."""
+        found = _KEY.fullmatch(text.strip())
+        if found and str(key := cls(found[1], b64decode(found[3])[1:])) == found[0]:
+            return key
+        raise Invalid("is not a verifier key, which looks like origin+1a2b3c4d+AbC…", "key")
+
+    def open(self, note: str) -> str:
+        """The text of a note, if this key signed it."""
+        text, signatures = split_note(note)
+        ours = [signature[4:] for name, signature in signatures if (name, signature[:4]) == (self.name, self.key_id)]
+        if not ours:
+            raise Unproven(f"it is not signed by the key {self.label}")
+        try:
+            for signature in ours:
+                self._key.verify(signature, text.encode())
+        except InvalidSignature:
+            raise Unproven("the signature does not match the signed text") from None
+        return text
+
+
+class Signer:
+    """A private key with its name."""
+
+    def __init__(self, name: str, seed: bytes) -> None:
+        if not re.fullmatch(_NAME, name):
+            raise Invalid("must be 1 to 255 characters with no space or plus sign, like example.com/ledger", "origin")
+        self._key = Ed25519PrivateKey.from_private_bytes(seed)
+        self.seed = seed
+        self.verifier = Verifier(name, self._key.public_key().public_bytes_raw())
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read what `private_text` wrote."""
+        if found := _KEY.fullmatch(text.removeprefix(_PRIVATE)):
+            signer = cls(found[1], b64decode(found[3])[1:])
+            if signer.private_text() == text:
+                return signer
+        raise Invalid("a line is not a private key", "key file")
+
+    def private_text(self) -> str:
+        """The key as one line, in the form that Go's `sumdb/note` reads."""
+        return f"{_PRIVATE}{self.verifier.label}+{to_base64(_ED25519 + self.seed)}"
+
+    def sign(self, text: str) -> str:
+        """The note of this text."""
+        signature = self.verifier.key_id + self._key.sign(text.encode())
+        return f"{text}\n— {self.verifier.name} {to_base64(signature)}\n"

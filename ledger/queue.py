@@ -1,0 +1,67 @@
+"""The write queue: whatever arrives while one transaction commits goes into the next. There is no timer."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from ledger.application import Ledger
+from ledger.errors import Unavailable
+from ledger.transaction import Command, Committed, Earlier
+
+Results = list[Committed | Earlier | Exception]
+
+MOST_WAITING = 4_096
+
+
+class WriteQueue:
+    """Feeds one writer thread from one event loop."""
+
+    def __init__(self, ledger: Ledger, most_waiting: int = MOST_WAITING) -> None:
+        self._ledger = ledger
+        self._most_waiting = most_waiting
+        self._thread = ThreadPoolExecutor(1, "writer")
+        self._commands: list[Command] = []
+        self._callers: list[tuple[asyncio.Future[Results], int]] = []
+        self._drain: asyncio.Task[None] | None = None
+        self._closed = False
+
+    @property
+    def waiting(self) -> int:
+        """How many commands wait for the next transaction."""
+        return len(self._commands)
+
+    def submit(self, commands: Sequence[Command]) -> asyncio.Future[Results]:
+        """Queue commands. The future is done once they are committed."""
+        if self._closed:
+            raise Unavailable("the server is stopping")
+        if len(self._commands) >= self._most_waiting:
+            raise Unavailable(f"{len(self._commands):,} writes are already waiting")
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Results] = loop.create_future()
+        self._commands += commands
+        self._callers.append((future, len(commands)))
+        if self._drain is None:
+            self._drain = loop.create_task(self._commit_all())
+        return future
+
+    async def close(self) -> None:
+        """Take no more, and commit what waits."""
+        self._closed = True
+        if self._drain:
+            await self._drain
+        self._thread.shutdown()
+
+    async def _commit_all(self) -> None:
+        loop = asyncio.get_running_loop()
+        while self._callers:
+            commands, callers, self._commands, self._callers = self._commands, self._callers, [], []
+            try:
+                results = await loop.run_in_executor(self._thread, self._ledger.commit, commands)
+            except Exception as error:
+                results = [error] * len(commands)
+            start = 0
+            for future, count in callers:
+                if not future.cancelled():
+                    future.set_result(results[start : start + count])
+                start += count
+        self._drain = None

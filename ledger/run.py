@@ -1,0 +1,208 @@
+"""A run: the state that its events fold to."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from copy import copy
+from hashlib import sha256
+from typing import Literal, Self
+
+import msgspec
+
+from ledger.errors import Unproven
+from ledger.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.merkle import leaf_hashes
+from ledger.registry import Registry, SheetVersion
+from sheets.model import Rule
+from sheets.outcomes import OPEN, Facts, is_blocking, is_flag
+
+Review = Literal["awaiting", "approved", "rejected", "escalated"]
+Pair = tuple[str, str]
+"""A rule and a subject."""
+
+
+class Correction(msgspec.Struct, frozen=True, gc=False):
+    """A pass, fail or not_applicable that was changed. The reason is content of `first`, its command's first event."""
+
+    before: RuleOutcomeRecorded
+    after: RuleOutcomeRecorded
+    first: Event
+
+
+class Run:
+    """Once a run is shared it is never changed: change a `copy()`."""
+
+    __slots__ = (
+        "_chain",
+        "changed",
+        "corrections",
+        "decisions",
+        "derived",
+        "erasures",
+        "id",
+        "last",
+        "lifters",
+        "outcomes",
+        "raisers",
+        "registration",
+        "sheet",
+        "submitted",
+        "superseded_by",
+    )
+
+    def __init__(self, submitted: RunSubmitted, entry: bytes, registration: SheetVersion) -> None:
+        self.id = submitted.stream
+        self.submitted = submitted
+        self.registration = registration
+        self.sheet = registration.sheet
+        self.last: Event = submitted
+        self.changed = submitted.end
+        """The position at which the basis last changed."""
+        self.outcomes: dict[Pair, RuleOutcomeRecorded] = {}
+        self.corrections: list[Correction] = []
+        self.raisers: dict[Pair, str] = {}
+        """Who first raised a flag, where someone has recorded it again since."""
+        self.lifters: dict[str, int] = {}
+        """Those who lifted a flag that another had raised, and where they first did."""
+        self.decisions: tuple[ApprovalRecorded, ...] = ()
+        self.erasures: tuple[RunErased, ...] = ()
+        self.superseded_by: str | None = None
+        self.derived: object = None
+        """A place for a projection to keep what it worked out from the outcomes. It is emptied when they change."""
+        self._chain: tuple[bytes, list[bytes]] = (registration.leaf, [entry])
+
+    def copy(self) -> Self:
+        """A run that can be changed without touching this one."""
+        twin = object.__new__(type(self))
+        for name in self.__slots__:
+            setattr(twin, name, getattr(self, name))
+        twin.outcomes, twin.corrections, twin.raisers = copy(self.outcomes), copy(self.corrections), copy(self.raisers)
+        twin._chain = (self.basis, [])
+        return twin
+
+    def apply(self, events: Sequence[Event], entries: Sequence[bytes]) -> None:
+        """Fold in whole commands."""
+        outcomes, unchained, first = self.outcomes, self._chain[1], self.last
+        for event, entry in zip(events, entries, strict=True):
+            if event.end != first.end:
+                first = event
+            if type(event) is RuleOutcomeRecorded:
+                pair = event.rule, event.subject
+                if pair in outcomes:
+                    self._note_change(outcomes[pair], event, first)
+                outcomes[pair] = event
+                unchained.append(entry)
+                self.changed, self.derived = event.end, None
+            elif type(event) is ApprovalRecorded:
+                self.decisions += (event,)
+            elif type(event) is RunSuperseded:
+                self.superseded_by = event.by
+            elif type(event) is RunErased:
+                self.erasures += (event,)
+            else:
+                raise Unproven(f"a {type(event).__name__} has no place in a run", f"position {event.position}")
+        if events:
+            self.last = events[-1]
+
+    @property
+    def version(self) -> int:
+        """How many events the run has."""
+        return self.last.version
+
+    @property
+    def position(self) -> int:
+        """Where the run's latest command ends."""
+        return self.last.end
+
+    @property
+    def basis(self) -> bytes:
+        """What a decision is bound to. It starts as the sheet's leaf, and each submission or outcome entry makes it
+        SHA-256(basis ‖ leaf). The hashing waits until it is asked for, since lists and rebuilds never ask."""
+        basis, unchained = self._chain
+        if unchained:
+            for leaf in leaf_hashes(unchained):
+                basis = sha256(basis + leaf).digest()
+            self._chain = (basis, [])
+        return basis
+
+    @property
+    def submitters(self) -> tuple[str, str | None]:
+        """The principal that submitted the run, and its owner, who counts as the submitter too."""
+        return self.submitted.actor, self.submitted.owner
+
+    def is_interested(self, person: str, at: int) -> bool:
+        """Whether an approval by this person at this position is a self-approval."""
+        return person in self.submitters or self.lifters.get(person, at) < at
+
+    def standing(self) -> list[ApprovalRecorded]:
+        """The decisions that count: each person's latest, unless it is a withdrawal or approved an earlier basis."""
+        latest = {decision.person: decision for decision in self.decisions}
+        return [
+            decision
+            for decision in latest.values()
+            if decision.decision != "withdraw" and (decision.decision != "approve" or decision.position > self.changed)
+        ]
+
+    @property
+    def review(self) -> Review:
+        """Where the people stand."""
+        if not self.decisions:
+            return "awaiting"
+        decisions = [decision.decision for decision in self.standing()]
+        if "reject" in decisions:
+            return "rejected"
+        if decisions.count("approve") >= self.sheet.approval.quorum:
+            return "approved"
+        return "escalated" if "escalate" in decisions else "awaiting"
+
+    def open_checklist(self) -> list[Rule]:
+        """The checklist rules that nobody has settled."""
+        return [
+            rule
+            for rule in self.sheet.rules
+            if rule.kind == "checklist"
+            and ((found := self.outcomes.get((rule.id, ""))) is None or found.status in OPEN)
+        ]
+
+    def people(self) -> set[str]:
+        """Every principal that the run's report names."""
+        recorded = [*self.outcomes.values(), *(correction.before for correction in self.corrections)]
+        actors = {event.actor for event in (*recorded, *self.decisions, *self.erasures)}
+        return actors | {decision.person for decision in self.decisions} | set(filter(None, self.submitters))
+
+    def _note_change(self, before: RuleOutcomeRecorded, after: RuleOutcomeRecorded, first: Event) -> None:
+        if before.status not in OPEN:
+            self.corrections.append(Correction(before, after, first))
+        if is_flag(before):
+            pair = before.rule, before.subject
+            raiser = self.raisers.pop(pair, before.actor)
+            if is_flag(after):
+                self.raisers[pair] = raiser
+            if raiser != after.actor and lifts(self.sheet.by_id[after.rule], before, after):
+                self.lifters = {after.actor: after.position} | self.lifters
+
+
+def lifts(rule: Rule, before: Facts | None, after: Facts) -> bool:
+    """Whether a change takes away a flag, or the readiness cap that came with it."""
+    if before is None or not is_flag(before):
+        return False
+    return not is_flag(after) or (is_blocking(rule, before) and not is_blocking(rule, after))
+
+
+def fold(registry: Registry, run: Run | None, events: Sequence[Event], entries: Sequence[bytes]) -> Run:
+    """The run after these events, which start it if there is none yet. The run that was given stays as it is."""
+    if run is not None:
+        run = run.copy()
+        run.apply(events, entries)
+        return run
+    submitted = events[0]
+    if type(submitted) is not RunSubmitted:
+        raise Unproven("a run does not start with its submission", f"position {submitted.position}")
+    run = Run(submitted, entries[0], registry.sheet_of(submitted))
+    run.apply(events[1:], entries[1:])
+    return run
+
+
+def fold_until(registry: Registry, events: Sequence[Event], entries: Sequence[bytes], at: int) -> Run | None:
+    """The run as it stood at a position, if it had been submitted by then."""
+    count = bisect_right(events, at, key=lambda event: event.end)
+    return fold(registry, None, events[:count], entries[:count]) if count else None

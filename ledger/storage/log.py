@@ -1,0 +1,150 @@
+"""The tables of the log, and how they are read and written."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from ledger.content import ERASED
+from ledger.errors import Unproven
+from ledger.merkle import HASH_BYTES, STORED_LEVEL, Node, leaf_hash, parents, unpack
+from ledger.storage.database import IN_RANGE, PAGE, Row, Session, Table
+
+EVENTS = Table(
+    "events",
+    {"position": "int", "stream": "text", "version": "int", "entry": "bytes", "leaf": "bytes"},
+    key=("position",),
+    unique=("stream", "version"),
+    protection="append-only",
+)
+CONTENTS = Table("contents", {"slot": "int", "body": "bytes"}, key=("slot",), protection="erasable")
+NODES = Table("nodes", {"id": "int", "hash": "bytes"}, key=("id",), protection="append-only")
+REQUESTS = Table(
+    "requests",
+    {"id": "text", "digest": "bytes", "position": "int", "size": "int"},
+    key=("id",),
+    protection="append-only",
+)
+"""Idempotency records: a principal and key, the request's keyed digest, its last position and its checkpoint's size."""
+HEAD = Table(
+    "head",
+    {
+        "id": "int",
+        "size": "int",
+        "time": "text",
+        "registry_version": "int",
+        "frontier": "bytes",
+        "checkpoint": "text",
+        "index_generation": "int",
+    },
+    key=("id",),
+)
+TABLES = (EVENTS, CONTENTS, NODES, REQUESTS, HEAD)
+
+
+class Head(msgspec.Struct, frozen=True, gc=False):
+    """The one row that says where the log ends."""
+
+    size: int = 0
+    time: str = ""
+    registry_version: int = 0
+    frontier: bytes = b""
+    checkpoint: str = ""
+    index_generation: int = 0
+    """Counts rebuilds of the run index. It is kept here so that the writer learns of a switch with the lock."""
+
+
+_SELECT_HEAD = f"SELECT {', '.join(Head.__struct_fields__)} FROM head"
+_REPLACE_HEAD = ", ".join(f"{name} = excluded.{name}" for name in Head.__struct_fields__)
+
+
+def read_head(session: Session) -> Head:
+    """The head as last committed."""
+    rows = session.rows(_SELECT_HEAD)
+    return Head(*rows[0]) if rows else Head()
+
+
+def lock_head(session: Session) -> Head:
+    """Take the write lock, and return the head."""
+    rows = session.lock(_SELECT_HEAD)
+    if not rows:
+        session.rows("INSERT INTO head VALUES (1, 0, '', 0, ?, '', 0) ON CONFLICT DO NOTHING", b"")
+        rows = session.lock(_SELECT_HEAD)
+    return Head(*rows[0])
+
+
+def write_head(session: Session, head: Head) -> None:
+    """Move the head."""
+    session.insert(HEAD, [(1, *msgspec.structs.astuple(head))], _REPLACE_HEAD)
+
+
+def entries_between(session: Session, after: int, last: int) -> list[bytes]:
+    """The entries that follow one position, up to and including another."""
+    entries = session.entries(IN_RANGE, after, last)
+    if len(entries) != last - after:
+        raise find_damage(session, after, last)
+    return entries
+
+
+def find_damage(session: Session, after: int, last: int) -> Unproven:
+    """Say as exactly as the tables allow where a range of the log that does not add up went wrong."""
+    rows = session.rows(f"SELECT position, CAST(entry AS BLOB), leaf FROM events {IN_RANGE}", after, last)
+    sound = {position: leaf_hash(entry) == leaf for position, entry, leaf in rows}
+    for position in range(after + 1, last + 1):
+        if not sound.get(position):
+            return Unproven(f"the entry {'was altered' if position in sound else 'is missing'}", f"position {position}")
+    return Unproven("entries and their stored hashes were altered", f"positions {after + 1} to {last}")
+
+
+def read_bodies(session: Session, slots: Sequence[int]) -> dict[int, bytes]:
+    """The bodies in these slots that have not been erased."""
+    rows = _of_contents(session, "CAST(body AS BLOB)", slots)
+    return {slot: body for slot, body in rows if not body.startswith(ERASED)}
+
+
+def body_sizes(session: Session, slots: Sequence[int]) -> dict[int, int]:
+    """How long the bodies in these slots are, without reading them."""
+    return dict(_of_contents(session, "length(body)", slots))
+
+
+def _of_contents(session: Session, column: str, slots: Sequence[int]) -> Iterator[Row]:
+    for start in range(0, len(slots), PAGE):
+        yield from session.rows(
+            f"SELECT slot, {column} FROM contents WHERE slot = ANY(?)", list(slots[start : start + PAGE])
+        )
+
+
+def node_rows(nodes: Iterable[tuple[int, int, bytes]]) -> list[tuple[int, bytes]]:
+    """The rows that store these `(level, index, hash)`."""
+    return [(_node_id(level, index), node) for level, index, node in nodes]
+
+
+def _node_id(level: int, index: int) -> int:
+    return (2 * index + 1) << level
+
+
+def read_nodes(session: Session, size: int, nodes: Sequence[Node]) -> list[bytes]:
+    """Hashes of subtrees in a log of this size: high ones from their table, low ones from the leaves of their tile."""
+    high = [_node_id(level, index) for level, index in nodes if level >= STORED_LEVEL]
+    stored: dict[int, bytes] = dict(session.rows("SELECT id, hash FROM nodes WHERE id = ANY(?)", high)) if high else {}
+    held, levels, hashes = -1, [[b""]], {}
+    for level, index in sorted(nodes, key=lambda node: node[1] << node[0]):
+        if level < STORED_LEVEL:
+            tile, offset = divmod(index, 1 << STORED_LEVEL - level)
+            if tile != held:
+                held, levels = tile, _tile(session, tile << STORED_LEVEL, min(tile + 1 << STORED_LEVEL, size))
+            hashes[level, index] = levels[level][offset]
+        elif _node_id(level, index) in stored:
+            hashes[level, index] = stored[_node_id(level, index)]
+        else:
+            raise Unproven("a stored tree hash is missing", f"position {(index << level) + 1}")
+    return [hashes[node] for node in nodes]
+
+
+def _tile(session: Session, after: int, last: int) -> list[list[bytes]]:
+    leaves = session.leaves(after, last)
+    if len(leaves) != (last - after) * HASH_BYTES:
+        raise find_damage(session, after, last)
+    levels = [unpack(leaves)]
+    while len(levels) < STORED_LEVEL:
+        levels.append(parents(levels[-1]))
+    return levels

@@ -1,0 +1,202 @@
+"""PostgreSQL, for many nodes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import chain, count
+from typing import Any
+
+import psycopg
+from eventsourcing.persistence import PersistenceError
+from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+
+from ledger.content import ERASED
+from ledger.storage.database import IN_RANGE, LOCK_SECONDS, Database, Mode, Row, Session, Table, unavailable
+from sheets.errors import Invalid
+
+_TYPES = {"int": "bigint", "float": "float8", "text": 'text COLLATE "C"', "bytes": "bytea"}
+_COPY_TYPES = {"int": "int8", "float": "float8", "text": "text", "bytes": "bytea"}
+_COPY_FROM_ROWS = 24
+_SCHEMA_LOCK = 0x7665_7264_6963_74
+_BEGIN = {
+    "snapshot": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    "write": "BEGIN ISOLATION LEVEL READ COMMITTED",
+}
+_CONNECTION_DEFAULTS = {
+    "application_name": "verdict-ledger",
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+}
+_SETTINGS = f"""
+    SET lock_timeout = '{LOCK_SECONDS}s';
+    SET statement_timeout = '60s';
+    SET idle_in_transaction_session_timeout = '60s';
+    SET jit = off;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+"""
+_REFUSE = """
+    CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS
+    'BEGIN RAISE EXCEPTION ''the ledger is append-only''; END'
+"""
+
+
+class _Datastore(PostgresDatastore):
+    def __init__(self, url: str, *, standby: bool) -> None:
+        super().__init__("", "", "", "", "", pool_size=2, max_overflow=14, connect_timeout=5)
+        # With several hosts in the URL, a new connection goes to the one that takes writes: that is failover.
+        defaults = _CONNECTION_DEFAULTS | ({} if standby else {"target_session_attrs": "read-write"})
+        try:
+            self.pool.kwargs = defaults | conninfo_to_dict(url) | {"autocommit": True, "prepare_threshold": 0}
+        except psycopg.ProgrammingError:
+            raise Invalid("is not a URL like postgresql://user@host/name", "database") from None
+        # A short run of retries keeps the pool's back-off short, so that a database that is back is found at once.
+        self.pool.reconnect_timeout = 2
+
+    def after_connect_func(self) -> Any:
+        return lambda connection: connection.execute(_SETTINGS, prepare=False)
+
+    def register_type_adapters(self) -> None:
+        """The recorder's composite type is not used."""
+
+
+class _Session(Session):
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._cursor = psycopg.RawCursor(connection, row_factory=psycopg.rows.tuple_row)
+        self._cursor.format = psycopg.pq.Format.BINARY
+        self._held: dict[str, tuple[str, list[Any]]] = {}
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        try:
+            self.flush()
+            self._cursor.execute(_numbered(sql), values)
+            return self._cursor.fetchall() if self._cursor.pgresult and self._cursor.pgresult.nfields else []
+        except psycopg.Error as error:
+            raise unavailable(error) from error
+
+    def entries(self, clauses: str, *values: Any) -> list[bytes]:
+        sql = f"SELECT string_agg(entry, '\\x0a') FROM (SELECT entry FROM events {clauses}) AS found"
+        joined: bytes | None = self.rows(sql, *values)[0][0]
+        return joined.split(b"\n") if joined else []
+
+    def leaves(self, after: int, last: int) -> bytes:
+        sql = f"SELECT string_agg(leaf, '') FROM (SELECT leaf FROM events {IN_RANGE}) AS found"
+        return bytes(self.rows(sql, after, last)[0][0] or b"")
+
+    def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
+        if not rows:
+            return
+        if table.name in self._held:
+            self.flush()
+        kinds = [_COPY_TYPES[kind] for kind in table.columns.values()]
+        if len(rows) >= _COPY_FROM_ROWS and not on_conflict:
+            with self._cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
+                copy.set_types(kinds)
+                for row in rows:
+                    copy.write_row(row)
+            return
+        conflict = f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {on_conflict}" if on_conflict else ""
+        arrays = ", ".join(f"?::{kind}[]" for kind in kinds)
+        sql = f"INSERT INTO {table.name} SELECT * FROM unnest({arrays}){conflict}"
+        self._held[table.name] = (sql, [list(column) for column in zip(*rows, strict=True)])
+
+    def flush(self) -> None:
+        """Send the small inserts that were held back, as one statement: round trips cost more than rows do."""
+        if self._held:
+            held, self._held = self._held, {}
+            steps = ", ".join(f"into_{name} AS ({sql})" for name, (sql, _) in held.items())
+            self._cursor.execute(_numbered(f"WITH {steps} SELECT"), [v for _, values in held.values() for v in values])
+
+    def lock(self, sql: str) -> list[Row]:
+        return self.rows(f"{sql} FOR UPDATE")
+
+    def erase(self, slots: list[int]) -> None:
+        self.rows("UPDATE contents SET body = ? WHERE slot = ANY(?)", ERASED, slots)
+
+
+@lru_cache(512)
+def _numbered(sql: str) -> bytes:
+    numbers = count(1)
+    first, *rest = sql.replace(" AS BLOB)", " AS bytea)").split("?")
+    return (first + "".join(f"${next(numbers)}{piece}" for piece in rest)).encode()
+
+
+class PostgresDatabase(Database, PostgresApplicationRecorder):
+    """A ledger in the current schema of a database. The row in `head` is the write lock."""
+
+    def __init__(self, url: str, standby: bool = False) -> None:
+        super().__init__(_Datastore(url, standby=standby), events_table_name="events")
+        self._arguments = url, standby
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PostgresDatabase, self._arguments
+
+    @contextmanager
+    def session(self, mode: Mode = "read") -> Iterator[Session]:
+        try:
+            with self.datastore.get_connection() as connection:
+                session = _Session(connection)
+                try:
+                    if mode != "read":
+                        session.rows(_BEGIN[mode])
+                    yield session
+                    if mode != "read":
+                        session.rows("COMMIT")
+                finally:
+                    if connection.broken:
+                        # Its idle neighbours have lost the same server, and would each fail one more request.
+                        self.datastore.pool.drain()
+                    elif connection.info.transaction_status != TransactionStatus.IDLE:
+                        with suppress(psycopg.Error):
+                            connection.rollback()
+        except PersistenceError as error:
+            raise unavailable(error) from error
+
+    def probe(self) -> None:
+        """Connect once outside the pool, which hides the reason for a failure."""
+        try:
+            psycopg.connect(**self.datastore.pool.kwargs).close()  # type: ignore[arg-type]
+        except psycopg.Error as error:
+            raise Invalid(" ".join(str(error).split()), "database") from None
+
+    def table_names(self) -> set[str]:
+        with self.session() as session:
+            return _table_names(session)
+
+    def create(self, *tables: Table) -> None:
+        with self.session("write") as session:
+            session.rows("SELECT pg_advisory_xact_lock(?)::text", _SCHEMA_LOCK)
+            existing = _table_names(session)
+            for statement in chain.from_iterable(_statements(table) for table in tables if table.name not in existing):
+                session.rows(statement)
+
+    def scrub(self) -> None:
+        """Dead rows and the write-ahead log are PostgreSQL's own to recycle."""
+
+    def close(self) -> None:
+        self.datastore.close()
+
+
+def _table_names(session: Session) -> set[str]:
+    return {
+        name for (name,) in session.rows("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()")
+    }
+
+
+def _statements(table: Table) -> Iterator[str]:
+    name = table.name
+    # A row that fits a page stays in it, uncompressed: compressing a small document costs more than writing it.
+    yield table.definition(_TYPES) + " WITH (toast_tuple_target = 8160)"
+    for index, columns in table.indexes.items():
+        yield f"CREATE INDEX {name}_{index} ON {name} {columns}"
+    if table.protection:
+        refuse = "EXECUTE FUNCTION refuse_change()"
+        erasable = table.protection == "erasable"
+        unless_erasing = f"WHEN (NEW.slot != OLD.slot OR NEW.body != '\\x{ERASED.hex()}')" if erasable else ""
+        yield _REFUSE
+        yield f"CREATE TRIGGER {name}_no_update BEFORE UPDATE ON {name} FOR EACH ROW {unless_erasing} {refuse}"
+        yield f"CREATE TRIGGER {name}_no_delete BEFORE DELETE OR TRUNCATE ON {name} {refuse}"

@@ -1,0 +1,155 @@
+"""SQLite, the embedded default."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from eventsourcing.persistence import PersistenceError
+from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteConnection, SQLiteConnectionPool, SQLiteDatastore
+
+from ledger.errors import Unavailable
+from ledger.files import locked
+from ledger.storage.database import IN_RANGE, LOCK_SECONDS, Database, Mode, Row, Session, Table, unavailable
+
+_TYPES = {"int": "INTEGER", "float": "REAL", "text": "TEXT", "bytes": "BLOB"}
+_REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
+_SETTINGS = """
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA recursive_triggers = ON;
+    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA cache_size = -16000;
+"""
+# FULL and fullfsync put each commit on disk. secure_delete zeroes what is freed. Without recursive_triggers,
+# INSERT OR REPLACE would get past the triggers that refuse a delete.
+
+
+class _Pool(SQLiteConnectionPool):
+    def _create_connection(self) -> SQLiteConnection:
+        raw = sqlite3.connect(
+            self.db_name, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=512
+        )
+        raw.executescript(_SETTINGS)
+        return SQLiteConnection(raw, max_age=None)
+
+
+class _Session(Session):
+    def __init__(self, cursor: sqlite3.Cursor) -> None:
+        self._cursor = cursor
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        if "ANY(?)" in sql:
+            sql = sql.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))")
+            values = tuple(msgspec.json.encode(value).decode() if type(value) is list else value for value in values)
+        try:
+            return self._cursor.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise unavailable(error) from error
+
+    def entries(self, clauses: str, *values: Any) -> list[bytes]:
+        sql = f"SELECT CAST(group_concat(entry, char(10)) AS BLOB) FROM (SELECT entry FROM events {clauses})"
+        joined: bytes | None = self.rows(sql, *values)[0][0]
+        return joined.split(b"\n") if joined else []
+
+    def leaves(self, after: int, last: int) -> bytes:
+        sql = f"SELECT group_concat(hex(leaf), '') FROM (SELECT leaf FROM events {IN_RANGE})"
+        return bytes.fromhex(self.rows(sql, after, last)[0][0] or "")
+
+    def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
+        conflict = f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {on_conflict}" if on_conflict else ""
+        done = 0
+        while left := len(rows) - done:
+            # Few statements, since each gives up the GIL, and few shapes of statement, so that all stay prepared.
+            count = left if left < 32 else min(left // 32 * 32, 512)
+            sql = _insert_sql(table.name, len(table.columns), count, conflict)
+            self._cursor.execute(sql, list(chain.from_iterable(rows[done : done + count])))
+            done += count
+
+    def lock(self, sql: str) -> list[Row]:
+        return self.rows(sql)
+
+    def erase(self, slots: list[int]) -> None:
+        # The same length keeps the write in place. A delete would move neighbouring rows between pages, which can
+        # leave copies of them that a later erasure does not reach.
+        self.rows("UPDATE contents SET body = zeroblob(length(body)) WHERE slot = ANY(?)", slots)
+
+
+@lru_cache(1024)
+def _insert_sql(table: str, width: int, count: int, conflict: str) -> str:
+    # OR FAIL spares SQLite a journal for each statement: any fault rolls back the whole transaction anyway.
+    return f"INSERT OR FAIL INTO {table} VALUES {', '.join(['(' + ', '.join('?' * width) + ')'] * count)}{conflict}"
+
+
+class SQLiteDatabase(Database, SQLiteApplicationRecorder):
+    """A ledger in one file, in WAL mode."""
+
+    def __init__(self, path: Path) -> None:
+        datastore = SQLiteDatastore(str(path))
+        datastore.pool = _Pool(db_name=str(path), pool_size=8, max_overflow=64, pool_timeout=LOCK_SECONDS)
+        super().__init__(datastore, "events")
+        self.path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SQLiteDatabase, (self.path,)
+
+    @contextmanager
+    def session(self, mode: Mode = "read") -> Iterator[Session]:
+        try:
+            # SQLite itself orders writers. The pool's own writer lock would make readers wait behind them.
+            connection = self.datastore.pool.get_connection()
+            try:
+                cursor = connection.cursor().sqlite_cursor
+                if mode != "read":
+                    cursor.execute("BEGIN IMMEDIATE" if mode == "write" else "BEGIN")
+                yield _Session(cursor)
+                connection.commit()
+            finally:
+                try:
+                    connection.rollback()
+                finally:
+                    self.datastore.pool.put_connection(connection)
+        except (sqlite3.Error, PersistenceError) as error:
+            raise unavailable(error) from error
+
+    def table_names(self) -> set[str]:
+        with self.session() as session:
+            return {name for (name,) in session.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+    def create(self, *tables: Table) -> None:
+        with locked(self.path.parent):
+            self.path.touch(0o600)
+            existing = self.table_names()
+            if not existing:
+                with self.session() as session:
+                    session.rows("PRAGMA journal_mode = WAL")
+            if missing := [table for table in tables if table.name not in existing]:
+                with self.session("write") as session:
+                    for statement in chain.from_iterable(map(_statements, missing)):
+                        session.rows(statement)
+
+    def scrub(self) -> None:
+        with self.session() as session:
+            if session.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                raise Unavailable("a long read keeps erased content in the write-ahead log; try again when it ends")
+
+    def close(self) -> None:
+        self.datastore.close()
+
+
+def _statements(table: Table) -> Iterator[str]:
+    name = table.name
+    by_rowid = [table.columns[column] for column in table.key] == ["int"]
+    yield table.definition(_TYPES) + ("" if by_rowid else " WITHOUT ROWID")
+    for index, columns in table.indexes.items():
+        yield f"CREATE INDEX {name}_{index} ON {name} {columns}"
+    if table.protection:
+        erasable = table.protection == "erasable"
+        unless_erasing = "WHEN NEW.slot != OLD.slot OR NEW.body != zeroblob(length(OLD.body))" if erasable else ""
+        yield f"CREATE TRIGGER {name}_no_update BEFORE UPDATE ON {name} {unless_erasing} {_REFUSE}"
+        yield f"CREATE TRIGGER {name}_no_delete BEFORE DELETE ON {name} {_REFUSE}"

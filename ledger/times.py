@@ -1,0 +1,33 @@
+"""Ledger time: UTC, written in RFC 3339 with microseconds, so that text order is time order."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from sheets.errors import Invalid, quoted
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    """The time now."""
+    return datetime.now(UTC)
+
+
+def format_time(moment: datetime) -> str:
+    """Write a UTC moment as entries do."""
+    return moment.isoformat(timespec="microseconds")[:-6] + "Z"
+
+
+def parse_time(text: str, field: str, *, end_of_day: bool = False) -> str:
+    """Read an ISO date or time as ledger time. With no offset it is UTC; a date alone is its first or last moment."""
+    try:
+        # The plus sign of an offset arrives as a space when a query string is typed by hand.
+        moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", text.strip().upper()))
+        if end_of_day and len(text.strip()) <= len("2027-01-31"):
+            moment = moment.replace(hour=23, minute=59, second=59, microsecond=999_999)
+        return format_time(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC))
+    except (ValueError, OverflowError):
+        raise Invalid(
+            f"{quoted(text)} is not a date like 2027-01-31 or a time like 2027-01-31T09:30:00Z", field
+        ) from None

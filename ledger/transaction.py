@@ -1,0 +1,186 @@
+"""One group commit: the commands that were waiting, finished in turn under the write lock."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.access import THE_OPERATOR, Caller, check_credential, no_such_run
+from ledger.content import SLOTS_PER_ENTRY
+from ledger.drafts import Draft
+from ledger.errors import Unavailable
+from ledger.events import ENTRY_BYTES, REGISTRY_STREAM, Event, encode_entry
+from ledger.merkle import leaf_hash
+from ledger.registry import Principal, Registry
+from ledger.registry_policy import check_registry_event
+from ledger.run import Run, fold
+from ledger.run_policy import check_run_command
+from ledger.storage.database import Row, Session
+from ledger.storage.log import Head
+from ledger.streams import load_runs
+from ledger.times import format_time
+from sheets.errors import Invalid
+
+_TICK = timedelta(microseconds=1)
+
+
+class Command(msgspec.Struct):
+    """A write that is ready but for what must be done under the lock."""
+
+    caller: Caller
+    act: Callable[["Transaction"], int | None]
+    """Calls `Transaction.append` once, or returns the position of the event that already says the same."""
+    run: str | None = None
+    """A run that `act` will ask for, so that a batch reads all of them at once."""
+    idempotency: tuple[str, bytes] | None = None
+    """The caller's key, and a keyed digest of the request."""
+
+
+class Committed(msgspec.Struct):
+    """What a command came to: its last event, and the run and registry just after it."""
+
+    event: Event
+    entry: bytes
+    registry: Registry
+    run: Run | None
+    bodies: dict[int, bytes]
+    """The content that the command itself wrote."""
+    checkpoint: str | None = None
+    """None where the command had nothing to append."""
+
+
+class Earlier(msgspec.Struct, frozen=True):
+    """The answer stands in the log already, at this position. `size` is that of its checkpoint, or 0 for no receipt."""
+
+    position: int
+    size: int
+
+
+class Transaction:
+    """Collects what commands append. A command that is refused leaves no trace in it."""
+
+    def __init__(self, session: Session, head: Head, registry: Registry, now: datetime) -> None:
+        self.session = session
+        self.head = head
+        self.registry = registry
+        self.size = head.size
+        self.time = head.time
+        self.rows: list[Row] = []
+        self.bodies: dict[int, bytes] = {}
+        self.erased: list[int] = []
+        self.changed: dict[str, tuple[Run | None, Run]] = {}
+        """Each run that was touched, before this transaction and after it."""
+        self.requests: dict[str, tuple[bytes, Earlier]] = {}
+        """New idempotency records. The size in one that appended is the final size, which is not known yet."""
+        self.repeated = False
+        self.now = ""
+        """The time of the command in hand: the clock's, but always after that of the command before."""
+        self._moment = max(now, datetime.fromisoformat(head.time) + _TICK) if head.time else now
+        self._runs: dict[str, Run] = {}
+        self._known: dict[str, tuple[bytes, Earlier]] = {}
+        self._caller = THE_OPERATOR
+        self._actor: Principal | None = None
+        self._result: Committed | None = None
+
+    def execute(self, commands: Sequence[Command]) -> list[Committed | Earlier | Exception]:
+        """Finish each command. One that fails, fails alone; a fault of the database fails them all."""
+        if wanted := {command.run for command in commands if command.run}:
+            self._runs = load_runs(self.session, self.registry, wanted)
+        if keys := [_request_id(command) for command in commands if command.idempotency]:
+            rows = self.session.rows("SELECT id, digest, position, size FROM requests WHERE id = ANY(?)", keys)
+            self._known = {key: (digest, Earlier(position, size)) for key, digest, position, size in rows}
+        results: list[Committed | Earlier | Exception] = []
+        for command in commands:
+            try:
+                results.append(self._execute(command))
+            except Unavailable:
+                raise
+            except Exception as error:
+                results.append(error)
+        return results
+
+    @property
+    def actor(self) -> Principal:
+        """The principal of the command in hand, as it stands now."""
+        return self._actor or self.registry.principal(self._caller.id)
+
+    def run(self, run_id: str) -> Run:
+        """A run as it stands now."""
+        if run_id not in self._runs:
+            self._runs |= load_runs(self.session, self.registry, [run_id])
+        if run_id not in self._runs:
+            raise no_such_run(run_id)
+        return self._runs[run_id]
+
+    def append(self, *parts: tuple[str, Sequence[Draft]], erasing: Sequence[int] = ()) -> None:
+        """Append one command's events, given by stream, if policy allows. `erasing` names slots of content."""
+        position, actor, time = self.size, self._caller.id, self.now
+        end = position + sum(len(drafts) for _, drafts in parts)
+        registry, run, changed = self.registry, None, []
+        rows: list[Row] = []
+        bodies: dict[int, bytes] = {}
+        for stream, drafts in parts:
+            before = self._runs.get(stream)
+            version = registry.version if stream == REGISTRY_STREAM else before.version if before else 0
+            events, entries, token = [], [], self._caller.token
+            for event, parts_of_event in drafts:
+                position, version = position + 1, version + 1
+                event = replace(
+                    event,
+                    position=position,
+                    stream=stream,
+                    version=version,
+                    time=time,
+                    actor=actor,
+                    end=end,
+                    token=token,
+                )
+                entry, token = encode_entry(event), None
+                if len(entry) > ENTRY_BYTES:
+                    raise Invalid(
+                        f"the identifiers of one event take {len(entry):,} bytes; the limit is {ENTRY_BYTES:,}"
+                    )
+                events.append(event)
+                entries.append(entry)
+                rows.append((position, stream, version, entry, leaf_hash(entry)))
+                if parts_of_event:
+                    bodies.update(enumerate(parts_of_event, position * SLOTS_PER_ENTRY))
+            if stream == REGISTRY_STREAM:
+                registry = registry.copy()
+                for event, entry in zip(events, entries, strict=True):
+                    check_registry_event(registry, self._actor, event)
+                    registry.apply(event, entry, bodies)
+            else:
+                check_run_command(registry, self.actor, before, events)
+                run = fold(registry, before, events, entries)
+                changed.append((before, run))
+
+        self.size, self.time, self.registry = end, time, registry
+        self._moment += _TICK
+        self.rows += rows
+        self.bodies |= bodies
+        self.erased += erasing
+        for before, after in changed:
+            self._runs[after.id] = after
+            self.changed[after.id] = (self.changed[after.id][0] if after.id in self.changed else before, after)
+        self._result = Committed(event, entry, registry, run, bodies)
+
+    def _execute(self, command: Command) -> Committed | Earlier:
+        self._caller, self.now, self._result = command.caller, format_time(self._moment), None
+        is_operator = command.caller is THE_OPERATOR
+        self._actor = None if is_operator else check_credential(self.registry, command.caller, self.now)
+        key = _request_id(command) if command.idempotency else ""
+        if command.idempotency and (record := self._known.get(key) or self.requests.get(key)):
+            if record[0] != command.idempotency[1]:
+                raise Invalid("this key was already used for a different request", "Idempotency-Key")
+            self.repeated = True
+            return record[1]
+        earlier = Earlier(command.act(self) or self.size, -1 if self._result else 0)
+        if command.idempotency:
+            self.requests[key] = (command.idempotency[1], earlier)
+        return self._result or earlier
+
+
+def _request_id(command: Command) -> str:
+    return f"{command.caller.id} {command.idempotency[0] if command.idempotency else ''}"

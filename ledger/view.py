@@ -1,0 +1,147 @@
+"""Reading the ledger at one position."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+from ledger import merkle
+from ledger.access import no_such_run
+from ledger.checkpoints import format_proof, open_checkpoint, sign_checkpoint
+from ledger.errors import NotFound
+from ledger.events import Event, decode_entries, decode_entry
+from ledger.notes import Signer
+from ledger.registry import Registry
+from ledger.run import Run
+from ledger.storage import log
+from ledger.storage.database import PAGE
+from ledger.storage.log import Head
+from ledger.streams import Stream, is_run_id, load_runs, load_streams
+from ledger.times import parse_time
+from sheets.errors import Invalid
+
+if TYPE_CHECKING:
+    from ledger.application import Ledger
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """The log up to `position`, under the checkpoint in `head`. It holds no connection, so it can be kept for long.
+
+    The registry is that of the head; it answers for earlier positions where it is given one.
+    """
+
+    ledger: "Ledger"
+    head: Head
+    registry: Registry
+    position: int
+
+    def at(self, position: int) -> Self:
+        """The view at the end of an earlier command."""
+        return replace(self, position=position)
+
+    def as_of(self, moment: str | None) -> Self:
+        """The view at a position or a time as a user writes it, rounded down to a whole command."""
+        if moment is None:
+            return self
+        if not (moment.isascii() and moment.isdecimal()):
+            return self.at(self.last_position_by(parse_time(moment, "at", end_of_day=True)))
+        position = self.checked(int(moment[:40]), "at")
+        if position and (end := self.event(position).end) > position:
+            position = bisect_right(range(1, position), end - 1, key=lambda earlier: self.event(earlier).end)
+        return self.at(position)
+
+    def checked(self, position: int, field: str) -> int:
+        """A position that a user gave, unless the log has not reached it."""
+        if position > self.head.size:
+            raise Invalid(f"is past the head of the log, which is at position {self.head.size}", field)
+        return position
+
+    def last_position_by(self, time: str, *, inclusive: bool = True) -> int:
+        """The last position whose time is not after this one, or else is before it. Times never go backwards."""
+        if time > self.head.time:
+            return self.position
+        with self.ledger.database.session() as session:
+
+            def is_later(position: int) -> bool:
+                found = decode_entry(log.entries_between(session, position - 1, position)[0]).time
+                return found > time if inclusive else found >= time
+
+            return bisect_right(range(1, self.position + 1), False, key=is_later)
+
+    def event(self, position: int) -> Event:
+        """The event at a position."""
+        return decode_entry(self.entries(position - 1, 1)[0])
+
+    def events(self, positions: list[int]) -> list[Event]:
+        """The events at several positions."""
+        with self.ledger.database.session() as session:
+            return decode_entries(session.entries("WHERE position = ANY(?)", positions))
+
+    def entries(self, after: int, limit: int) -> list[bytes]:
+        """The exact bytes of the entries that follow a position."""
+        with self.ledger.database.session() as session:
+            return log.entries_between(session, min(after, self.position), min(after + limit, self.position))
+
+    def pages(self, after: int = 0) -> Iterator[list[bytes]]:
+        """All entries that follow a position, a page at a time."""
+        for start in range(after, self.position, PAGE):
+            yield self.entries(start, PAGE)
+
+    def stream(self, run_id: str) -> Stream:
+        """The events and entries of one run."""
+        with self.ledger.database.session() as session:
+            found = load_streams(session, [run_id], self.position) if is_run_id(run_id) else []
+        if not found:
+            raise no_such_run(run_id)
+        return found[0]
+
+    def run(self, run_id: str) -> Run:
+        """One run."""
+        return self.ledger.load_run(self.registry, run_id, self.position)
+
+    def runs(self, run_ids: Collection[str]) -> dict[str, Run]:
+        """Several runs, read together."""
+        with self.ledger.database.session() as session:
+            return load_runs(session, self.registry, run_ids, self.position)
+
+    def bodies(self, slots: Sequence[int]) -> dict[int, bytes]:
+        """The content in these slots, as far as it still exists."""
+        if not slots:
+            return {}
+        with self.ledger.database.session() as session:
+            return log.read_bodies(session, slots)
+
+    def nodes(self, nodes: Sequence[merkle.Node]) -> list[bytes]:
+        """Hashes of subtrees."""
+        with self.ledger.database.session() as session:
+            return log.read_nodes(session, self.head.size, nodes)
+
+    @property
+    def signer(self) -> Signer:
+        """The key that signs at the head."""
+        return self.ledger.keyring.signer(self.registry.keys[-1])
+
+    def proof(self, position: int) -> str:
+        """The inclusion proof of an entry under the head's checkpoint."""
+        if not 1 <= position <= self.head.size:
+            raise NotFound(f"there is no entry at position {position}; the log ends at {self.head.size}")
+        path = merkle.prove_inclusion(position - 1, self.head.size, self.nodes)
+        return format_proof(position - 1, path, self.head.checkpoint)
+
+    def consistency(self, old_size: int, size: int, field: str = "from") -> list[bytes]:
+        """The proof that the tree of one size grew from that of another."""
+        self.checked(size, "to")
+        if not 1 <= old_size <= size:
+            raise Invalid(f"must be a tree size from 1 to {size}", field)
+        return merkle.prove_consistency(old_size, size, self.nodes)
+
+    def checkpoint_at(self, size: int) -> str:
+        """The checkpoint of an earlier size. Signing is deterministic, so it is the one that was served then."""
+        if size == self.head.size:
+            return self.head.checkpoint
+        # The key must not vouch for whatever the tables now hold, only for a prefix of what it has signed.
+        signed = open_checkpoint(self.head.checkpoint, self.signer.verifier)
+        root = merkle.tree_root(size, self.nodes)
+        merkle.check_consistency(size, root, signed.size, signed.root, self.consistency(size, signed.size))
+        return sign_checkpoint(self.signer, size, root)

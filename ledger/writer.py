@@ -1,0 +1,138 @@
+"""The write path: lock, check the head, finish the commands, hash, sign, store, commit."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from threading import Lock
+
+from msgspec.structs import replace
+
+from ledger.checkpoints import open_checkpoint, sign_checkpoint
+from ledger.errors import Unavailable, Unproven
+from ledger.events import RestoreRecorded
+from ledger.guard import Guard
+from ledger.keyring import Keyring
+from ledger.merkle import Frontier, tree_root
+from ledger.registry import Registry
+from ledger.run import Run
+from ledger.storage import log
+from ledger.storage.database import Database, Session
+from ledger.storage.log import Head
+from ledger.streams import catch_up
+from ledger.times import Clock
+from ledger.transaction import Command, Committed, Earlier, Transaction
+
+IndexHook = Callable[[Session, int, Sequence[tuple[Run | None, Run]]], None]
+"""Called inside each transaction, with the index's generation and each touched run before and after."""
+
+
+def refuse_writes(how: str) -> Unavailable:
+    """The refusal of a node whose guard is ahead of the log."""
+    return Unavailable(f"writes are refused because the log {how}; see `verdict record-restore --help`")
+
+
+class Writer:
+    """Commits batches of commands. When `commit` returns, what it appended is on disk."""
+
+    def __init__(self, database: Database, keyring: Keyring, guard: Guard, clock: Clock, index: IndexHook) -> None:
+        self._database = database
+        self._keyring = keyring
+        self._guard = guard
+        self._clock = clock
+        self._index = index
+        self._lock = Lock()
+        self._written = Head()
+        self.registry = Registry()
+        """The latest committed registry that this process has seen."""
+        self.setbacks = 0
+        """How often the log was found set back, so that caches of it can be dropped."""
+
+    def commit(self, commands: Sequence[Command], *, restoring: bool = False) -> list[Committed | Earlier | Exception]:
+        """Finish the commands in one transaction, and return what became of each."""
+        with self._lock:
+            with self._database.session("write") as session:
+                head = log.lock_head(session)
+                self.registry = catch_up(session, self.registry, head.registry_version)
+                kept = self._check_head(session, head, restoring=restoring)
+                transaction = Transaction(session, head, self.registry, self._clock())
+                results = transaction.execute(commands)
+                head = self._store(transaction)
+            # Only now is the checkpoint true, and fit to leave the process.
+            self.registry, self._written = transaction.registry, head
+            if transaction.rows:
+                self._guard.advance(head.checkpoint, replacing=kept)
+        for index, result in enumerate(results):
+            if type(result) is Committed:
+                result.checkpoint = head.checkpoint
+            elif type(result) is Earlier and result.size < 0:
+                results[index] = Earlier(result.position, head.size)
+        return results
+
+    def offer(self, registry: Registry, replacing: Registry) -> None:
+        """Take a reader's newer registry, unless a commit is under way or has brought a newer one still."""
+        if registry is not replacing and self._lock.acquire(blocking=False):
+            if self.registry is replacing:
+                self.registry = registry
+            self._lock.release()
+
+    def setback(self, session: Session, head: Head, registry: Registry, kept: str) -> str | None:
+        """Say how the log departs from the guard's checkpoint, if it does and no restore accounts for that."""
+        if not kept or kept == head.checkpoint:
+            return None
+        if any(isinstance(event, RestoreRecorded) and event.abandoned == kept for event in registry.history):
+            return None
+        try:
+            guarded = open_checkpoint(kept, *self._keyring.verifiers())
+        except Unproven:
+            return f"cannot be checked: {self._guard.path.name} is damaged or belongs to another ledger"
+        if guarded.size > head.size:
+            return f"was rolled back: it ends at position {head.size}, and it once reached {guarded.size}"
+        if tree_root(guarded.size, partial(log.read_nodes, session, head.size)) != guarded.root:
+            return f"was forked: its first {guarded.size} entries are not those that were signed"
+        return None
+
+    def _check_head(self, session: Session, head: Head, *, restoring: bool) -> str:
+        """Refuse to sign on top of a head that this key did not sign, or that has lost history. Returns the guard."""
+        guarded = self._guard.holds(head.checkpoint)
+        if head != self._written and head.size:
+            signed = open_checkpoint(head.checkpoint, self._keyring.signer(self.registry.keys[-1]).verifier)
+            if (signed.size, signed.root) != (head.size, Frontier(head.size, head.frontier).root()):
+                raise Unavailable("the head of the log was altered; run `verdict verify --data`")
+        if guarded:
+            return head.checkpoint
+        kept = self._guard.read()
+        if how := self.setback(session, head, self.registry, kept):
+            self.registry = catch_up(session, Registry(), head.registry_version)
+            self.setbacks += 1
+            if not restoring:
+                raise refuse_writes(how)
+        return kept
+
+    def _store(self, transaction: Transaction) -> Head:
+        session, head = transaction.session, transaction.head
+        if transaction.rows:
+            frontier = Frontier(head.size, head.frontier)
+            nodes = frontier.extend([row[-1] for row in transaction.rows])
+            signer = self._keyring.signer(transaction.registry.keys[-1])
+            head = replace(
+                head,
+                size=frontier.size,
+                time=transaction.time,
+                registry_version=transaction.registry.version,
+                frontier=frontier.packed(),
+                checkpoint=sign_checkpoint(signer, frontier.size, frontier.root()),
+            )
+            session.insert(log.EVENTS, transaction.rows)
+            session.insert(log.CONTENTS, list(transaction.bodies.items()))
+            session.insert(log.NODES, log.node_rows(nodes))
+            if transaction.erased:
+                session.erase(transaction.erased)
+            self._index(session, head.index_generation, list(transaction.changed.values()))
+        records = transaction.requests.items()
+        session.insert(
+            log.REQUESTS, [(key, digest, at.position, at.size and head.size) for key, (digest, at) in records]
+        )
+        # A repeat writes too. Its first try may have lost the connection while waiting for a synchronous standby, and
+        # only a commit of our own proves that the standby has it.
+        if transaction.rows or transaction.repeated:
+            log.write_head(session, head)
+        return head

@@ -1,0 +1,132 @@
+"""Deciding past runs under a draft sheet. Nothing is appended."""
+
+import msgspec
+from sheets.versions import unchanged_rules
+
+from ledger import content
+from ledger.content import Bodies
+from ledger.run import Pair, Run
+from ledger.streams import with_bodies
+from ledger.view import View
+from projections.index.listing import each_batch
+from projections.redecide import INPUT_PARTS, as_reported, has_inputs, redecide
+from projections.report import assessment_of
+from projections.scoring import Verdict, assess
+from projections.summary import RunFilter
+from sheets.errors import VerdictError
+from sheets.model import Sheet, Tier
+from sheets.outcomes import Facts, Outcome, Status, accept
+
+MOST_LISTED = 1_000
+_MOST_DIFFERENCES = 20
+
+
+class Difference(msgspec.Struct, frozen=True):
+    """A rule and subject that comes out otherwise. A null status means that the rule is not in that sheet."""
+
+    rule: str
+    subject: str
+    before: Status | None
+    after: Status | None
+    tier: Tier | None
+    detail: str | None
+
+
+class ChangedRun(msgspec.Struct, frozen=True):
+    """A run whose verdict would change, with the first few differences that cause it."""
+
+    id: str
+    target: str | None
+    reference: str | None
+    before: Verdict
+    after: Verdict
+    score_before: float | None
+    score_after: float | None
+    differences: list[Difference]
+    note: str | None
+
+
+class Untested(msgspec.Struct, frozen=True):
+    """A run that cannot be decided under the draft."""
+
+    id: str
+    cause: str
+
+
+class Backtest(msgspec.Struct, kw_only=True):
+    """The counts are of all runs; each list holds at most 1,000."""
+
+    position: int
+    tested: int = 0
+    changed_count: int = 0
+    untested_count: int = 0
+    changed: list[ChangedRun] = []
+    untested: list[Untested] = []
+
+
+def backtest(view: View, draft: Sheet, chosen: RunFilter) -> Backtest:
+    """What people recorded is kept for rules that the draft leaves unchanged, and their approvals are kept too."""
+    result = Backtest(position=view.position)
+    unchanged: dict[Sheet, set[str]] = {}
+    for runs in each_batch(view, chosen):
+        wanted = [content.slots_of([run.submitted], *INPUT_PARTS) for run in runs]
+        for run, bodies in zip(runs, with_bodies(view.ledger.database, wanted), strict=True):
+            if run.sheet not in unchanged:
+                unchanged[run.sheet] = unchanged_rules(run.sheet, draft)
+            try:
+                changed = _retry(run, draft, unchanged[run.sheet], bodies)
+            except VerdictError as error:
+                result.untested_count += 1
+                if result.untested_count <= MOST_LISTED:
+                    result.untested.append(Untested(run.id, str(error)))
+                continue
+            result.tested += 1
+            result.changed_count += changed is not None
+            if changed and result.changed_count <= MOST_LISTED:
+                result.changed.append(changed)
+    return result
+
+
+def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies) -> ChangedRun | None:
+    if not has_inputs(run.submitted, bodies):
+        raise VerdictError("its inputs were erased")
+    outcomes = {(o.rule, o.subject): o for o in redecide(draft, run.submitted, (), bodies)}
+    closed = {
+        o.rule for o in outcomes.values() if o.source == "engine" and o.status != "not_evaluated" and not o.subject
+    }
+    kept = [
+        as_reported(event)
+        for event in run.outcomes.values()
+        if event.source in ("submitter", "approver")
+        and event.rule not in closed
+        and (rule := draft.by_id.get(event.rule))
+        and (event.rule in unchanged or rule.kind == run.sheet.by_id[rule.id].kind == "reported")
+    ]
+    outcomes |= {(o.rule, o.subject): o for o in accept(draft, kept, "submitter", blocked=run.submitted.blocked)}
+
+    old, new = assessment_of(run), assess(draft, outcomes.values())
+    review, note = run.review, None
+    if draft.approval.quorum != run.sheet.approval.quorum and review != "rejected":
+        approvals = sum(decision.decision == "approve" for decision in run.standing())
+        review = "approved" if approvals >= draft.approval.quorum else "awaiting"
+        note = f"the draft's quorum is {draft.approval.quorum}, and the run has {approvals}"
+    before, after = old.verdict(run.review), new.verdict(review)
+    if before == after:
+        return None
+    pairs = dict.fromkeys([*new.flags, *old.flags, *new.undecided, *old.undecided, *outcomes, *run.outcomes])
+    differences = (_difference(pair, run, draft, outcomes.get(pair)) for pair in pairs)
+    causes = [difference for difference in differences if difference][:_MOST_DIFFERENCES]
+    return ChangedRun(
+        run.id, run.submitted.target, run.submitted.reference, before, after, old.score, new.score, causes, note
+    )
+
+
+def _difference(pair: Pair, run: Run, draft: Sheet, new: Outcome | None) -> Difference | None:
+    def standing(sheet: Sheet, outcome: Facts | None) -> tuple[Status | None, Tier | None]:
+        rule = sheet.by_id.get(pair[0])
+        if outcome is None or outcome.status == "not_evaluated":
+            return ("not_evaluated", rule.tier) if rule else (None, None)
+        return outcome.status, outcome.tier
+
+    before, after = standing(run.sheet, run.outcomes.get(pair)), standing(draft, new)
+    return None if before == after else Difference(*pair, before[0], *after, new.detail if new else None)

@@ -1,0 +1,87 @@
+"""Opening a bundle that nobody vouches for yet."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+from ledger.checkpoints import follow_rotations, open_statement
+from ledger.errors import Unproven
+from ledger.notes import Verifier, to_base64
+from projections.evidence import format
+from projections.evidence.format import FileDigest, Manifest
+from projections.evidence.sequence import blame
+from projections.exports.zipping import chunks_of
+from sheets import limits
+from sheets.decoding import decode_json, reshape
+from sheets.errors import quoted
+
+_SMALL_FILE_BYTES = 1024 * 1024
+_BATCH_BYTES = 2 * 1024 * 1024
+_LINE_BYTES = 16 * limits.BODY_BYTES
+
+
+class Archive:
+    """A bundle whose manifest is signed, and whose files are those that the manifest lists."""
+
+    def __init__(self, file: ZipFile, pinned: Verifier | None) -> None:
+        self._file = file
+        names = sorted(file.namelist())
+        for name in sorted({*names, *format.FILES, format.MANIFEST, format.SIGNATURE}):
+            if names.count(name) != (name in (*format.FILES, format.MANIFEST, format.SIGNATURE)):
+                raise Unproven("the file is missing, repeated or no part of a bundle", quoted(name))
+        with blame(format.MANIFEST):
+            signed = self.small(format.MANIFEST)
+            fields = decode_json(signed)
+            if not isinstance(fields, dict) or fields.get("format") != format.BUNDLE_FORMAT:
+                raise Unproven(f"this is not bundle format {format.BUNDLE_FORMAT}; a newer release may read it")
+            self.manifest = reshape(signed, Manifest)
+            own = Verifier.parse(self.manifest.key)
+        self.keys = follow_rotations(pinned or own, self.manifest.rotations)
+        with blame(format.SIGNATURE):
+            stated = open_statement(self.small(format.SIGNATURE).decode(errors="replace"), "manifest", self.keys[-1])
+        if stated != to_base64(sha256(signed).digest()):
+            raise Unproven("it is not the manifest that was signed", format.MANIFEST)
+        for name in format.FILES:
+            digest = sha256()
+            with file.open(name) as member:
+                for chunk in chunks_of(member):
+                    digest.update(chunk)
+            if self.manifest.files.get(name) != FileDigest(file.getinfo(name).file_size, digest.digest()):
+                raise Unproven("the file is not the one that the signed manifest lists", name)
+
+    def small(self, name: str) -> bytes:
+        """The whole of a short file."""
+        with self._file.open(name) as member:
+            data = member.read(_SMALL_FILE_BYTES + 1)
+        if len(data) > _SMALL_FILE_BYTES:
+            raise Unproven("the file is far too long", name)
+        return data
+
+    def batches(self, name: str) -> Iterator[list[bytes]]:
+        """A file's lines without their newlines, a few megabytes at a time."""
+        with self._file.open(name) as member:
+            while chunk := member.read(_BATCH_BYTES):
+                if not chunk.endswith(b"\n"):
+                    chunk += member.readline(_LINE_BYTES)
+                if not chunk.endswith(b"\n"):
+                    raise Unproven("a line has no end", name)
+                yield chunk[:-1].split(b"\n")
+
+    def lines(self, name: str) -> Iterator[bytes]:
+        """A file's lines, one at a time."""
+        for batch in self.batches(name):
+            yield from batch
+
+
+@contextmanager
+def open_archive(path: Path, pinned: Verifier | None) -> Iterator[Archive]:
+    """Open a bundle. With no pinned key, its own key is used, and shows only that the bundle agrees with itself."""
+    with path.open("rb") as handle:
+        try:
+            archive = Archive(ZipFile(handle), pinned)
+        except (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError) as error:
+            raise Unproven(f"the file is not a whole zip archive: {ascii(str(error))[1:-1][:200]}", "bundle") from None
+        yield archive

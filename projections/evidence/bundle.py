@@ -1,0 +1,210 @@
+"""Writing bundles."""
+
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import sha256
+from tempfile import TemporaryFile
+from typing import IO
+
+import msgspec
+
+from ledger import content, events
+from ledger.checkpoints import sign_statement
+from ledger.errors import Unavailable
+from ledger.events import Event
+from ledger.merkle import subtrees
+from ledger.notes import to_base64
+from ledger.registry import Registry
+from ledger.run import Run, fold_until
+from ledger.storage.database import PAGE, stream_entries
+from ledger.streams import Stream, streams_starting, with_bodies
+from ledger.view import View
+from projections.evidence import format
+from projections.evidence.format import Consistency, FileDigest, Manifest
+from projections.exports.rows import RUN_COLUMNS, csv_lines
+from projections.exports.zipping import chunks_of, stream_zip
+from projections.summary import RunFilter, summarise
+
+_README = b"""This is an evidence bundle from a Verdict Ledger. To check it, with no server:
+
+    verdict verify BUNDLE.zip --key KEY
+
+KEY is the ledger's verifier key, which you must have from somewhere other than this file.
+runs.csv and reports.jsonl are recomputed from entries.jsonl and content.jsonl when you do.
+"""
+
+
+def run_bundle(view: View, run_id: str, since: int | None = None) -> Iterator[bytes]:
+    """A zip with one run, and the sheets, people and keys that it rests on. Refusals come before the first byte."""
+    stream = view.stream(run_id)
+    writer = _Writer(view, since)
+    needed = {event.position for event in _registry_for(view.registry, stream[0])}
+    placed = [pair for pair in _registry_entries(view) if pair[0] in needed]
+    placed += [(event.position, entry) for event, entry in zip(*stream, strict=True)]
+    return writer.write(sorted(placed), view.head.size, [[stream]], lambda _: True, run=run_id, chosen=None)
+
+
+def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> Iterator[bytes]:
+    """A zip with every entry from the one before the period on, and content for the runs that the filter chooses."""
+    writer = _Writer(view, since)
+    before = view.at(view.head.size).last_position_by(chosen.start, inclusive=False) if chosen.start else 0
+    last = view.last_position_by(chosen.end) if chosen.end else view.position
+    placed = [pair for pair in _registry_entries(view) if pair[0] < before]
+
+    def pages() -> Iterator[list[Stream]]:
+        for after in range(before, last, PAGE):
+            with view.ledger.database.session() as session:
+                streams = streams_starting(session, after, view.head.size)
+            yield streams
+
+    return writer.write(placed, max(before - 1, 0), pages(), lambda run: chosen.matches(summarise(run)), None, chosen)
+
+
+class _Writer:
+    def __init__(self, view: View, since: int | None) -> None:
+        self.view = view
+        self.signer = view.signer
+        self.consistency = (
+            None if since is None else Consistency(since, view.consistency(since, view.head.size, "since"))
+        )
+        self.digests: dict[str, FileDigest] = {}
+        self.runs = 0
+
+    def write(
+        self,
+        placed: list[tuple[int, bytes]],
+        all_after: int,
+        pages: Iterable[list[Stream]],
+        selects: Callable[[Run], bool],
+        run: str | None,
+        chosen: RunFilter | None,
+    ) -> Iterator[bytes]:
+        """`placed` is single entries with their positions; every entry after position `all_after` follows them."""
+        with TemporaryFile() as reports, TemporaryFile() as table:
+            positions = [position for position, _ in placed]
+            registry_events = [event for event in self.view.registry.history if event.position > all_after]
+            included = set(positions)
+            registry_events += [event for event in self.view.registry.history if event.position in included]
+
+            def files() -> Iterator[tuple[str, Iterable[bytes]]]:
+                yield self._file(format.README, [_README])
+                yield self._file(format.CHECKPOINT, [self.view.head.checkpoint.encode()])
+                yield self._file(format.ENTRIES, self._entries(placed, all_after))
+                yield self._file(format.GAPS, self._gaps([*positions, all_after + 1]))
+                yield self._file(format.CONTENT, self._content(pages, selects, registry_events, reports, table))
+                yield self._file(format.REPORTS, chunks_of(reports))
+                yield self._file(format.TABLE, chunks_of(table))
+                manifest = self._manifest(run, chosen)
+                yield format.MANIFEST, [manifest]
+                yield (
+                    format.SIGNATURE,
+                    [sign_statement(self.signer, "manifest", to_base64(sha256(manifest).digest())).encode()],
+                )
+
+            yield from stream_zip(files())
+
+    def _file(self, name: str, chunks: Iterable[bytes]) -> tuple[str, Iterator[bytes]]:
+        def hashed() -> Iterator[bytes]:
+            digest, size = sha256(), 0
+            for chunk in chunks:
+                digest.update(chunk)
+                size += len(chunk)
+                yield chunk
+            self.digests[name] = FileDigest(size, digest.digest())
+
+        return name, hashed()
+
+    def _entries(self, placed: list[tuple[int, bytes]], all_after: int) -> Iterator[bytes]:
+        yield b"".join(entry + b"\n" for _, entry in placed)
+        for page in self.view.at(self.view.head.size).pages(all_after):
+            yield b"\n".join(page) + b"\n"
+
+    def _gaps(self, positions: list[int]) -> Iterator[bytes]:
+        gaps = zip([0, *positions], positions, strict=False)
+        nodes = [node for held, following in gaps for node in subtrees(held, following - 1)]
+        yield "".join(f"{to_base64(node)}\n" for node in self.view.nodes(nodes)).encode()
+
+    def _content(
+        self,
+        pages: Iterable[list[Stream]],
+        selects: Callable[[Run], bool],
+        registry_events: list[Event],
+        reports: IO[bytes],
+        table: IO[bytes],
+    ) -> Iterator[bytes]:
+        view, people = self.view, set[str]()
+        table.write(csv_lines([RUN_COLUMNS]))
+        for streams in pages:
+            folded = ((stream[0], fold_until(view.registry, *stream, view.position)) for stream in streams)
+            selected = [(stream, run) for stream, run in folded if run and selects(run)]
+            wanted = [content.slots_of(stream) for stream, _ in selected]
+            for (stream, run), bodies in zip(selected, with_bodies(view.ledger.database, wanted), strict=True):
+                _check_whole(stream, bodies)
+                yield b"".join(format.content_lines(stream, bodies))
+                report, row = format.record_of(run, view.registry, bodies)
+                reports.write(report)
+                table.write(row)
+                people |= run.people()
+                self.runs += 1
+        for event in registry_events:
+            named = isinstance(event, events.PrincipalCreated) and event.principal in people
+            if named or isinstance(event, events.SheetRegistered | events.RestoreRecorded):
+                bodies = view.bodies(content.slots_of([event]))
+                if not bodies and isinstance(event, events.PrincipalCreated) and view.registry.name(event.principal):
+                    raise _gone_meanwhile()
+                yield b"".join(format.content_lines([event], bodies))
+
+    def _manifest(self, run: str | None, chosen: RunFilter | None) -> bytes:
+        manifest = Manifest(
+            format=format.BUNDLE_FORMAT,
+            kind="period" if run is None else "run",
+            run=run,
+            filter=chosen,
+            at=self.view.position,
+            runs=self.runs,
+            key=str(self.signer.verifier),
+            rotations=self.view.registry.rotations,
+            consistency=self.consistency,
+            files=self.digests,
+        )
+        return msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+
+
+def _gone_meanwhile() -> Unavailable:
+    return Unavailable(
+        "content went missing while the bundle was written; if it was not erased just now, verify the ledger"
+    )
+
+
+def _check_whole(stream: list[Event], bodies: content.Bodies) -> None:
+    """A bundle pinned before an erasure must not lack what that erasure took: it would look like tampering."""
+    erased_at = content.erased_before(stream)
+    if not all(slot in bodies for slot in content.slots_of(event for event in stream if event.position >= erased_at)):
+        raise _gone_meanwhile()
+
+
+def _registry_entries(view: View) -> list[tuple[int, bytes]]:
+    with view.ledger.database.session() as session:
+        entries = stream_entries(session, events.REGISTRY_STREAM)
+    return [(event.position, entry) for event, entry in zip(view.registry.history, entries, strict=False)]
+
+
+def _registry_for(registry: Registry, run: list[Event]) -> Iterator[Event]:
+    """The registry events that a run rests on, and in turn those that they rest on, latest first."""
+    submitted = run[0]
+    assert isinstance(submitted, events.RunSubmitted)
+    needed = {submitted.stream, submitted.owner} | {name for event in run for name in (event.actor, event.token)}
+    needed |= {event.person for event in run if isinstance(event, events.ApprovalRecorded)}
+    needed |= {hold.placed.id for hold in registry.holds.values() if hold.placed.run == submitted.stream}
+    for event in reversed(registry.history):
+        match event:
+            case events.SheetRegistered() | events.SheetRetired():
+                wanted = event.sheet == submitted.sheet
+            case events.PrincipalCreated() | events.PrincipalChanged() | events.PrincipalErased():
+                wanted = event.principal in needed
+            case events.TokenIssued() | events.TokenRevoked() | events.HoldPlaced() | events.HoldReleased():
+                wanted = event.id in needed
+            case _:
+                wanted = True
+        if wanted:
+            needed |= {event.actor, event.token, event.owner if isinstance(event, events.PrincipalCreated) else None}
+            yield event

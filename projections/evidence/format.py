@@ -1,0 +1,98 @@
+"""Bundle format 1. docs/formats.md describes it for those who write another verifier.
+
+manifest.json   what the bundle is of, and the size and SHA-256 of every file below
+manifest.sig    a signed statement of the manifest's SHA-256
+checkpoint.txt  the checkpoint that everything is proven against
+entries.jsonl   entries, byte for byte, in log order
+gaps.txt        the hash of each subtree that covers entries left out, in log order
+content.jsonl   content, with its salt
+reports.jsonl   the report of each selected run, in order of submission
+runs.csv        the same runs as a table
+README.txt      how to verify
+"""
+
+from typing import Literal
+
+import msgspec
+
+from ledger import content
+from ledger.content import SALT_BYTES, Bodies
+from ledger.events import Event
+from ledger.registry import Registry
+from ledger.run import Run
+from projections.exports.rows import csv_lines, run_row
+from projections.report import build_report
+from projections.summary import RunFilter, summarise
+
+BUNDLE_FORMAT = 1
+MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
+CHECKPOINT, ENTRIES, GAPS, CONTENT = "checkpoint.txt", "entries.jsonl", "gaps.txt", "content.jsonl"
+REPORTS, TABLE, README = "reports.jsonl", "runs.csv", "README.txt"
+FILES = (CHECKPOINT, ENTRIES, GAPS, CONTENT, REPORTS, TABLE, README)
+
+
+class FileDigest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a file must be."""
+
+    size: int
+    sha256: bytes
+
+
+class Consistency(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The proof that the bundle's tree grew from the tree of an earlier size."""
+
+    since: int
+    hashes: list[bytes]
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Signing this states, for a run bundle, that it holds all of the run's events up to the checkpoint."""
+
+    format: int
+    kind: Literal["run", "period"]
+    run: str | None
+    filter: RunFilter | None
+    at: int
+    """The position that the reports are of."""
+    runs: int
+    key: str
+    """The key that signed. It is never trusted: the pinned key must be it, or lead to it through `rotations`."""
+    rotations: list[str]
+    consistency: Consistency | None
+    files: dict[str, FileDigest]
+
+
+class ContentLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """One part of an entry's content: as `text` where it is UTF-8, otherwise as `base64`."""
+
+    position: int
+    part: str
+    salt: bytes
+    text: str | None = None
+    base64: bytes | None = None
+
+    def body(self) -> bytes:
+        """What the entry's digest is of."""
+        return self.salt + (self.base64 or b"" if self.text is None else self.text.encode())
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+def content_lines(events: list[Event], bodies: Bodies) -> list[bytes]:
+    """The lines of `content.jsonl` for these events."""
+    lines = []
+    for event in events:
+        for part, slot in content.slots(event).items() if event.content else ():
+            if (body := bodies.get(slot)) is not None:
+                try:
+                    line = ContentLine(event.position, part, body[:SALT_BYTES], text=body[SALT_BYTES:].decode())
+                except UnicodeDecodeError:
+                    line = ContentLine(event.position, part, body[:SALT_BYTES], base64=body[SALT_BYTES:])
+                lines.append(_encode(line) + b"\n")
+    return lines
+
+
+def record_of(run: Run, registry: Registry, bodies: Bodies) -> tuple[bytes, bytes]:
+    """A run's line in `reports.jsonl`, and its line in `runs.csv`."""
+    return _encode(build_report(run, registry, bodies)) + b"\n", csv_lines([run_row(summarise(run))])

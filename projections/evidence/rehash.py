@@ -1,0 +1,36 @@
+"""Hashing a stored log again, from its entries up to its root."""
+
+from functools import partial
+
+from ledger.errors import Unproven
+from ledger.merkle import STORED_LEVEL, Frontier, leaf_hashes, parents
+from ledger.storage import log
+from ledger.storage.database import PAGE, Database
+from projections.pages import Progress, map_pages, no_progress
+
+
+def rehash(database: Database, size: int, progress: Progress = no_progress) -> bytes:
+    """The root of the first `size` entries. Every stored hash is compared on the way, and none is used."""
+    frontier = Frontier()
+    for tiles, leaves in map_pages(database, partial(_hash_page, size), 0, size, progress):
+        nodes = frontier.extend(tiles, STORED_LEVEL) + frontier.extend(leaves)
+        with database.session() as session:
+            stored = log.read_nodes(session, size, [(level, index) for level, index, _ in nodes])
+        for (level, index, node), found in zip(nodes, stored, strict=True):
+            if node != found:
+                where = f"positions {(index << level) + 1} to {index + 1 << level}"
+                raise Unproven("entries or their stored hashes were altered", where)
+    return frontier.root()
+
+
+def _hash_page(size: int, database: Database, after: int) -> tuple[list[bytes], list[bytes]]:
+    """The hashes of a page's whole tiles, and the leaves that are left over."""
+    last = min(after + PAGE, size)
+    with database.session() as session:
+        hashes = leaf_hashes(log.entries_between(session, after, last))
+        if b"".join(hashes) != session.leaves(after, last):
+            raise log.find_damage(session, after, last)
+    leaves = hashes[len(hashes) >> STORED_LEVEL << STORED_LEVEL :]
+    for _ in range(STORED_LEVEL):
+        hashes = parents(hashes)
+    return hashes, leaves

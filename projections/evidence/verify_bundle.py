@@ -1,0 +1,166 @@
+"""Verifying a bundle with no server, against a key that the auditor pinned.
+
+1. The manifest and the checkpoint are signed by that key, or one that it leads to, and each file is as listed.
+2. The entries, with the hashes of the gaps between them, give the checkpoint's root.
+3. The log extends the auditor's checkpoint, if one is given.
+4. A period bundle has no gap from the entry before the period on.
+5. The registry and each run pass the audit.
+6. Applying the filter and folding each run gives the bundle's reports and table, byte for byte.
+
+Entries and content wait in a scratch database, so that memory stays flat.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from hashlib import sha256
+from itertools import zip_longest
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from ledger import content
+from ledger.checkpoints import Checkpoint, open_checkpoint
+from ledger.errors import Unproven
+from ledger.events import PrincipalErased
+from ledger.growth import check_growth, forked
+from ledger.notes import Verifier
+from ledger.registry import Registry
+from ledger.run import fold_until
+from ledger.storage.database import Database
+from ledger.streams import find_event, streams_starting, with_bodies
+from projections.evidence import format
+from projections.evidence.archive import Archive, open_archive
+from projections.evidence.audit import audit_content, audit_entries, audit_registry
+from projections.evidence.format import Manifest
+from projections.evidence.outcome import AuditCounts, Verification, on_trust
+from projections.evidence.unpacking import Unpacked, unpack
+from projections.exports.rows import RUN_COLUMNS, csv_lines
+from projections.pages import Progress, map_pages, no_progress
+from projections.summary import summarise
+from projections.wording import plural
+
+
+class _Record(msgspec.Struct, frozen=True):
+    """What the bundle's files must say of one run."""
+
+    id: str
+    report_digest: bytes
+    row: bytes
+
+
+def verify_bundle(
+    path: Path, pinned: Verifier | None, kept: str | None = None, progress: Progress = no_progress
+) -> Verification:
+    """Check a bundle. Raises `Unproven` at the first thing that is wrong."""
+    with open_archive(path, pinned) as archive, TemporaryDirectory(prefix="verdict-") as scratch:  # Step 1
+        manifest, key = archive.manifest, archive.keys[-1]
+        checkpoint = open_checkpoint(archive.small(format.CHECKPOINT).decode(errors="replace"), key)
+        earlier = None if kept is None else open_checkpoint(kept, *archive.keys)
+        with unpack(archive, checkpoint, Path(scratch), earlier.size if earlier else 0) as unpacked:  # Step 2
+            grown = earlier is not None and _check_grown(manifest, unpacked, earlier, checkpoint)  # Step 3
+            _check_extent(manifest, unpacked, checkpoint)  # Step 4
+            registry = audit_registry(unpacked.registry, unpacked.registry_bodies, whole=manifest.kind == "period")
+            if registry.keys[-1] != str(key):
+                raise Unproven("it is signed by a key that the ledger was not using then", "checkpoint")
+            counts = AuditCounts(parts=len(unpacked.registry_bodies))
+            records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress)  # Step 5
+            _check_records(archive, records)  # Step 6
+    if counts.parts != unpacked.parts:
+        raise Unproven("it holds content of runs that are not selected", format.CONTENT)
+
+    chosen = manifest.filter
+    result = Verification(
+        subject=f"{chosen.describe() if chosen else f'run {manifest.run}'}, as of position {manifest.at:,}",
+        proved=[f"{plural(unpacked.entries, 'entry is', 'entries are')} in the log signed by {key.label}"],
+        unchecked=counts.unchecked(),
+        on_trust=on_trust(registry),
+    )
+    if grown:
+        result.proved.append("history was not rewritten since the kept checkpoint")
+    elif earlier:
+        result.unchecked.append(f"growth from the kept checkpoint: ask for the bundle with since={earlier.size}")
+    if chosen:
+        result.proved.append(f"the filter chooses exactly {plural(manifest.runs, 'run')}: none was left out")
+    else:
+        result.on_trust.append("that none of this run's events was left out, which the key has signed for")
+    if chosen and unpacked.unbroken_from > 1:
+        result.on_trust.append("that no change to people or sheets from just before the period was left out")
+    if pinned is None:
+        result.unchecked.append("whose ledger this is: without --key, anyone could have made and signed this bundle")
+    result.proved += [*counts.proved(), "every report and table is what the events give"]
+    return result
+
+
+def _check_grown(manifest: Manifest, unpacked: Unpacked, earlier: Checkpoint, checkpoint: Checkpoint) -> bool:
+    """Whether the bundle lets growth be checked at all. If it does and the check fails, this raises."""
+    proof = manifest.consistency
+    if earlier.size >= checkpoint.size or (proof and proof.since == earlier.size):
+        check_growth(earlier, checkpoint, lambda *_: proof.hashes if proof else [])
+        return True
+    if unpacked.earlier_root not in (None, earlier.root):
+        raise forked(earlier)
+    return unpacked.earlier_root is not None
+
+
+def _check_extent(manifest: Manifest, unpacked: Unpacked, checkpoint: Checkpoint) -> None:
+    if manifest.kind == "run":
+        if (manifest.filter, manifest.at, manifest.runs, unpacked.submissions) != (None, checkpoint.size, 1, 1):
+            raise Unproven("a run bundle holds one run, as it stands at the checkpoint", format.MANIFEST)
+        return
+    chosen, first = manifest.filter, unpacked.unbroken_from
+    if chosen is None or chosen != chosen.normalised() or not 0 <= manifest.at <= checkpoint.size:
+        raise Unproven("the filter or the position is malformed", format.MANIFEST)
+    boundary = find_event(unpacked.database, first)
+    if first > 1 and not (boundary and chosen.start and boundary.time < chosen.start):
+        raise Unproven("an entry of the period is left out", f"position {first - 1}")
+
+
+def _records(
+    manifest: Manifest, unpacked: Unpacked, registry: Registry, size: int, counts: AuditCounts, progress: Progress
+) -> Iterator[_Record]:
+    job = partial(_audit_page, manifest, registry, size)
+    first = unpacked.first_submission
+    last = first if manifest.kind == "run" else size
+    for page_counts, records in map_pages(unpacked.database, job, max(first - 1, 0), last if first else 0, progress):
+        counts.add(page_counts)
+        yield from records
+    if manifest.kind == "run" and counts.events + len(registry.history) != unpacked.entries:
+        raise Unproven("it holds entries of another run", format.ENTRIES)
+
+
+def _audit_page(
+    manifest: Manifest, registry: Registry, size: int, database: Database, after: int
+) -> tuple[AuditCounts, list[_Record]]:
+    with database.session() as session:
+        streams = streams_starting(session, after, size)
+    erased = {event.principal for event in registry.history if isinstance(event, PrincipalErased)}
+    counts, records, find = AuditCounts(), [], partial(find_event, database)
+    wanted = [content.slots_of(events) for events, _ in streams]
+    for stream, bodies in zip(streams, with_bodies(database, wanted), strict=True):
+        run = audit_entries(registry, stream, find, counts)
+        then = run if run.position <= manifest.at else fold_until(registry, *stream, manifest.at)
+        if then and (manifest.filter.matches(summarise(then)) if manifest.filter else run.id == manifest.run):
+            audit_content(run, stream[0], bodies, counts)
+            if unnamed := [person for person in then.people() - erased if registry.name(person) is None]:
+                raise Unproven(f"the name of {unnamed[0]} is missing, and no erasure accounts for it", f"run {run.id}")
+            report, row = format.record_of(then, registry, bodies)
+            records.append(_Record(run.id, sha256(report[:-1]).digest(), row[:-1]))
+    return counts, records
+
+
+def _check_records(archive: Archive, records: Iterator[_Record]) -> None:
+    rows, found = archive.lines(format.TABLE), 0
+    if next(rows, b"") != csv_lines([RUN_COLUMNS])[:-1]:
+        raise Unproven("its header is wrong", format.TABLE)
+    for record, report, row in zip_longest(records, archive.lines(format.REPORTS), rows):
+        if record is None:
+            raise Unproven("it lists more runs than the events give", format.REPORTS if report else format.TABLE)
+        if report is None or sha256(report).digest() != record.report_digest:
+            fault = "is not what its events give" if report and record.id.encode() in report[:60] else "is left out"
+            raise Unproven(f"its report in {format.REPORTS} {fault}", f"run {record.id}")
+        if row != record.row:
+            raise Unproven(f"its row in {format.TABLE} is not what its events give", f"run {record.id}")
+        found += 1
+    if found != archive.manifest.runs:
+        raise Unproven(f"it counts {archive.manifest.runs} runs, and the events give {found}", format.MANIFEST)

@@ -1,0 +1,166 @@
+"""Verifying a whole ledger where it is stored. Nothing in the database is trusted.
+
+1. The head's checkpoint is signed by the pinned key, or by one that it leads to.
+2. Every entry hashes to the signed root, and every stored hash is right.
+3. The log extends the guard's checkpoint, and the auditor's if one is given.
+4. The registry and every run pass the audit, and no entry is left over.
+5. The index is what a rebuild gives.
+"""
+
+from collections import Counter
+from functools import partial
+
+from ledger import content
+from ledger.application import Ledger
+from ledger.checkpoints import follow_rotations, open_checkpoint
+from ledger.errors import Unproven
+from ledger.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased, decode_entries
+from ledger.growth import check_growth
+from ledger.notes import Verifier
+from ledger.registry import Registry
+from ledger.storage import log
+from ledger.storage.database import PAGE, Database, Row, stream_entries
+from ledger.streams import find_event, load_runs, load_streams, streams_starting, with_bodies
+from ledger.view import View
+from projections.evidence.audit import audit_content, audit_entries, audit_registry
+from projections.evidence.outcome import AuditCounts, Verification, on_trust
+from projections.evidence.rehash import rehash
+from projections.evidence.sequence import check_sequence
+from projections.index.tables import RUNS, TALLIES, Tallies, index_row
+from projections.pages import Progress, map_pages, no_progress
+from projections.wording import plural
+
+_REBUILD = "differs from a rebuild; `verdict rebuild` mends that"
+
+
+def verify_ledger(
+    ledger: Ledger, pinned: Verifier | None = None, kept: str | None = None, progress: Progress = no_progress
+) -> Verification:
+    """Check everything, while the ledger may go on taking writes. The key defaults to the keyring's first."""
+    database, guarded = ledger.database, ledger.guard.read()
+    with database.session("snapshot") as session:
+        head = log.read_head(session)
+        last_row = session.rows("SELECT max(position) FROM events")[0][0] or 0
+        entries = stream_entries(session, REGISTRY_STREAM)
+        try:
+            events = decode_entries(entries)
+        except Unproven:
+            rehash(database, head.size)
+            raise
+        bodies = log.read_bodies(session, content.slots_of(events))
+        runs, tallies = RUNS[head.index_generation % 2].name, TALLIES[head.index_generation % 2].name
+        stray = session.rows(f"SELECT id FROM {runs} WHERE position < 1 OR position > ? LIMIT 1", head.size)
+        stored_tallies = {row[:-1]: row[-1] for row in session.rows(f"SELECT * FROM {tallies} WHERE runs != 0")}
+
+    # Step 1
+    rotations = [event.statement for event in events if isinstance(event, KeyRotated)]
+    keys = follow_rotations(pinned or ledger.keyring.first.verifier, rotations)
+    checkpoint = open_checkpoint(head.checkpoint, keys[-1])
+    if last_row > checkpoint.size:
+        raise Unproven("the entry was added without a checkpoint", f"position {checkpoint.size + 1}")
+
+    # Step 2
+    if rehash(database, checkpoint.size, lambda done, total: progress(done, 10 * total)) != checkpoint.root:
+        where = f"positions {(checkpoint.size - 1) // 256 * 256 + 1} to {checkpoint.size}, or any earlier"
+        raise Unproven("entries were altered along with their hashes: the root is not the signed one", where)
+    if (head.size, head.registry_version) != (checkpoint.size, len(events)):
+        raise Unproven("the head of the log does not agree with its checkpoint and entries")
+
+    # Step 3
+    registry = audit_registry((events, entries), bodies, whole=True)
+    view = View(ledger, head, registry, head.size)
+    if kept is not None:
+        check_growth(open_checkpoint(kept, *keys), checkpoint, view.consistency)
+    with database.session() as session:
+        if how := ledger.writer.setback(session, head, registry, guarded):
+            raise Unproven(f"the log {how}", "guard")
+
+    # Steps 4 and 5
+    counts = AuditCounts(events=len(events), parts=len(bodies))
+    rebuilt: Tallies = Counter()
+    job = partial(_audit_page, registry, head.size)
+    for page_counts, page_tallies in map_pages(
+        database, job, 0, head.size, lambda n, of: progress(of + 9 * n, 10 * of)
+    ):
+        counts.add(page_counts)
+        rebuilt.update(page_tallies)
+    if counts.events != head.size:
+        raise Unproven(f"{plural(head.size - counts.events, 'entry is', 'entries are')} not filed under any run")
+    _check_registry_content(view, bodies)
+    if stray or stored_tallies != rebuilt:
+        raise Unproven(f"the index {_REBUILD}", f"run {stray[0][0]}" if stray else "tallies")
+
+    return Verification(
+        subject=f"the ledger {checkpoint.origin}, at size {head.size:,}",
+        proved=[
+            f"{plural(head.size, 'entry', 'entries')} hash to the root signed by {keys[-1].label}",
+            *([] if kept is None else ["history was not rewritten since the kept checkpoint"]),
+            *counts.proved(),
+            "the run index equals a rebuild",
+        ],
+        unchecked=counts.unchecked(),
+        on_trust=on_trust(registry),
+    )
+
+
+def _audit_page(registry: Registry, at: int, database: Database, after: int) -> tuple[AuditCounts, Tallies]:
+    start, last = max(after - 1, 0), min(after + PAGE, at)
+    with database.session() as session:
+        for position, event in enumerate(check_sequence(None, log.entries_between(session, start, last)), start + 1):
+            if event.position != position or (position == at and event.end != at):
+                raise Unproven("the entry is not where it says it is", f"position {position}")
+        streams = streams_starting(session, after, at)
+    counts, rows, find = AuditCounts(), [], partial(find_event, database)
+    tallies: Tallies = Counter()
+    wanted = [content.slots_of(events) for events, _ in streams]
+    for stream, bodies in zip(streams, with_bodies(database, wanted), strict=True):
+        run = audit_entries(registry, stream, find, counts)
+        try:
+            audit_content(run, stream[0], bodies, counts)
+        except Unproven:
+            if not _erased_since(database, run.id, at):
+                raise
+            counts.note_erased(run.id)
+        rows.append(index_row(tallies, run))
+    _check_index_rows(database, registry, rows, after, last, at)
+    return counts, tallies
+
+
+def _erased_since(database: Database, run_id: str, at: int) -> bool:
+    with database.session() as session:
+        return content.erased_before(event for events, _ in load_streams(session, [run_id]) for event in events) > at
+
+
+def _check_index_rows(database: Database, registry: Registry, rows: list[Row], after: int, last: int, at: int) -> None:
+    expected = {row[0]: row for row in rows}
+    with database.session("snapshot") as session:
+        head = log.read_head(session)
+        table = RUNS[head.index_generation % 2].name
+        stored = {
+            row[0]: row
+            for row in session.rows(f"SELECT * FROM {table} WHERE position > ? AND position <= ?", after, last)
+        }
+        if head.size > at:
+            differing = [row[2] for position, row in expected.items() if stored.get(position) != row]
+            for run in load_runs(session, registry, differing).values():
+                expected[run.submitted.position] = index_row(Counter(), run)
+    for position in sorted(expected.keys() | stored.keys()):
+        if stored.get(position) != expected.get(position):
+            raise Unproven(f"its index row {_REBUILD}", f"run {(expected.get(position) or stored[position])[2]}")
+
+
+def _check_registry_content(view: View, bodies: content.Bodies) -> None:
+    """Names and the reasons for holds may be gone only where an erasure took them."""
+    registry = view.registry
+    erased: set[int] = set()
+    erasures: list[Event] = [event for event in registry.history if isinstance(event, PrincipalErased)]
+    for run in view.runs({hold.placed.run for hold in registry.holds.values() if hold.placed.run}).values():
+        erasures += run.erasures
+    for erasure in erasures:
+        subject = erasure.principal if isinstance(erasure, PrincipalErased) else erasure.stream
+        erased.update(event.position for event in registry.about(subject) if event.position < erasure.position)
+    for event in registry.history:
+        found = [slot in bodies for slot in content.slots(event).values()]
+        if any(found) if event.position in erased else not all(found):
+            fault = "was erased, and is still there" if event.position in erased else "is missing, with no erasure"
+            raise Unproven(f"its content {fault}", f"position {event.position}")

@@ -1,0 +1,1 @@
+"""Records for compliance teams: tables, workbooks, OSCAL and the PDF."""

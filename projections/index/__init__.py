@@ -1,0 +1,1 @@
+"""The run index: a disposable projection behind lists, filters and dashboards."""

@@ -1,0 +1,105 @@
+"""Building the index afresh from events, beside the one in use, while the ledger goes on taking writes."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from msgspec.structs import replace
+
+from ledger.application import Ledger
+from ledger.errors import Conflict
+from ledger.events import REGISTRY_STREAM
+from ledger.registry import Registry
+from ledger.run import fold
+from ledger.storage.database import PAGE, Database, Row, Session
+from ledger.storage.log import lock_head, read_head, write_head
+from ledger.streams import catch_up, load_runs, streams_starting
+from projections.index.tables import REBUILDS, RUNS, TABLES, TALLIES, Tallies, add_tallies, index_row, update_index
+from projections.pages import Progress, map_pages, no_progress
+
+
+def ensure_index(ledger: Ledger) -> None:
+    """Create the index's tables. If they were dropped or emptied though the ledger has runs, rebuild."""
+    ledger.database.create(*TABLES)
+    with ledger.database.session("snapshot") as session:
+        head = read_head(session)
+        tables = RUNS[head.index_generation % 2], TALLIES[head.index_generation % 2]
+        filled = all(session.rows(f"SELECT 1 FROM {table.name} LIMIT 1") for table in tables)
+    if head.size > head.registry_version and not filled:
+        rebuild(ledger)
+
+
+def rebuild(ledger: Ledger, progress: Progress = no_progress) -> int:
+    """Fill the spare tables and switch to them in one commit. Stopping sooner changes nothing. Counts the runs."""
+    database, claim = ledger.database, os.urandom(16).hex()
+    database.create(*TABLES)
+    with database.session("write") as session:
+        session.insert(REBUILDS, [(1, claim)], "claim = excluded.claim")
+        spare = lock_head(session).index_generation + 1
+    _clear(database, claim, spare)
+
+    view, runs = ledger.view(), 0
+    for rows, tallies in map_pages(
+        database, partial(index_page, view.registry, view.position), 0, view.position, progress
+    ):
+        with _claimed(database, claim) as session:
+            session.insert(RUNS[spare % 2], rows)
+            add_tallies(session, spare, tallies)
+        runs += len(rows)
+
+    # Catch up with what was appended meanwhile, and hold the write lock only for the last small step.
+    done, registry = view.position, view.registry
+    while True:
+        with _claimed(database, claim) as session:
+            head = read_head(session)
+            if last_step := head.size - done <= PAGE:
+                head = lock_head(session)
+            registry = catch_up(session, registry, head.registry_version)
+            runs += _apply_changes(session, registry, spare, done, head.size)
+            if last_step:
+                write_head(session, replace(head, index_generation=spare))
+                break
+        done = head.size
+    _clear(database, claim, spare + 1)
+    return runs
+
+
+def index_page(registry: Registry, at: int, database: Database, after: int) -> tuple[list[Row], Tallies]:
+    """The rows and tallies of the runs that were submitted in one page of the log."""
+    with database.session() as session:
+        streams = streams_starting(session, after, at)
+    tallies: Tallies = Counter()
+    return [index_row(tallies, fold(registry, None, events, entries)) for events, entries in streams], tallies
+
+
+def _apply_changes(session: Session, registry: Registry, generation: int, done: int, last: int) -> int:
+    sql = "SELECT DISTINCT stream FROM events WHERE position > ? AND position <= ? AND stream != ?"
+    touched = [run_id for (run_id,) in session.rows(sql, done, last, REGISTRY_STREAM)]
+    added = 0
+    for start in range(0, len(touched), 1_000):
+        before = load_runs(session, registry, touched[start : start + 1_000], done)
+        after = load_runs(session, registry, touched[start : start + 1_000], last)
+        update_index(session, generation, [(before.get(run_id), run) for run_id, run in after.items()])
+        added += len(after) - len(before)
+    return added
+
+
+def _clear(database: Database, claim: str, generation: int) -> None:
+    """Empty a set of tables in small steps, since in SQLite each step keeps appends waiting."""
+    runs = RUNS[generation % 2].name
+    while True:
+        with _claimed(database, claim) as session:
+            session.rows(f"DELETE FROM {runs} WHERE position <= (SELECT min(position) FROM {runs}) + {10 * PAGE}")
+            if not session.rows(f"SELECT position FROM {runs} LIMIT 1"):
+                session.rows(f"DELETE FROM {TALLIES[generation % 2].name}")
+                return
+
+
+@contextmanager
+def _claimed(database: Database, claim: str) -> Iterator[Session]:
+    with database.session("write") as session:
+        if session.lock("SELECT claim FROM rebuilds") != [(claim,)]:
+            raise Conflict("another rebuild has started, and this one has given way to it")
+        yield session

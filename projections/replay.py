@@ -1,0 +1,172 @@
+"""Replay: a run's commands in order, each with what it recorded, how that was worked out, and the verdict after."""
+
+from collections import Counter
+from itertools import groupby
+
+import msgspec
+from sheets.wording import describe
+
+from ledger import content
+from ledger.content import Bodies
+from ledger.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.registry import Registry
+from ledger.run import Review, Run, fold
+from ledger.view import View
+from projections.report import EVERYTHING, assessment_of, read_report
+from projections.scoring import Verdict
+from projections.wording import DECIDED, plural, why
+from sheets.decoding import decode_json
+from sheets.engine import Working, explain
+from sheets.model import Tier
+from sheets.outcomes import Source, Status
+
+_SOURCES: dict[Source, str] = {
+    "engine": "decided by the engine",
+    "file": "read from the tool's report",
+    "submitter": "reported by the submitter",
+    "approver": "settled by an approver",
+    "implied": "listed as a subject, with no outcome",
+}
+
+
+class ReplayedEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """One event. An outcome comes with its rule as declared and, from the engine, the working."""
+
+    position: int
+    type: str
+    explanation: str
+    rule: str | None = None
+    subject: str | None = None
+    status: Status | None = None
+    tier: Tier | None = None
+    declared: str | None = None
+    values: dict[str, str] | None = None
+    arithmetic: str | None = None
+    band: str | None = None
+    self_attested: bool = False
+    detail: str | None = None
+
+
+class Step(msgspec.Struct, frozen=True, kw_only=True):
+    """One command, which ends at `position`, and where the run stood after it."""
+
+    position: int
+    type: str
+    actor: str
+    actor_name: str | None
+    time: str
+    explanation: str
+    reason: str | None
+    verdict: Verdict
+    review: Review
+    score: float | None
+    event_count: int
+    events: list[ReplayedEvent]
+
+
+class Replay(msgspec.Struct, frozen=True):
+    """A run's whole story. `erased_inputs` names what the rules read and can no longer be shown."""
+
+    id: str
+    steps: list[Step]
+    erased_inputs: list[str]
+    conclusion: str
+
+
+def replay(view: View, run_id: str, window: slice = EVERYTHING) -> Replay:
+    """Replay a run up to the view's position. `window` picks the events to show of each step."""
+    events, entries = view.stream(run_id)
+    commands = [list(group) for _, group in groupby(events, lambda event: event.end)]
+    shown = [event for command in commands for event in command[window]] + [command[0] for command in commands]
+    bodies = view.bodies(content.slots_of(shown, "document", "detail", "reason"))
+
+    run = fold(view.registry, None, commands[0], entries[: len(commands[0])])
+    narrator = _Narrator(run, view.registry, bodies)
+    steps = [narrator.step(commands[0], window)]
+    for command in commands[1:]:
+        run.apply(command, entries[run.version : run.version + len(command)])
+        steps.append(narrator.step(command, window))
+
+    erased = view.at(view.head.size).stream(run_id)[0] if view.position < view.head.size else events
+    inputs = [part for part in run.submitted.content or () if not part.endswith(".name")]
+    conclusion = why(read_report(run, view.registry, view.bodies, slice(100)))
+    return Replay(run.id, steps, inputs if content.erased_before(erased) else [], conclusion)
+
+
+class _Narrator:
+    def __init__(self, run: Run, registry: Registry, bodies: Bodies) -> None:
+        self.run, self.registry, self.bodies = run, registry, bodies
+        self.declared: dict[str, str] = {}
+        self.working: dict[tuple[str, str], Working] = {}
+        document = content.part(bodies, run.submitted, "document")
+        if not run.submitted.blocked and (document or "document" not in (run.submitted.content or ())):
+            self.working = explain(run.sheet, decode_json(document) if document else None)
+
+    def step(self, command: list[Event], window: slice) -> Step:
+        first, assessment, review = command[0], assessment_of(self.run), self.run.review
+        tally = Counter(event.status for event in command if type(event) is RuleOutcomeRecorded)
+        outcomes = ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in tally.most_common())
+        if type(first) is RuleOutcomeRecorded:
+            explanation = f"{self._name(first.actor)} recorded {plural(len(command), 'outcome')}: {outcomes}"
+        else:
+            explanation = self._sentence(first) + (f": {outcomes}" if outcomes else "")
+        return Step(
+            position=first.end,
+            type=type(first).__name__,
+            actor=first.actor,
+            actor_name=self.registry.name(first.actor),
+            time=first.time,
+            explanation=explanation,
+            reason=content.text(self.bodies, first, "reason"),
+            verdict=assessment.verdict(review),
+            review=review,
+            score=assessment.score,
+            event_count=len(command),
+            events=[self._event(event) for event in command[window]],
+        )
+
+    def _event(self, event: Event) -> ReplayedEvent:
+        if type(event) is not RuleOutcomeRecorded:
+            return ReplayedEvent(position=event.position, type=type(event).__name__, explanation=self._sentence(event))
+        rule = self.run.sheet.by_id[event.rule]
+        if rule.id not in self.declared:
+            self.declared[rule.id] = describe(rule)
+        working = self.working.get((event.rule, event.subject)) if event.source == "engine" else None
+        subject = f" for {event.subject}" if event.subject else ""
+        marks = [event.tier, "inferred" if event.evidence == "inferred" else None, _SOURCES[event.source]]
+        return ReplayedEvent(
+            position=event.position,
+            type="RuleOutcomeRecorded",
+            explanation=f"{rule.label}{subject}: {event.status.replace('_', ' ')} ({', '.join(filter(None, marks))})",
+            rule=rule.id,
+            subject=event.subject,
+            status=event.status,
+            tier=event.tier,
+            declared=self.declared[rule.id],
+            values=working.values if working else None,
+            arithmetic=working.arithmetic if working else None,
+            band=working.band if working else None,
+            self_attested=bool(working and working.self_attested),
+            detail=content.text(self.bodies, event, "detail"),
+        )
+
+    def _sentence(self, event: Event) -> str:
+        actor = self._name(event.actor)
+        match event:
+            case RunSubmitted():
+                kind = "a blocked run" if event.blocked else "the run"
+                replacing = f", in place of {event.supersedes}" if event.supersedes else ""
+                return f"{actor} submitted {kind} under {event.sheet}@{event.sheet_version}{replacing}"
+            case ApprovalRecorded():
+                relayed = f", relayed by {actor}" if event.on_behalf_of else ""
+                own = event.decision == "approve" and self.run.is_interested(event.person, event.position)
+                marks = relayed + (" (a self-approval)" if own else "")
+                return f"{self._name(event.person)} {DECIDED[event.decision]}{marks}"
+            case RunSuperseded():
+                return f"{actor} superseded the run with {event.by}"
+            case RunErased():
+                return f"{actor} erased the run's content"
+        raise AssertionError(f"{type(event).__name__} in a run")
+
+    def _name(self, principal_id: str) -> str:
+        return self.registry.name(principal_id) or f"{principal_id} (name erased)"

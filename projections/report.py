@@ -1,0 +1,269 @@
+"""The report of a run: a pure fold of its events, its sheet, and whatever content still exists.
+
+The live view, a past view, `verdict check`, exports and the offline verifier all get it from `build_report`.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from ledger import content
+from ledger.content import Bodies, BodyReader
+from ledger.events import Decision, RuleOutcomeRecorded
+from ledger.registry import Registry
+from ledger.run import Review, Run
+from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess
+from sheets.model import Kind, Rule, Tier
+from sheets.outcomes import Evidence, Status
+
+Bucket = Literal["work-defect", "deal-finding", "stack-fit"]
+
+ERASED_TEXT = "(erased)"
+EVERYTHING = slice(None)
+
+
+class SheetReference(msgspec.Struct, frozen=True):
+    """The exact rulebook."""
+
+    slug: str
+    version: str
+    digest: bytes
+
+
+class Person(msgspec.Struct, frozen=True):
+    """A principal. An erased name is null."""
+
+    id: str
+    name: str | None
+
+
+class Finding(msgspec.Struct, frozen=True, gc=False):
+    """A flag."""
+
+    rule: str
+    subject: str
+    label: str
+    tier: Tier
+    weight: int
+    severity: Literal["propolis", "jelly"]
+    bucket: Bucket
+    detail: str | None
+
+
+class Undecided(msgspec.Struct, frozen=True, gc=False):
+    """A rule and subject with no direct answer yet."""
+
+    rule: str
+    subject: str
+    label: str
+    tier: Tier
+    kind: Kind
+    status: Status
+    evidence: Evidence
+    detail: str | None
+
+
+class Approval(msgspec.Struct, frozen=True):
+    """A decision, whether or not it still counts. `actor` differs from `person` when a service relayed it."""
+
+    position: int
+    time: str
+    decision: Decision
+    person: str
+    name: str | None
+    actor: str
+    on_behalf_of: str | None
+    basis: bytes
+    reason: str | None
+    counts: bool
+    self_approval: bool
+
+
+class Correction(msgspec.Struct, frozen=True):
+    """A change to a pass, fail or not_applicable."""
+
+    position: int
+    time: str
+    actor: str
+    name: str | None
+    rule: str
+    subject: str
+    before: Status
+    after: Status
+    reason: str | None
+
+
+class StoredFile(msgspec.Struct, frozen=True):
+    """A document, tool's report or attachment, to be fetched by its `part`."""
+
+    part: str
+    name: str | None
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    """Where a write's last event stands in the log, under a signed checkpoint."""
+
+    position: int
+    leaf_hash: bytes
+    checkpoint: str
+
+
+class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A run as it stood after the command that ends at `position`."""
+
+    id: str
+    sheet: SheetReference
+    sheet_name: str
+    newer_version: str | None
+    scoring_version: int
+    position: int
+    basis: bytes
+    time: str
+    submitter: Person
+    target: str | None
+    reference: str | None
+    labels: dict[str, str] | list[str] | None
+    verdict: Verdict
+    review: Review
+    quorum: int
+    self_approved: bool
+    blocked: str | None
+    headline: Literal["score", "readiness"]
+    score: float | None
+    rules: RuleCounts
+    counts: dict[Status, int]
+    risk_breakdown: dict[Tier, list[str]]
+    findings: list[Finding]
+    undecided: list[Undecided]
+    results: dict[str, Result]
+    readiness: Readiness
+    approvals: list[Approval]
+    corrections: list[Correction]
+    supersedes: str | None
+    superseded_by: str | None
+    files: list[StoredFile]
+    erased: bool
+    receipt: Receipt | None = None
+
+
+def assessment_of(run: Run) -> Assessment:
+    """Score a run, once for as long as its outcomes stay the same."""
+    if not isinstance(run.derived, Assessment):
+        run.derived = assess(run.sheet, run.outcomes.values())
+    return run.derived
+
+
+def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:
+    """The content that `build_report` shows."""
+    assessment, outcomes = assessment_of(run), run.outcomes
+    shown = [outcomes[pair] for pair in assessment.flags[window] + assessment.undecided[window] if pair in outcomes]
+    explained = [*run.decisions, *(correction.first for correction in run.corrections[window])]
+    texts = [slot for name, slot in content.slots(run.submitted).items() if name == "blocked" or name.endswith(".name")]
+    return texts + content.slots_of(shown, "detail") + content.slots_of(explained, "reason")
+
+
+def read_report(run: Run, registry: Registry, read: BodyReader, window: slice = EVERYTHING) -> Report:
+    """Fetch what a report shows, and build it."""
+    return build_report(run, registry, read(report_slots(run, window)), window)
+
+
+def build_report(run: Run, registry: Registry, bodies: Bodies, window: slice = EVERYTHING) -> Report:
+    """The report. `window` picks a page of findings, undecided pairs and corrections; figures are always of all."""
+    assessment, submitted, sheet, review = assessment_of(run), run.submitted, run.sheet, run.review
+    approvals = _approvals(run, registry, bodies) if run.decisions else []
+    return Report(
+        id=run.id,
+        sheet=SheetReference(sheet.slug, sheet.version, run.registration.registered.digest),
+        sheet_name=sheet.name,
+        newer_version=submitted.newer_version,
+        scoring_version=sheet.scoring_version,
+        position=run.position,
+        basis=run.basis,
+        time=submitted.time,
+        submitter=Person(submitted.actor, registry.name(submitted.actor)),
+        target=submitted.target,
+        reference=submitted.reference,
+        labels=submitted.labels,
+        verdict=assessment.verdict(review),
+        review=review,
+        quorum=sheet.approval.quorum,
+        self_approved=any(approval.counts and approval.self_approval for approval in approvals),
+        blocked=(content.text(bodies, submitted, "blocked") or ERASED_TEXT) if submitted.blocked else None,
+        headline=sheet.headline,
+        score=assessment.score,
+        rules=assessment.rules,
+        counts=assessment.counts,
+        risk_breakdown=assessment.risk_breakdown,
+        findings=[_finding(sheet.by_id[pair[0]], run.outcomes[pair], bodies) for pair in assessment.flags[window]],
+        undecided=[
+            _undecided(sheet.by_id[pair[0]], run.outcomes.get(pair), bodies) for pair in assessment.undecided[window]
+        ],
+        results=assessment.results,
+        readiness=assessment.readiness,
+        approvals=approvals,
+        corrections=_corrections(run, registry, bodies, window) if run.corrections else [],
+        supersedes=submitted.supersedes,
+        superseded_by=run.superseded_by,
+        files=[
+            StoredFile(part, None if part == "document" else content.text(bodies, submitted, f"{part}.name"))
+            for part in submitted.content or ()
+            if part != "blocked" and not part.endswith(".name")
+        ],
+        erased=bool(run.erasures),
+    )
+
+
+def _finding(rule: Rule, flag: RuleOutcomeRecorded, bodies: Bodies) -> Finding:
+    tier = flag.tier or rule.tier
+    bucket: Bucket = "work-defect"
+    if not flag.missing_input and rule.category in ("policy", "stack"):
+        bucket = "deal-finding" if rule.category == "policy" else "stack-fit"
+    detail = content.text(bodies, flag, "detail")
+    severity: Literal["propolis", "jelly"] = "propolis" if tier == "high" else "jelly"
+    return Finding(rule.id, flag.subject, rule.label, tier, TIER_WEIGHTS[tier], severity, bucket, detail)
+
+
+def _undecided(rule: Rule, outcome: RuleOutcomeRecorded | None, bodies: Bodies) -> Undecided:
+    if outcome is None:
+        return Undecided(rule.id, "", rule.label, rule.tier, rule.kind, "not_evaluated", "direct", None)
+    detail = content.text(bodies, outcome, "detail")
+    return Undecided(
+        rule.id, outcome.subject, rule.label, rule.tier, rule.kind, outcome.status, outcome.evidence, detail
+    )
+
+
+def _approvals(run: Run, registry: Registry, bodies: Bodies) -> list[Approval]:
+    standing = {decision.position for decision in run.standing()}
+    return [
+        Approval(
+            position=event.position,
+            time=event.time,
+            decision=event.decision,
+            person=event.person,
+            name=registry.name(event.person),
+            actor=event.actor,
+            on_behalf_of=event.on_behalf_of,
+            basis=event.basis,
+            reason=content.text(bodies, event, "reason"),
+            counts=event.position in standing,
+            self_approval=event.decision == "approve" and run.is_interested(event.person, event.position),
+        )
+        for event in run.decisions
+    ]
+
+
+def _corrections(run: Run, registry: Registry, bodies: Bodies, window: slice) -> list[Correction]:
+    return [
+        Correction(
+            position=change.after.position,
+            time=change.after.time,
+            actor=change.after.actor,
+            name=registry.name(change.after.actor),
+            rule=change.after.rule,
+            subject=change.after.subject,
+            before=change.before.status,
+            after=change.after.status,
+            reason=content.text(bodies, change.first, "reason"),
+        )
+        for change in run.corrections[window]
+    ]

@@ -1,0 +1,108 @@
+"""A run in one row, and the filter that lists, exports and period bundles choose rows by."""
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.run import Review, Run
+from ledger.times import parse_time
+from projections.report import assessment_of
+from projections.scoring import Verdict
+from sheets.errors import Invalid
+from sheets.limits import check_identifier
+from sheets.parsing import normalise_version
+
+
+class Summary(msgspec.Struct, frozen=True, gc=False):
+    """A run that was submitted at `position` and last changed at `updated`."""
+
+    position: int
+    updated: int
+    id: str
+    time: str
+    sheet: str
+    version: str
+    target: str | None
+    reference: str | None
+    submitter: str
+    owner: str | None
+    verdict: Verdict
+    review: Review
+    score: float | None
+    readiness: float | None
+    """Null where the evidence is insufficient."""
+    readiness_text: str
+    flags: int
+    scope: bytes
+    """A digest of what was directly assessed."""
+    superseded_by: str | None
+
+
+def summarise(run: Run) -> Summary:
+    """The row of a run."""
+    assessment, submitted, review = assessment_of(run), run.submitted, run.review
+    return Summary(
+        submitted.position,
+        run.position,
+        run.id,
+        submitted.time,
+        submitted.sheet,
+        submitted.sheet_version,
+        submitted.target,
+        submitted.reference,
+        submitted.actor,
+        submitted.owner,
+        assessment.verdict(review),
+        review,
+        assessment.score,
+        None if assessment.shown_readiness is None else assessment.readiness.value,
+        assessment.readiness.text,
+        len(assessment.flags),
+        assessment.scope,
+        run.superseded_by,
+    )
+
+
+class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Which runs. `from` and `to` bound the time of submission and are inclusive. An empty target means none."""
+
+    sheet: str | None = None
+    verdict: Verdict | None = None
+    review: Review | None = None
+    target: str | None = None
+    reference: str | None = None
+    start: str | None = msgspec.field(default=None, name="from")
+    end: str | None = msgspec.field(default=None, name="to")
+    superseded: bool | None = None
+    submitter: str | None = None
+    """A principal's id: its own runs, and those of services that it owns."""
+
+    def normalised(self) -> "RunFilter":
+        """The filter as a user typed it, checked, with dates and the version written out in full."""
+        for field in ("sheet", "target", "reference", "submitter"):
+            check_identifier(getattr(self, field) or "", field)
+        slug, at_sign, version = (self.sheet or "").partition("@")
+        start = parse_time(self.start, "from") if self.start else None
+        end = parse_time(self.end, "to", end_of_day=True) if self.end else None
+        if start and end and start > end:
+            raise Invalid("is after `to`", "from")
+        return replace(
+            self, sheet=f"{slug}@{normalise_version(version)}" if at_sign else slug or None, start=start, end=end
+        )
+
+    def matches(self, row: Summary) -> bool:
+        """Whether a run is chosen. The filter must be normalised."""
+        return (
+            (self.sheet is None or self.sheet in (row.sheet, f"{row.sheet}@{row.version}"))
+            and self.verdict in (None, row.verdict)
+            and self.review in (None, row.review)
+            and self.target in (None, row.target or "")
+            and self.reference in (None, row.reference or "")
+            and (self.start is None or row.time >= self.start)
+            and (self.end is None or row.time <= self.end)
+            and self.superseded in (None, row.superseded_by is not None)
+            and self.submitter in (None, row.submitter, row.owner)
+        )
+
+    def describe(self) -> str:
+        """The filter in words, for an export to state."""
+        return ", ".join(f"{name}={value}" for name, value in msgspec.to_builtins(self).items()) or "all runs"

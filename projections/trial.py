@@ -1,0 +1,28 @@
+"""A run that is decided and scored without being recorded."""
+
+from msgspec.structs import replace
+
+from ledger.content import SLOTS_PER_ENTRY
+from ledger.drafts import Submission, draft_run
+from ledger.events import RunSubmitted, SheetRegistered
+from ledger.registry import Registry, SheetVersion
+from ledger.run import Run
+from projections.report import Report, build_report
+from sheets.parsing import ParsedSheet
+
+
+def trial_report(parsed: ParsedSheet, submission: Submission) -> Report:
+    """The report that a submission would get. What only a ledger can give, such as an id or a basis, is empty."""
+    sheet, events = parsed.sheet, []
+    bodies: dict[int, bytes] = {}
+    for position, (event, parts) in enumerate(draft_run(sheet, submission), 1):
+        events.append(replace(event, position=position))
+        bodies.update(enumerate(parts, position * SLOTS_PER_ENTRY))
+    submitted, *outcomes = events
+    assert isinstance(submitted, RunSubmitted)
+    registered = SheetRegistered(
+        sheet=sheet.slug, sheet_version=sheet.version, digest=parsed.digest, scoring_version=sheet.scoring_version
+    )
+    run = Run(submitted, b"", SheetVersion(registered, b"", sheet))
+    run.apply(outcomes, [b""] * len(outcomes))
+    return replace(build_report(run, Registry(), bodies), basis=b"")

@@ -1,0 +1,108 @@
+"""The words that the command line, the console and the PDF all use for a report."""
+
+from decimal import ROUND_HALF_UP, Decimal
+
+from ledger.events import Decision
+from projections.report import Bucket, Report
+from projections.scoring import Verdict
+
+VERDICT_MEANINGS: dict[Verdict, str] = {
+    "honey": "clean: no flags, nothing undecided, and approved",
+    "jelly": "flawed: mid or low flags only",
+    "propolis": "stopped: at least one high flag",
+    "pending": "open: a person or a missing outcome could still change it",
+}
+BUCKET_MEANINGS: dict[Bucket, str] = {
+    "work-defect": "the work is wrong: correct it and resubmit",
+    "deal-finding": "the work is right, and the rule says no",
+    "stack-fit": "the tool was not up to the job",
+}
+DECISION_MEANINGS: dict[Decision, str] = {
+    "approve": "I reviewed this run as shown and approve it. Any flags remain.",
+    "reject": "I reviewed this run as shown and reject it.",
+    "escalate": "I reviewed this run as shown and pass it on for another's decision.",
+    "withdraw": "I take back my earlier decision on this run.",
+}
+DECIDED: dict[Decision, str] = {
+    "approve": "approved",
+    "reject": "rejected",
+    "escalate": "escalated",
+    "withdraw": "withdrew",
+}
+SCOPE_REASONS = {
+    "scoring_version": "the scoring version differs",
+    "ruleset": "the sheet or its major.minor version differs",
+    "subject_set": "other rules or subjects were directly assessed",
+}
+
+
+def figure(value: float | None) -> str:
+    """A percentage to one place, rounded half away from zero. Only a true 100 or 0 is shown as such."""
+    if value is None:
+        return "none"
+    rounded = Decimal(repr(value)).quantize(Decimal("0.1"), ROUND_HALF_UP)
+    if 0 < value < 100:
+        rounded = min(max(rounded, Decimal("0.1")), Decimal("99.9"))
+    return str(rounded).removesuffix(".0")
+
+
+def signed(delta: float | None) -> str:
+    """A change in a figure."""
+    if delta is None:
+        return "has no delta"
+    return f"{'+' if delta > 0 else '−'}{figure(abs(delta))}" if delta else "unchanged"
+
+
+def plural(count: int, noun: str, nouns: str = "") -> str:
+    """`1 rule`, `2 rules`."""
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def why(report: Report) -> str:
+    """One sentence on why the verdict is what it is and, short of honey, what would change it."""
+    cause, remedy = _pending(report) if report.verdict == "pending" else _settled(report)
+    return f"{report.verdict.capitalize()} because {cause}{'; ' + remedy if remedy else ''}."
+
+
+def _settled(report: Report) -> tuple[str, str]:
+    risks = report.risk_breakdown
+    if report.verdict == "honey":
+        people = plural(_approvals(report), "person", "people")
+        own = ", by self-approval" if report.self_approved else ""
+        return f"every applicable rule is satisfied and {people} approved{own}", ""
+    flagged = risks["high"] or risks["mid"] + risks["low"]
+    return (
+        f"{_names(flagged)} failed {'at' if risks['high'] else 'below'} high tier",
+        "no approval changes that: it takes a new run that passes or, where a person or a tool raised the flag, "
+        "an approver lifting it",
+    )
+
+
+def _pending(report: Report) -> tuple[str, str]:
+    undecided = report.rules.undecided
+    if report.blocked:
+        return "the run was blocked and assessed nothing", "a new run that reaches the target would change it"
+    if undecided:
+        waiting = _names(list(dict.fromkeys(item.label for item in report.undecided)), undecided)
+        best = "jelly, given its flags" if any(report.risk_breakdown.values()) else "honey once it is approved"
+        return f"{waiting} {'is' if undecided == 1 else 'are'} undecided", f"direct passes would make it {best}"
+    if not report.rules.satisfied:
+        return "no rule applies, so nothing was shown", "a run that at least one rule applies to would change it"
+    if report.superseded_by:
+        return "it was superseded before it was approved", "the newer run takes the decisions now"
+    if report.review == "rejected":
+        return "it was rejected, though every applicable rule is satisfied", "whoever rejected it must decide again"
+    given = _approvals(report)
+    missing = plural(report.quorum - given, "more approval" if given else "approval")
+    return "it awaits review, with every applicable rule satisfied", f"{missing} would make it honey"
+
+
+def _approvals(report: Report) -> int:
+    return sum(approval.counts and approval.decision == "approve" for approval in report.approvals)
+
+
+def _names(labels: list[str], total: int = 0) -> str:
+    shown = [f"“{label if len(label) <= 80 else label[:79] + '…'}”" for label in labels[:3]]
+    if (rest := max(total, len(labels)) - len(shown)) > 0:
+        shown.append(plural(rest, "other rule"))
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
