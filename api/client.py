@@ -30,7 +30,6 @@ from ledger.requests import (
     PrincipalChange,
     PrincipalRequest,
     ReasonRequest,
-    RunRequest,
     TokenRequest,
 )
 from projections.backtest import Backtest
@@ -74,15 +73,21 @@ class Client:
         sheet: str,
         document: Any = None,
         *,
+        outcomes: Sequence[Reported] = (),
         report: File | None = None,
         attachments: Sequence[File] = (),
+        subjects: Sequence[str] | None = None,
+        blocked: str | None = None,
+        target: str | None = None,
+        reference: str | None = None,
+        labels: dict[str, str] | None = None,
+        supersedes: str | None = None,
         idempotency_key: str | None = None,
-        **fields: Any,
     ) -> Report:
-        """Submit a run. `document` is any JSON value, or `msgspec.Raw`; `fields` are those of `RunRequest`."""
-        if document is not None:
-            fields["document"] = msgspec.Raw(_encode(document))
-        request = RunRequest(sheet, **fields)
+        """Submit a run. `document` is any JSON value, with `Decimal` for exact numbers, or JSON as `msgspec.Raw`."""
+        fields = {"sheet": sheet, "document": document, "outcomes": outcomes or None, "subjects": subjects}
+        fields |= {"blocked": blocked, "target": target, "reference": reference, "labels": labels}
+        request = {name: value for name, value in (fields | {"supersedes": supersedes}).items() if value is not None}
         if report is None and not attachments:
             return self._write(Report, "POST", "/v1/runs", request, idempotency_key)
         parts = [("run", File("run.json", _encode(request))), *([("file", report)] if report else [])]

@@ -16,5 +16,6 @@ def start_ledger(folder: Folder, clock: Clock = system_clock, origin: str | None
     """Open a ledger to serve it, creating whatever is missing."""
     folder.create(clock, origin)
     ledger = open_ledger(folder, clock)
+    ledger.view()
     ensure_index(ledger)
     return ledger

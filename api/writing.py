@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import msgspec
@@ -19,7 +19,9 @@ from ledger.registry import Registry
 from ledger.storage.log import read_bodies
 from ledger.transaction import Command, Committed, Earlier, Transaction
 from projections.report import Receipt, Report, build_report, report_slots
+from sheets.dependencies import runs_submitted_formulas
 from sheets.errors import VerdictError
+from sheets.model import Sheet
 
 if TYPE_CHECKING:
     from api.service import Service
@@ -162,9 +164,12 @@ class Writes:
         request = submission.request
         if submission.report or submission.attachments or request.subjects:
             return True
-        versions = self._ledger.registry.sheets.get(request.sheet.partition("@")[0], {})
-        rules = max([len(version.sheet.rules) for version in versions.values()], default=0)
-        return max(rules, len(request.outcomes)) > _FEW or len(request.document) > _FEW_BYTES
+        if len(request.outcomes) > _FEW or len(request.document) > _FEW_BYTES:
+            return True
+        try:
+            return _is_slow_sheet(self._ledger.registry.sheet(request.sheet).sheet)
+        except VerdictError:
+            return True
 
     async def _commit(self, prepare: Prepare, *, slow: bool = False) -> Committed:
         [result] = await self._commit_all([(prepare, self.idempotency)], slow=slow)
@@ -199,6 +204,11 @@ class Writes:
             command.idempotency = idempotency
             commands.append(command)
         return commands
+
+
+@lru_cache(1024)
+def _is_slow_sheet(sheet: Sheet) -> bool:
+    return len(sheet.rules) > _FEW or runs_submitted_formulas(sheet.rules)
 
 
 def _confirm(refusal: VerdictError, registry_version: int, transaction: Transaction) -> NoReturn:

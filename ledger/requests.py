@@ -10,7 +10,7 @@ class RunRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     """Work to be judged under a sheet, which is named as `slug` or `slug@1.0.0`."""
 
     sheet: str
-    document: msgspec.Raw = msgspec.Raw()
+    document: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
     outcomes: list[Reported] = []
     subjects: list[str] | None = None
     blocked: str | None = None

@@ -72,6 +72,8 @@ def connect(url: str, token: str | None, key: str | None = None) -> "Client":
 
     if not token:
         raise Invalid("give --token or set VERDICT_TOKEN; the first one is in admin.token in the data folder", "token")
+    if token.endswith(".token") and not Path(token).exists():
+        raise Invalid(f"there is no file {token}", "token")
     return Client(url, text_or_file(token), key=key and text_or_file(key), patience=5)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
@@ -45,7 +46,7 @@ def submit_command(
     fail_on: str,
     everything: bool,
     as_json: bool,
-    **fields: str | None,
+    **fields: Any,
 ) -> None:
     """Record FILE as a run under the registered SHEET, which is a slug or slug@version.
 

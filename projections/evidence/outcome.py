@@ -43,7 +43,7 @@ class AuditCounts(msgspec.Struct):
     def proved(self) -> list[str]:
         """These counts as things proved."""
         return [
-            f"{plural(self.parts, 'piece')} of content match their digests",
+            f"{plural(self.parts, 'piece')} of content, each matching its digest",
             f"{plural(self.runs, 'run')} decided again from the stored inputs, with the same outcomes",
             f"{plural(self.decisions, 'decision')} had the right basis, role and separation of duties",
         ]
