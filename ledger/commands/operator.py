@@ -3,15 +3,17 @@
 from collections.abc import Callable
 
 from ledger.access import THE_OPERATOR
+from ledger.application import Ledger
 from ledger.checkpoints import sign_statement
 from ledger.commands.checks import required_reason
 from ledger.commands.people import draft_principal
 from ledger.drafts import draft
+from ledger.errors import Conflict
 from ledger.events import FORMAT, REGISTRY_STREAM, KeyRotated, LedgerCreated, RestoreRecorded
 from ledger.keyring import Keyring
 from ledger.notes import Signer, Verifier
 from ledger.requests import PrincipalRequest
-from ledger.transaction import Command, Transaction
+from ledger.transaction import Command, Committed, Transaction
 
 FIRST_ADMIN = PrincipalRequest("Administrator", "human", ["admin", "author", "submitter", "approver", "auditor"])
 
@@ -36,13 +38,38 @@ def rotate_key(keyring: Keyring, new: Signer) -> Command:
     key = str(new.verifier)
 
     def act(transaction: Transaction) -> None:
+        if key in transaction.registry.keys:
+            raise Conflict("another rotation has just handed over to this key")
         statement = sign_statement(keyring.signer(transaction.registry.keys[-1]), "next-key", key)
         transaction.append((REGISTRY_STREAM, [draft(KeyRotated(key=key, statement=statement))]))
 
     return Command(THE_OPERATOR, act)
 
 
-def record_restore(abandoned: str, reason: str) -> Command:
-    """Put on record that the history under a checkpoint was given up."""
-    drafts = [draft(RestoreRecorded(abandoned=abandoned), reason=required_reason(reason))]
-    return Command(THE_OPERATOR, lambda transaction: transaction.append((REGISTRY_STREAM, drafts)))
+def recover_admin(name: str, secret: str) -> Command:
+    """Create an admin, with a token, without being one."""
+
+    def act(transaction: Transaction) -> None:
+        request = PrincipalRequest(name, "human", ["admin"])
+        transaction.append((REGISTRY_STREAM, draft_principal(transaction.registry, request, secret)))
+
+    return Command(THE_OPERATOR, act)
+
+
+def record_restore(ledger: Ledger, reason: str) -> tuple[str, int]:
+    """Give up the history under the guard's checkpoint. Returns how the log departed from it, and the position."""
+    reason, how = required_reason(reason), None
+
+    def act(transaction: Transaction) -> None:
+        nonlocal how
+        kept = ledger.guard.read()
+        how = ledger.writer.setback(transaction.session, transaction.head, transaction.registry, kept)
+        if how is None:
+            raise Conflict("the log holds all that the guard has seen, so there is nothing to record")
+        transaction.append((REGISTRY_STREAM, [draft(RestoreRecorded(abandoned=kept), reason=reason)]))
+
+    [result] = ledger.writer.commit([Command(THE_OPERATOR, act)], restoring=True)
+    if isinstance(result, Exception):
+        raise result
+    assert how and isinstance(result, Committed)
+    return how, result.event.position
