@@ -2,8 +2,10 @@
 
 import asyncio
 
+import msgspec
+
 from api.http.endpoint import Call, writes
-from api.http.replies import JSON_LINES, problem_of
+from api.http.replies import JSON, JSON_LINES, problem_of
 from api.schemas import Batch, BatchItem, BatchLine
 from api.writing import Idempotency, Writes, receipt_of
 from ledger.application import Ledger
@@ -12,13 +14,13 @@ from ledger.errors import Unavailable
 from ledger.transaction import Committed, Earlier
 from projections.report import assessment_of
 from sheets import limits
-from sheets.decoding import decode_json, reshape
+from sheets.decoding import decode_as, decode_json, reshape
 from sheets.errors import Invalid, VerdictError
 
 
-@writes("POST", "/v1/batches", "submitter", takes={JSON_LINES: BatchLine}, statuses=(200,))
+@writes("POST", "/v1/batches", "submitter", takes={JSON_LINES: BatchLine, JSON: list[BatchLine]}, statuses=(200,))
 async def submit_batch(writer: Writes, call: Call) -> Batch:
-    """Submit up to 1,000 runs, one to a line. A bad line fails alone. One whose key was seen is not appended again."""
+    """Submit up to 1,000 runs, one to a line or in an array. Each fails alone, and is appended once for its key."""
     ledger = call.service.ledger
     lines = await call.decode(_read_lines, ledger, call.body, writer.idempotency)
     results = iter(await writer.submit_many([line for line in lines if not isinstance(line, VerdictError)]))
@@ -30,7 +32,10 @@ async def submit_batch(writer: Writes, call: Call) -> Batch:
 
 
 def _read_lines(ledger: Ledger, body: bytes, whole: Idempotency) -> list[tuple[Submission, Idempotency] | VerdictError]:
-    lines = body.removesuffix(b"\n").split(b"\n", limits.BATCH_RUNS)
+    if body.lstrip()[:1] == b"[":
+        lines = list(map(bytes, decode_as(body, list[msgspec.Raw])))
+    else:
+        lines = body.removesuffix(b"\n").split(b"\n", limits.BATCH_RUNS)
     if len(lines) > limits.BATCH_RUNS:
         raise Invalid(f"a batch may have {limits.BATCH_RUNS:,} lines, no more")
     read: list[tuple[Submission, Idempotency] | VerdictError] = []

@@ -1,0 +1,87 @@
+"""Every route against every role. A route that is added without a row fails the first test."""
+
+import httpx
+import pytest
+
+from api.http.app import ENDPOINTS
+from tests.site import CLEAN, MEMO, MEMO_SHEET, ok, refused
+
+ROLES = ["admin", "author", "submitter", "approver", "auditor", "relay", "none"]
+ANYONE = " ".join(ROLES)
+RUNS, SHEETS, PEOPLE = "submitter approver auditor", "author submitter approver auditor", "admin auditor"
+REASON = {"reason": "why not"}
+
+TABLE = {
+    "POST /v1/runs": ("submitter", {"sheet": MEMO}),
+    "POST /v1/batches": ("submitter", {"run": {"sheet": MEMO}}),
+    "GET /v1/runs": (RUNS, None),
+    "GET /v1/runs/{id}": (RUNS, None),
+    "GET /v1/runs/{id}/replay": (RUNS, None),
+    "GET /v1/runs/{id}/files/{part}": (RUNS, None),
+    "GET /v1/runs/{id}/bundle": (RUNS, None),
+    "GET /v1/runs/{id}/pdf": (RUNS, None),
+    "POST /v1/runs/{id}/outcomes": ("submitter approver", {"outcomes": [{"rule": "schema", "status": "pass"}]}),
+    "POST /v1/runs/{id}/approvals": ("approver", {"decision": "reject", "basis": "{basis}", **REASON}),
+    "POST /v1/runs/{id}/erasure": ("admin", REASON),
+    "GET /v1/comparisons?before={id}&after={id}": (RUNS, None),
+    "GET /v1/history?target=x": (RUNS, None),
+    "GET /v1/exports/runs?format=csv": (RUNS, None),
+    "GET /v1/exports/runs?format=bundle": ("auditor", None),
+    "GET /v1/samples?seed=s&size=1": (RUNS, None),
+    "GET /v1/exceptions": (RUNS, None),
+    "POST /v1/backtests": (RUNS, MEMO_SHEET),
+    "POST /v1/sheets": ("author", MEMO_SHEET),
+    "GET /v1/sheets": (SHEETS, None),
+    "GET /v1/sheets/{sheet}": (SHEETS, None),
+    "POST /v1/sheets/{sheet}/retirement": ("author", None),
+    "GET /v1/me": (ANYONE, None),
+    "POST /v1/principals": ("admin", {"name": "new"}),
+    "GET /v1/principals": (PEOPLE, None),
+    "PATCH /v1/principals/{id}": ("admin", {"roles": []}),
+    "POST /v1/principals/{id}/erasure": ("admin", REASON),
+    "POST /v1/tokens": ("admin", {"principal": "{principal}"}),
+    "GET /v1/tokens": (PEOPLE, None),
+    "DELETE /v1/tokens/{id}": ("admin", None),
+    "POST /v1/holds": ("admin", {"run": "{run}", **REASON}),
+    "GET /v1/holds": (PEOPLE, None),
+    "POST /v1/holds/{id}/release": ("admin", REASON),
+    "GET /v1/events": ("auditor", None),
+    "GET /v1/log/key": (ANYONE, None),
+    "GET /v1/log/keys": (ANYONE, None),
+    "GET /v1/log/checkpoint": (ANYONE, None),
+    "GET /v1/log/proof/{position}": (ANYONE, None),
+    "GET /v1/log/consistency?from=1": (ANYONE, None),
+    "GET /metrics": (PEOPLE, None),
+}
+
+
+def test_the_table_has_every_route():
+    assert {route.partition("?")[0] for route in TABLE} == {
+        f"{endpoint.method} {endpoint.path}" for endpoint in ENDPOINTS
+    }
+
+
+@pytest.mark.parametrize("route", TABLE)
+def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, route):
+    users = {
+        role: lite.user(*[role] * (role != "none"), kind="service" if role == "relay" else "human") for role in ROLES
+    }
+    run = users["submitter"].submit(MEMO, CLEAN)
+    spare = ok(lite.admin.post("/v1/principals", json={"name": "spare"}))
+    hold = ok(lite.admin.post("/v1/holds", json={"run": lite.admin.submit(MEMO)["id"], **REASON}))
+    method, path = route.split()
+    ids = {"principals": spare["id"], "tokens": spare["token_id"], "holds": hold["id"]}
+    path = path.format(
+        id=ids.get(f"{path}/".split("/")[2], run["id"]), part="document", sheet=f"{MEMO}@1.0.0", position=1
+    )
+    allowed, body = TABLE[route]
+    values = {"{basis}": run["basis"], "{run}": run["id"], "{principal}": spare["id"]}
+    body = body and {key: values.get(str(value), value) for key, value in body.items()}
+
+    size = lite.size()
+    refused(httpx.request(method, lite.url + path, json=body, verify=False), 401)
+    for role in set(ROLES) - set(allowed.split()):
+        refused(users[role].request(method, path, json=body), 403)
+    assert lite.size() == size
+    for role in allowed.split():
+        assert users[role].request(method, path, json=body).is_success, role

@@ -1,0 +1,120 @@
+"""One suite for both databases, below HTTP."""
+
+import json
+from contextlib import closing
+
+import pytest
+from eventsourcing.persistence import ProgrammingError
+
+from api.opening import start_ledger
+from ledger import merkle
+from ledger.access import authenticate
+from ledger.checkpoints import check_proof, open_checkpoint
+from ledger.commands import reviews, runs, sheets
+from ledger.drafts import read_submission
+from ledger.errors import Conflict, Unavailable, Unproven
+from ledger.events import decode_entry
+from ledger.requests import DecisionRequest
+from ledger.transaction import Command, Committed
+from tests.site import CLEAN, MEMO, MEMO_SHEET
+
+
+@pytest.fixture
+def ledger(folder):
+    with closing(start_ledger(folder)) as opened:
+        opened.admin = authenticate(opened.registry, folder.admin_token_path.read_text().strip(), opened.now())
+        opened.execute(sheets.register_sheet(opened.admin, json.dumps(MEMO_SHEET).encode()))
+        yield opened
+
+
+def submission(ledger):
+    return runs.submit(
+        ledger.registry, ledger.admin, read_submission(json.dumps({"sheet": MEMO, "document": CLEAN}).encode())
+    )
+
+
+def all_entries(ledger):
+    return [entry for page in ledger.view().pages() for entry in page]
+
+
+def test_the_first_event_holds_the_format_origin_and_key(ledger, folder):
+    first = json.loads(all_entries(ledger)[0])
+    assert (first["type"], first["position"], first["format"]) == ("LedgerCreated", 1, 1)
+    assert first["key"] == str(ledger.keyring.first.verifier)
+    assert first["key"].startswith(first["origin"] + "+")
+    assert {path.stat().st_mode & 0o777 for path in (folder.key_path, folder.admin_token_path)} == {0o600}
+
+
+def test_a_command_that_fails_in_a_batch_fails_alone_and_leaves_no_hole(ledger):
+    run = ledger.execute(submission(ledger)).run
+    stale = reviews.decide(ledger.admin, run.id, DecisionRequest("reject", bytes(32), "no"))
+    broken = Command(ledger.admin, lambda _: 1 // 0)
+    results = ledger.commit([submission(ledger), stale, broken, submission(ledger)])
+    assert [type(result) for result in results] == [Committed, Conflict, ZeroDivisionError, Committed]
+    assert results[0].checkpoint == results[3].checkpoint == ledger.view().head.checkpoint
+    events = list(map(decode_entry, all_entries(ledger)))
+    assert [event.position for event in events] == list(range(1, 4 + 3 * 9 + 1))
+    assert [event.time for event in events] == sorted(event.time for event in events)
+
+
+def test_a_fault_while_storing_appends_nothing(ledger, monkeypatch):
+    before = all_entries(ledger)
+    with monkeypatch.context() as patch:
+        patch.setattr(ledger.writer, "_index", lambda session, *_: session.rows("SELECT * FROM no_such_table"))
+        with pytest.raises(Unavailable):
+            ledger.commit([submission(ledger)])
+    assert all_entries(ledger) == before
+    assert ledger.database.max_notification_id() == len(before)
+    assert ledger.execute(submission(ledger)).event.position == len(before) + 9
+
+
+def test_proofs_hold_across_tiles(ledger):
+    sizes = [ledger.commit([submission(ledger) for _ in range(count)])[-1].checkpoint for count in (1, 27, 1, 60)]
+    view, key, entries = ledger.view(), ledger.keyring.first.verifier, all_entries(ledger)
+    for position in (1, 2, 255, 256, 257, 512, 513, 768, len(entries)):
+        assert check_proof(view.proof(position), merkle.leaf_hash(entries[position - 1]), position, key).size == len(
+            entries
+        )
+    head = open_checkpoint(view.head.checkpoint, key)
+    for old in (open_checkpoint(note, key) for note in sizes):
+        merkle.check_consistency(old.size, old.root, head.size, head.root, view.consistency(old.size, head.size))
+        assert view.checkpoint_at(old.size) == old.note
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE events SET version = 99 WHERE position = 2",
+        "DELETE FROM events WHERE position = 2",
+        "UPDATE contents SET body = (SELECT entry FROM events WHERE position = 1)",
+        "DELETE FROM contents",
+    ],
+)
+def test_the_database_refuses_to_change_history(ledger, statement):
+    with pytest.raises(Unavailable) as refusal, ledger.database.session("write") as session:
+        session.rows(statement)
+    assert "append-only" in str(refusal.value.__cause__)
+
+
+def test_the_key_does_not_sign_on_top_of_an_altered_head(ledger):
+    with ledger.database.session("write") as session:
+        session.rows("UPDATE head SET frontier = ?", bytes(32))
+    with pytest.raises(Unavailable, match="altered"):
+        ledger.commit([submission(ledger)])
+
+
+def test_eventsourcing_reads_the_log_and_cannot_write_around_the_tree(ledger):
+    run = ledger.execute(submission(ledger)).run
+    notifications = ledger.notification_log.select(start=5, limit=9)
+    assert [(n.id, n.originator_id, n.originator_version) for n in notifications] == [
+        (4 + v, run.id, v) for v in range(1, 10)
+    ]
+    assert [item.event.version for item in ledger.events.get(run.id, gt=2, lte=5, desc=True, limit=2)] == [5, 4]
+    with pytest.raises(ProgrammingError):
+        ledger.recorder.insert_events(notifications)
+
+
+@pytest.mark.parametrize("entry", [b'{"type":"FromTheFuture","position":9}', b'{"type":"RunErased","extra":1}'])
+def test_an_unknown_event_or_field_is_refused(entry):
+    with pytest.raises(Unproven, match="newer release"):
+        decode_entry(entry)
