@@ -22,6 +22,9 @@ def blame(where: str) -> Iterator[None]:
         raise
     except VerdictError as error:
         raise Unproven(str(error), where) from None
+    except (LookupError, TypeError, ValueError) as error:
+        # A forger who holds the key can sign anything, such as compiled rules that no sheet would give.
+        raise Unproven(f"it is so malformed that it cannot be re-performed ({type(error).__name__})", where) from error
 
 
 def check_sequence(previous: Event | None, entries: list[bytes]) -> list[Event]:

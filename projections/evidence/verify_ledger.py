@@ -2,9 +2,8 @@
 
 1. The head's checkpoint is signed by the pinned key, or by one that it leads to.
 2. Every entry hashes to the signed root, and every stored hash is right.
-3. The log extends the guard's checkpoint, and the auditor's if one is given.
-4. The registry and every run pass the audit, and no entry is left over.
-5. The index is what a rebuild gives.
+3. The registry and every run pass the audit, no entry is left over, and the index is what a rebuild gives.
+4. The log extends the guard's checkpoint, and the auditor's if one is given.
 """
 
 from collections import Counter
@@ -59,36 +58,35 @@ def verify_ledger(
     if last_row > checkpoint.size:
         raise Unproven("the entry was added without a checkpoint", f"position {checkpoint.size + 1}")
 
+    def audit() -> tuple[View, AuditCounts]:
+        view = View(ledger, head, audit_registry((events, entries), bodies, whole=True), head.size)
+        counts = _audit_runs(view, stored_tallies, lambda done, total: progress(total + 9 * done, 10 * total))
+        _check_registry_content(view, bodies)
+        counts.parts += len(bodies)
+        return view, counts
+
     # Step 2
-    if rehash(database, checkpoint.size, lambda done, total: progress(done, 10 * total)) != checkpoint.root:
-        where = f"positions {(checkpoint.size - 1) // 256 * 256 + 1} to {checkpoint.size}, or any earlier"
-        raise Unproven("entries were altered along with their hashes: the root is not the signed one", where)
+    try:
+        if rehash(database, checkpoint.size, lambda done, total: progress(done, 10 * total)) != checkpoint.root:
+            raise Unproven("entries were altered along with their hashes", f"positions 1 to {checkpoint.size}")
+    except Unproven as error:
+        if (error.field or "").startswith("positions"):
+            audit()  # Hashes show only a range. The audit can usually name the position or the run.
+        raise
     if (head.size, head.registry_version) != (checkpoint.size, len(events)):
         raise Unproven("the head of the log does not agree with its checkpoint and entries")
 
     # Step 3
-    registry = audit_registry((events, entries), bodies, whole=True)
-    view = View(ledger, head, registry, head.size)
+    view, counts = audit()
+    if stray:
+        raise Unproven(f"its index row {_REBUILD}", f"run {stray[0][0]}")
+
+    # Step 4
     if kept is not None:
         check_growth(open_checkpoint(kept, *keys), checkpoint, view.consistency)
     with database.session() as session:
-        if how := ledger.writer.setback(session, head, registry, guarded):
+        if how := ledger.writer.setback(session, head, view.registry, guarded):
             raise Unproven(f"the log {how}", "guard")
-
-    # Steps 4 and 5
-    counts = AuditCounts(events=len(events), parts=len(bodies))
-    rebuilt: Tallies = Counter()
-    job = partial(_audit_page, registry, head.size)
-    for page_counts, page_tallies in map_pages(
-        database, job, 0, head.size, lambda n, of: progress(of + 9 * n, 10 * of)
-    ):
-        counts.add(page_counts)
-        rebuilt.update(page_tallies)
-    if counts.events != head.size:
-        raise Unproven(f"{plural(head.size - counts.events, 'entry is', 'entries are')} not filed under any run")
-    _check_registry_content(view, bodies)
-    if stray or stored_tallies != rebuilt:
-        raise Unproven(f"the index {_REBUILD}", f"run {stray[0][0]}" if stray else "tallies")
 
     return Verification(
         subject=f"the ledger {checkpoint.origin}, at size {head.size:,}",
@@ -99,8 +97,21 @@ def verify_ledger(
             "the run index equals a rebuild",
         ],
         unchecked=counts.unchecked(),
-        on_trust=on_trust(registry),
+        on_trust=on_trust(view.registry),
     )
+
+
+def _audit_runs(view: View, stored_tallies: dict[Row, int], progress: Progress) -> AuditCounts:
+    counts, size = AuditCounts(events=view.registry.version), view.head.size
+    rebuilt: Tallies = Counter()
+    for found, tallies in map_pages(view.ledger.database, partial(_audit_page, view.registry, size), 0, size, progress):
+        counts.add(found)
+        rebuilt.update(tallies)
+    if counts.events != size:
+        raise Unproven(f"{plural(size - counts.events, 'entry is', 'entries are')} not filed under any run")
+    if stored_tallies != rebuilt:
+        raise Unproven(f"the index {_REBUILD}", "tallies")
+    return counts
 
 
 def _audit_page(registry: Registry, at: int, database: Database, after: int) -> tuple[AuditCounts, Tallies]:

@@ -1,0 +1,94 @@
+"""Someone with the database, but not the key, changes what is stored."""
+
+import pytest
+
+from ledger.merkle import leaf_hash
+from tests.projections.evidence.forging import caught
+
+
+@pytest.fixture
+def sql(stored_story):
+    def run(statement, *values):
+        with stored_story.ledger.database.session("write") as session:
+            return session.rows(statement, *values)
+
+    assert stored_story.verify().exit_code == 0
+    for table in ("events", "contents"):
+        for action in ("update", "delete"):
+            run(f"DROP TRIGGER {table}_no_{action}" + (f" ON {table}" if stored_story.folder.database_url else ""))
+    return run
+
+
+def entry_at(sql, position):
+    return sql("SELECT entry FROM events WHERE position = ?", position)[0][0]
+
+
+@pytest.mark.parametrize("position", [1, 5, 30])
+def test_an_edited_entry_is_named(stored_story, sql, position):
+    sql(
+        "UPDATE events SET entry = ? WHERE position = ?",
+        entry_at(sql, position).replace(b'"time":"2', b'"time":"1'),
+        position,
+    )
+    caught(stored_story.verify(), f"position {position}:", "altered")
+
+
+def test_an_entry_that_is_no_longer_json_is_named(stored_story, sql):
+    sql("UPDATE events SET entry = ? WHERE position = 2", b"gone\nfishing")
+    caught(stored_story.verify(), "position 2:", "altered")
+
+
+def test_an_entry_edited_along_with_its_hash_is_caught(stored_story, sql):
+    position = stored_story.thin["position"] - 2
+    edited = entry_at(sql, position).replace(b'"fail"', b'"pass"')
+    sql("UPDATE events SET entry = ?, leaf = ? WHERE position = ?", edited, leaf_hash(edited), position)
+    caught(stored_story.verify(), stored_story.thin["id"])
+
+
+@pytest.mark.parametrize("back", [0, 10])
+def test_a_dropped_entry_is_named(stored_story, sql, back):
+    position = stored_story.size() - back
+    sql("DELETE FROM events WHERE position = ?", position)
+    caught(stored_story.verify(), f"position {position}:", "missing")
+
+
+def test_swapped_entries_are_named(stored_story, sql):
+    first, second = entry_at(sql, 20), entry_at(sql, 21)
+    for position, entry in ((20, second), (21, first)):
+        sql("UPDATE events SET entry = ?, leaf = ? WHERE position = ?", entry, leaf_hash(entry), position)
+    caught(stored_story.verify(), "position 20")
+
+
+def test_an_added_entry_is_named(stored_story, sql):
+    position = stored_story.size() + 1
+    sql("INSERT INTO events VALUES (?, ?, 99, ?, ?)", position, stored_story.thin["id"], entry_at(sql, 30), bytes(32))
+    caught(stored_story.verify(), f"position {position}:")
+
+
+def test_a_withdrawal_filed_under_no_run_is_caught(stored_story, sql):
+    sql("UPDATE events SET stream = 'elsewhere' WHERE position = ?", stored_story.size())
+    caught(stored_story.verify(), stored_story.withdrawn["id"])
+
+
+def test_an_edited_document_is_named(stored_story, sql):
+    slot = (stored_story.thin["position"] - 8) * 256
+    [(body,)] = sql("SELECT body FROM contents WHERE slot = ?", slot)
+    sql("UPDATE contents SET body = ? WHERE slot = ?", body.replace(b"715400", b"915400"), slot)
+    caught(stored_story.verify(), stored_story.thin["id"], "document")
+
+
+@pytest.mark.parametrize("position", [2, 4, 10])
+def test_content_that_is_gone_without_an_erasure_is_named(stored_story, sql, position):
+    sql("DELETE FROM contents WHERE slot >= ? AND slot < ?", position * 256, position * 256 + 256)
+    caught(stored_story.verify(), f"position {position}:", "missing")
+
+
+@pytest.mark.parametrize("change", ["UPDATE runs_0 SET verdict = 'honey'", "DELETE FROM runs_0"])
+def test_an_edited_index_row_is_named(stored_story, sql, change):
+    sql(f"{change} WHERE id = ?", stored_story.thin["id"])
+    caught(stored_story.verify(), stored_story.thin["id"], "rebuild")
+
+
+def test_edited_tallies_are_caught(stored_story, sql):
+    sql("UPDATE tallies_0 SET runs = runs + 1")
+    caught(stored_story.verify(), "tallies")
