@@ -1,0 +1,30 @@
+"""`make bench`, or `make bench PARTS="compare sqlite"`. Run it on an otherwise idle machine."""
+
+import os
+import platform
+import sys
+from contextlib import nullcontext
+
+from tests.benchmarks import features, growth, side_by_side
+from tests.postgres import Postgres
+
+PARTS = {"compare": side_by_side.compare, "growth": growth.measure, "features": features.measure}
+DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
+
+
+def main(chosen):
+    if unknown := set(chosen) - PARTS.keys() - DATABASES.keys():
+        sys.exit(f"unknown: {' '.join(unknown)}; choose from {' '.join([*PARTS, *DATABASES])}")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    for part in [part for part in PARTS if part in chosen] or PARTS:
+        for database in [database for database in DATABASES if database in chosen] or DATABASES:
+            with (
+                Postgres("shared_buffers=1GB", "max_wal_size=4GB")
+                if database == "postgres"
+                else nullcontext() as server
+            ):
+                PARTS[part](DATABASES[database], server and server.url)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

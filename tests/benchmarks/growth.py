@@ -1,0 +1,134 @@
+"""What grows with the ledger: requests, pages, exports and verification, from 1,000 runs to 10,000,000 events."""
+
+import json
+import time
+from itertools import count, cycle
+from random import Random
+
+import psycopg
+
+from tests.benchmarks import console
+from tests.benchmarks.load import post, run_bodies, send
+from tests.benchmarks.measuring import command, duration, fresh_folder, median_time, row, title, watching
+from tests.site import CLEAN, MEMO, MEMO_SHEET, Process, folder_flags, ok
+
+BODIES = run_bodies(20_000, seed=2)
+BATCHES = [
+    b"\n".join(b'{"run":%b}' % body for body in BODIES[start : start + 1_000]) for start in range(0, 20_000, 1_000)
+]
+
+
+class Growing:
+    def __init__(self, server):
+        self.server, self.admin, self.ids = server, server.admin, []
+        self.admin.register(MEMO_SHEET)
+        self.admin.register(MEMO_SHEET | {"slug": "rare"})
+        self.submitter, self.rare_submitter = server.user("submitter"), server.user("submitter")
+        self.rare = self.rare_submitter.submit("rare", CLEAN, target="rare", reference="rare")
+        ok(self.admin.decide(self.rare))
+        self.batches, self.keys = (
+            cycle([post("/v1/batches", batch, self.submitter.token) for batch in BATCHES]),
+            count(10**9),
+        )
+
+    def grow_to(self, runs):
+        requests = (next(self.batches) for _ in range((runs - len(self.ids)) // 1_000))
+        self.ids += [
+            item["id"] for answer in send(self.server.url, requests, 2).answers for item in json.loads(answer)["items"]
+        ]
+        if url := self.server.folder.database_url:
+            with psycopg.connect(url, autocommit=True) as connection:
+                connection.execute("VACUUM ANALYZE")
+                connection.execute("CHECKPOINT")
+        time.sleep(1)
+
+    def requests(self):
+        """The median time of each request, on runs and positions drawn from the whole ledger."""
+        chance, size, get = Random(1), self.server.size(), self.admin.get
+        middle = self.admin.report({"id": self.ids[len(self.ids) // 2]})["time"]
+        filters = {
+            "no filter": {},
+            "a common verdict": {"verdict": "propolis"},
+            "a rare verdict": {"verdict": "honey"},
+            "a rare sheet": {"sheet": "rare"},
+            "a common sheet and a rare review": {"sheet": MEMO, "review": "rejected"},
+            "a rare target": {"target": "rare"},
+            "a rare reference": {"reference": "rare"},
+            "a period": {"to": middle},
+        }
+        work = {
+            "Report": lambda: get(f"/v1/runs/{chance.choice(self.ids)}"),
+            "Proof": lambda: get(f"/v1/log/proof/{chance.randint(1, size)}"),
+            "Append": lambda: self.submitter.post(
+                "/v1/runs", content=chance.choice(BODIES), headers={"idempotency-key": str(next(self.keys))}
+            ),
+            **{
+                f"First page, {name}": lambda query=query: get("/v1/runs", params=query)
+                for name, query in filters.items()
+            },
+            "First page, a rare submitter": lambda: self.rare_submitter.get("/v1/runs"),
+            "First page, a busy submitter and a rare verdict": lambda: self.submitter.get("/v1/runs?verdict=honey"),
+        }
+        return {name: median_time(lambda ask=ask: ask().raise_for_status(), 101) for name, ask in work.items()}
+
+    def pages(self):
+        browser = console.sign_in(self.server.url, self.admin.token)
+        paths = console.paths(self.ids[-1], self.ids[-2])
+        return {
+            name: median_time(lambda path=path: browser.get(path).raise_for_status(), 31)
+            for name, path in paths.items()
+        }
+
+    def long_work(self, name):
+        title(f"{name}, on 1,000,000 events", "Work", "Time", "Peak memory, command", "Peak memory, server", "Size")
+        folder, key = self.server.folder, self.server.key()
+        for form in ("csv", "jsonl", "xlsx", "oscal", "bundle"):
+            output = folder.path.with_name(f"export.{form}")
+            with Process(folder) as fresh, watching(fresh.process.pid) as server_peak:
+                seconds, peak, _ = command("export", "--format", form, "--output", output, user=fresh.admin)
+            row(
+                f"`export --format {form}`",
+                duration(seconds),
+                f"{peak} MB",
+                f"{server_peak[0]} MB",
+                f"{output.stat().st_size >> 20} MB",
+            )
+        offline = {
+            "`verify` of that bundle": ("verify", output, "--key", key),
+            "`verify --data`": ("verify", *folder_flags(folder)),
+            "`rebuild`": ("rebuild", *folder_flags(folder)),
+            "`backup`": ("backup", folder.path.with_name("backup.db"), *folder_flags(folder)),
+            "`sample --size 25`": ("sample", "--size", 25, "--seed", "s", "--output", folder.path.with_name("sample")),
+            "`exceptions`": ("exceptions",),
+        }
+        for label, arguments in offline.items():
+            seconds, peak, _ = command(*arguments, user=self.admin)
+            row(label, duration(seconds), f"{peak} MB", "", "")
+
+    def bytes_per_run(self):
+        folder = self.server.folder
+        if folder.database_url is None:
+            return folder.sqlite_path.stat().st_size // len(self.ids)
+        with psycopg.connect(folder.database_url) as connection:
+            return connection.execute("SELECT pg_database_size(current_database())").fetchone()[0] // len(self.ids)
+
+
+def _print_ratios(heading, columns, small, large):
+    title(heading, "Request", *columns, "Ratio")
+    for name in small:
+        row(name, duration(small[name]), duration(large[name]), f"{large[name] / small[name]:.1f}x")
+
+
+def measure(name, postgres):
+    with fresh_folder(postgres) as folder, Process(folder) as server:
+        ledger = Growing(server)
+        ledger.grow_to(1_000)
+        small_pages = ledger.pages()
+        ledger.grow_to(11_000)
+        small = ledger.requests()
+        ledger.grow_to(111_000)
+        _print_ratios(f"{name}, the console", ("1,000 runs", "111,000 runs"), small_pages, ledger.pages())
+        ledger.long_work(name)
+        ledger.grow_to(1_111_000)
+        _print_ratios(f"{name}, as the log grows", ("100,000 events", "10,000,000 events"), small, ledger.requests())
+        print(f"\nDisk: {ledger.bytes_per_run():,} bytes a run, of which the memo is {len(BODIES[0]):,}.")
