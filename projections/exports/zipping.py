@@ -22,12 +22,12 @@ class _Sink(io.RawIOBase):
         return taken
 
 
-def stream_zip(files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+def stream_zip(files: Iterable[tuple[str, Iterable[bytes]]], *, zip64: bool = True) -> Iterator[bytes]:
     """Zip files that are given as names and chunks. The directory comes last, so a zip that was cut will not open."""
     sink = _Sink()
     with ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, chunks in files:
-            with archive.open(name, "w", force_zip64=True) as member:
+            with archive.open(name, "w", force_zip64=zip64) as member:
                 for chunk in chunks:
                     member.write(chunk)
                     if len(sink.written) >= _CHUNK_BYTES:
