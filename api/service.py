@@ -61,7 +61,7 @@ class Service:
         if self.stopping:
             raise Unavailable("the server is stopping")
         kept, view = self.ledger.guard.read(), self.ledger.view()
-        self.ledger.keyring.signer(view.registry.keys[-1])
+        self.ledger.writer.check_signed(view.head, view.registry)
         with self.ledger.database.session() as session:
             if how := self.ledger.writer.setback(session, view.head, view.registry, kept):
                 raise refuse_writes(how)

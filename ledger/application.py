@@ -18,7 +18,7 @@ from ledger.registry import Registry
 from ledger.run import Run
 from ledger.storage import log
 from ledger.storage.database import Database
-from ledger.streams import EntryMapper, catch_up, is_run_id, project_run
+from ledger.streams import EntryMapper, is_run_id, project_run
 from ledger.times import Clock, format_time
 from ledger.transaction import Command, Committed, Earlier
 from ledger.view import View
@@ -65,7 +65,7 @@ class Ledger(Application[str]):
         known = self.registry
         with self.database.session() as session:
             head = log.read_head(session)
-            registry = catch_up(session, known, head.registry_version)
+            registry = self.writer.registry_at(session, head, known)
         self.writer.offer(registry, replacing=known)
         return View(self, head, registry, head.size)
 

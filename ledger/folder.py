@@ -1,11 +1,15 @@
 """The data folder, and opening the ledger that it belongs to."""
 
+import fcntl
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from ledger.application import Ledger
 from ledger.commands.operator import create_ledger
 from ledger.commands.people import new_secret
+from ledger.errors import Conflict
 from ledger.files import locked, write_private
 from ledger.keyring import Keyring
 from ledger.storage import log
@@ -39,12 +43,30 @@ class Folder:
     def admin_token_path(self) -> Path:
         return self.path / "admin.token"
 
+    def claim(self, *, alone: bool = False) -> IO[bytes]:
+        """A lock that lasts until it is closed. All users of the SQLite file share it; a restore takes it alone."""
+        self.path.joinpath("in-use.lock").touch(0o600)
+        lock = self.path.joinpath("in-use.lock").open("r+b")
+        try:
+            fcntl.flock(lock, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            user = "a server or another command; stop it first" if alone else "a restore; wait for it to end"
+            raise Conflict(f"{self.path} is in use by {user}") from None
+        return lock
+
+    def keyring(self) -> Keyring:
+        """The ledger's private keys."""
+        if not self.key_path.is_file():
+            raise Invalid(f"the ledger's signing key is not at {self.key_path}; every node needs it", "key file")
+        return Keyring(self.key_path)
+
     def connect(self, *, standby: bool = False) -> Database:
         """The database, whatever it holds."""
         if self.database_url is None:
             from ledger.storage.sqlite import SQLiteDatabase
 
-            return SQLiteDatabase(self.sqlite_path)
+            return SQLiteDatabase(self.sqlite_path, self.claim() if self.path.is_dir() else None)
         from ledger.storage.postgres import PostgresDatabase
 
         database = PostgresDatabase(self.database_url, standby=standby)
@@ -58,16 +80,23 @@ class Folder:
         with database.session() as session:
             return log.read_head(session).size
 
-    def open(self, clock: Clock, index: IndexHook, *, standby: bool = False) -> Ledger:
-        """Open a ledger that exists."""
-        database = self.connect(standby=standby)
+    def require_ledger(self, database: Database) -> None:
+        """Raise unless the database holds a ledger."""
         if not self.size(database):
             where = "that database" if self.database_url else f"{self.path}; for one in PostgreSQL, add --database"
             raise Invalid(f"there is no ledger in {where}", "data")
-        if not self.key_path.is_file():
-            raise Invalid(f"the ledger's signing key is not at {self.key_path}; every node needs it", "key file")
-        self.path.mkdir(0o700, parents=True, exist_ok=True)
-        return Ledger(database, Keyring(self.key_path), self.guard_path, clock, index)
+
+    def open(self, clock: Clock, index: IndexHook, *, standby: bool = False) -> Ledger:
+        """Open a ledger that exists."""
+        with ExitStack() as on_failure:
+            database = self.connect(standby=standby)
+            on_failure.callback(database.close)
+            self.require_ledger(database)
+            keyring = self.keyring()
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
+            ledger = Ledger(database, keyring, self.guard_path, clock, index)
+            on_failure.pop_all()
+        return ledger
 
     def create(self, clock: Clock, origin: str | None = None) -> bool:
         """Create the tables, key, first event and first admin, unless they exist. Says whether this call did."""

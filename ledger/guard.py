@@ -1,10 +1,12 @@
 """The rollback guard: the latest checkpoint, in a file that backups and restores leave alone."""
 
 import fcntl
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 
 _MOST_BYTES = 4096
 
@@ -19,6 +21,7 @@ class Guard:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        self._threads = Lock()
 
     def holds(self, checkpoint: str) -> bool:
         """Whether the file holds just this checkpoint. It takes no lock, so only a yes is certain."""
@@ -34,9 +37,13 @@ class Guard:
         with self._locked():
             kept = self._read()
             if kept == replacing or _size(kept) < _size(checkpoint):
-                written = os.pwrite(self._file, checkpoint.encode(), 0)
-                if len(kept) > len(checkpoint):
-                    os.ftruncate(self._file, written)
+                try:
+                    written = os.pwrite(self._file, checkpoint.encode(), 0)
+                    if len(kept) > len(checkpoint):
+                        os.ftruncate(self._file, written)
+                except OSError as error:
+                    # The commit is on disk already, so its callers are owed their receipts.
+                    logging.getLogger("verdict").error("the guard cannot be written: %s", error.strerror)
 
     def close(self) -> None:
         """Flush and close the file."""
@@ -48,11 +55,13 @@ class Guard:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        fcntl.flock(self._file, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            fcntl.flock(self._file, fcntl.LOCK_UN)
+        # flock keeps out other processes, but not the threads that share this descriptor.
+        with self._threads:
+            fcntl.flock(self._file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(self._file, fcntl.LOCK_UN)
 
 
 def _size(checkpoint: str) -> int:

@@ -1,6 +1,7 @@
 """The write path: lock, check the head, finish the commands, hash, sign, store, commit."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from threading import Lock
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from ledger.checkpoints import open_checkpoint, sign_checkpoint
 from ledger.errors import Unavailable, Unproven
-from ledger.events import RestoreRecorded
+from ledger.events import RestoreRecorded, decode_entries
 from ledger.guard import Guard
 from ledger.keyring import Keyring
 from ledger.merkle import Frontier, tree_root
@@ -41,6 +42,7 @@ class Writer:
         self._index = index
         self._lock = Lock()
         self._written = Head()
+        self._seen = "", Registry()
         self.registry = Registry()
         """The latest committed registry that this process has seen."""
         self.setbacks = 0
@@ -51,13 +53,14 @@ class Writer:
         with self._lock:
             with self._database.session("write") as session:
                 head = log.lock_head(session)
-                self.registry = catch_up(session, self.registry, head.registry_version)
+                self.registry = self.registry_at(session, head, self.registry)
                 kept = self._check_head(session, head, restoring=restoring)
                 transaction = Transaction(session, head, self.registry, self._clock())
                 results = transaction.execute(commands)
                 head = self._store(transaction)
             # Only now is the checkpoint true, and fit to leave the process.
             self.registry, self._written = transaction.registry, head
+            self._seen = head.checkpoint, self.registry
             if transaction.rows:
                 self._guard.advance(head.checkpoint, replacing=kept)
         for index, result in enumerate(results):
@@ -66,6 +69,21 @@ class Writer:
             elif type(result) is Earlier and result.size < 0:
                 results[index] = Earlier(result.position, head.size)
         return results
+
+    def registry_at(self, session: Session, head: Head, known: Registry) -> Registry:
+        """The registry under a head, caught up from an earlier one unless a restore took that one's history away."""
+        checkpoint, registry = self._seen
+        if checkpoint == head.checkpoint:
+            return registry
+        if known.history:
+            last = known.history[-1]
+            if decode_entries(session.entries("WHERE position = ?", last.position)) != [last]:
+                known = Registry()
+        registry = catch_up(session, known, head.registry_version)
+        if not known.history or any(type(event) is RestoreRecorded for event in registry.history[known.version :]):
+            self.setbacks += 1
+        self._seen = head.checkpoint, registry
+        return registry
 
     def offer(self, registry: Registry, replacing: Registry) -> None:
         """Take a reader's newer registry, unless a commit is under way or has brought a newer one still."""
@@ -90,18 +108,24 @@ class Writer:
             return f"was forked: its first {guarded.size} entries are not those that were signed"
         return None
 
+    def check_signed(self, head: Head, registry: Registry) -> None:
+        """Raise unless this node holds the ledger's key, and that key signed the head."""
+        key = self._keyring.signer(registry.keys[-1]).verifier
+        with suppress(Unproven):
+            signed = open_checkpoint(head.checkpoint, key)
+            if (signed.size, signed.root) == (head.size, Frontier(head.size, head.frontier).root()):
+                return
+        raise Unavailable("the head of the log was altered; run `verdict verify --data`")
+
     def _check_head(self, session: Session, head: Head, *, restoring: bool) -> str:
         """Refuse to sign on top of a head that this key did not sign, or that has lost history. Returns the guard."""
         guarded = self._guard.holds(head.checkpoint)
         if head != self._written and head.size:
-            signed = open_checkpoint(head.checkpoint, self._keyring.signer(self.registry.keys[-1]).verifier)
-            if (signed.size, signed.root) != (head.size, Frontier(head.size, head.frontier).root()):
-                raise Unavailable("the head of the log was altered; run `verdict verify --data`")
+            self.check_signed(head, self.registry)
         if guarded:
             return head.checkpoint
         kept = self._guard.read()
         if how := self.setback(session, head, self.registry, kept):
-            self.registry = catch_up(session, Registry(), head.registry_version)
             self.setbacks += 1
             if not restoring:
                 raise refuse_writes(how)

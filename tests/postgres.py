@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -26,10 +29,10 @@ def free_port():
 class Postgres:
     """One cluster on loopback. PostgreSQL refuses to run as root, so root runs it as nobody."""
 
-    def __init__(self, *settings, initialise=True):
+    def __init__(self, *settings, initialise=True, within=None):
         self.binaries = find_binaries()
         self.user = "nobody" if os.geteuid() == 0 else None
-        self.folder = Path(tempfile.mkdtemp(prefix="verdict-pg-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="verdict-pg-", dir=within))
         self.data = self.folder / "data"
         self.port = free_port()
         self.settings = settings
@@ -54,6 +57,34 @@ class Postgres:
 
     def stop(self):
         self.run("pg_ctl", "-D", self.data, "-m", "immediate", "stop", check=False)
+
+    def kill(self):
+        """SIGKILL every process of the cluster, so that the next start has to recover from the write-ahead log."""
+        pid_file = self.data / "postmaster.pid"
+        leader = int(pid_file.read_text().split()[0])
+        os.kill(leader, signal.SIGSTOP)
+        children = subprocess.run(["pgrep", "-P", str(leader)], capture_output=True).stdout.split()
+        for pid in [*map(int, children), leader]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        # Where nothing reaps orphans, the dead leader's id would still look alive to the next start.
+        pid_file.unlink()
+        time.sleep(0.2)
+
+    def sql(self, statement):
+        """Run one statement as the superuser, and return its rows."""
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def standby(self):
+        """A streaming standby, not yet started."""
+        copy = Postgres(initialise=False)
+        copy.run("pg_basebackup", "-d", self.url, "-D", copy.data, "-R", "-N", "-c", "fast")
+        return copy
+
+    def promote(self):
+        self.run("pg_ctl", "-D", self.data, "-w", "promote")
 
     def __enter__(self):
         return self.start()

@@ -40,6 +40,7 @@ _SECTIONS = {
     "With the data folder": {
         "serve": ("serving", "Run the server, creating the ledger on first start"),
         "demo": ("serving", "Run the server on a ledger full of examples"),
+        "init": ("operations", "Create the tables and the key without serving"),
         "rebuild": ("operations", "Rebuild the run index from events"),
         "backup": ("operations", "Copy the ledger while it runs"),
         "restore": ("operations", "Put a backup in place, after verifying it"),

@@ -1,17 +1,97 @@
 """The operator's commands, which need the database and no server."""
 
 from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
 
 import click
 
-from api.cli.options import needs_reason, with_folder
+from api.backups import back_up, migrate, restore
+from api.cli.options import FILE, NEW_FILE, needs_reason, setting, with_folder
 from api.cli.terminal import progress, say
-from api.opening import open_ledger
+from api.opening import open_ledger, start_ledger
+from ledger.checkpoints import parse_checkpoint
 from ledger.commands import operator
 from ledger.commands.people import new_secret
 from ledger.folder import Folder
+from ledger.notes import to_base64
+from ledger.storage.log import Head
 from projections.index.rebuild import rebuild
 from projections.wording import plural
+
+_keep = click.option("--keep", type=NEW_FILE, help="Where the old SQLite ledger goes. By default, beside its folder.")
+
+
+@click.command("init")
+@with_folder()
+@setting("--origin", help="The log's name in its checkpoints, fixed for good, like example.com/ledger.")
+def init_command(folder: Folder, origin: str | None) -> None:
+    """Create whatever is missing of the tables, the key and the first admin, and stop.
+
+    `serve` does the same by itself. Use this as the tables' owner, where servers run under a role that owns nothing.
+    """
+    with closing(start_ledger(folder, origin=origin)) as ledger:
+        view = ledger.view()
+        say(f"The ledger is ready, at size {view.head.size:,}. Its verifier key is {view.signer.verifier}")
+    say(f"The signing key is in {folder.key_path}")
+    if folder.admin_token_path.exists():
+        say(f"The first admin's token is in {folder.admin_token_path}")
+
+
+@click.command("backup")
+@click.argument("file", type=NEW_FILE)
+@with_folder()
+def backup_command(folder: Folder, file: Path) -> None:
+    """Copy the ledger as it stands into FILE, a new SQLite file outside the data folder. Servers go on serving."""
+    with progress("Copying") as advance:
+        head = back_up(folder, file, advance)
+    say(f"Backed up {_describe(head)}, to {file}")
+    say(f"The signing key is not in it: keep a copy of {folder.key_path} somewhere else.")
+
+
+@click.command("restore")
+@click.argument("file", type=FILE)
+@click.option("--replace", is_flag=True, help="Move the data folder's own SQLite ledger out of the way.")
+@_keep
+@with_folder()
+def restore_command(folder: Folder, file: Path, replace: bool, keep: Path | None) -> None:
+    """Verify the backup FILE against the signing key, and put it in the data folder or in an empty --database."""
+    keep = (keep or _beside(folder, "replaced")) if replace else None
+    with progress("Restoring") as advance:
+        head, verification = restore(folder, file, keep, advance)
+    say(f"Verified and restored {_describe(head)}.")
+    for line in verification.unchecked:
+        say(f"Not checked: {line}")
+    if keep and keep.exists():
+        say(f"The ledger that was here is now {keep}. No erasure reaches it, so delete it when you can.")
+    say(f"Erasures, revocations and key rotations made after {head.time} are undone, and must be repeated.", bold=True)
+    with closing(start_ledger(folder)) as ledger, ledger.database.session() as session:
+        kept = ledger.guard.read()
+        how = ledger.writer.setback(session, head, ledger.registry, kept)
+    if not kept:
+        say("This folder has no guard, so only a monitor's kept checkpoint can show whether later events were lost.")
+    elif how:
+        say(f"The log {how}.", colour="yellow")
+        say("Writes are refused until you run `verdict record-restore --reason ...`.", colour="yellow")
+
+
+@click.command("migrate")
+@_keep
+@with_folder()
+def migrate_command(folder: Folder, keep: Path | None) -> None:
+    """Move the data folder's SQLite ledger into the empty PostgreSQL --database, with every hash and proof.
+
+    A server that is still running answers 503 from then on: start it again with --database.
+    """
+    if folder.database_url is None:
+        raise click.UsageError("name the PostgreSQL database with --database")
+    keep = keep or _beside(folder, "migrated")
+    with progress("Migrating") as advance:
+        head = migrate(folder, keep, advance)
+    say(f"Verified and migrated {_describe(head)}.")
+    if keep.exists():
+        say(f"The SQLite ledger is now the backup {keep}. No erasure reaches it, so delete it when you can.")
+    say(f"Start servers with --data {folder.path} and the same --database.")
 
 
 @click.command("rebuild")
@@ -67,3 +147,11 @@ def recover_admin_command(folder: Folder, name: str) -> None:
         done = ledger.execute(operator.recover_admin(name, secret))
     click.echo(f"Recorded at position {done.event.position:,}. The new admin's token is shown only now:", err=True)
     say(secret)
+
+
+def _describe(head: Head) -> str:
+    return f"{plural(head.size, 'event')}, with the root {to_base64(parse_checkpoint(head.checkpoint).root)}"
+
+
+def _beside(folder: Folder, what: str) -> Path:
+    return Path(f"{folder.path.resolve()}-{what}-{datetime.now(UTC):%Y%m%dT%H%M%S}.db")

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import click
 
+from api.backups import verify_copy
 from api.cli.options import FILE, as_json, read_text, text_or_file, with_folder
 from api.cli.terminal import heading, print_json, progress, say
 from api.opening import open_ledger
 from ledger.errors import Unproven
 from ledger.folder import Folder
 from ledger.notes import Verifier
+from ledger.storage.sqlite import is_sqlite_file
 from projections.evidence.outcome import Verification
 from projections.evidence.verify_bundle import verify_bundle
 from projections.evidence.verify_ledger import verify_ledger
@@ -21,12 +23,20 @@ from projections.evidence.verify_ledger import verify_ledger
 @click.argument("bundle", type=FILE, required=False)
 @click.option("--key", envvar="VERDICT_KEY", help="The verifier key that you pinned, or a file that holds it.")
 @click.option("--checkpoint", type=FILE, help="A checkpoint that you kept: show that history was not rewritten since.")
+@click.option("--standby", metavar="URL", help="Verify the ledger in this PostgreSQL database, which may be a standby.")
 @as_json
 @with_folder(default=None)
 def verify_command(
-    folder: Folder | None, bundle: Path | None, key: str | None, checkpoint: Path | None, as_json: bool
+    folder: Folder | None,
+    bundle: Path | None,
+    key: str | None,
+    checkpoint: Path | None,
+    standby: str | None,
+    as_json: bool,
 ) -> None:
     """Verify BUNDLE with no server, or with --data a whole ledger: hash every entry, and decide every rule again.
+
+    BUNDLE may be a backup. That, or a --standby, needs only --key.
 
     Exits 0 if everything was checked, 1 if something is wrong, and 3 if nothing wrong was found but something could
     not be checked.
@@ -35,8 +45,10 @@ def verify_command(
     kept = read_text(checkpoint) if checkpoint else None
     try:
         with progress("Verifying") as advance:
-            if bundle:
+            if bundle and not is_sqlite_file(bundle):
                 result = verify_bundle(bundle, pinned, kept, advance)
+            elif copy := bundle or standby:
+                result = verify_copy(copy, pinned or _first_key(folder), kept, advance)
             elif folder:
                 with closing(open_ledger(folder)) as ledger:
                     result = verify_ledger(ledger, pinned, kept, advance)
@@ -48,6 +60,12 @@ def verify_command(
         raise
     print_verification(result, as_json=as_json)
     sys.exit(3 if result.unchecked else 0)
+
+
+def _first_key(folder: Folder | None) -> Verifier:
+    if folder is None:
+        raise click.UsageError("a backup or a standby needs --key, or --data for the key in that folder")
+    return folder.keyring().first.verifier
 
 
 def print_verification(result: Verification, *, as_json: bool = False) -> None:

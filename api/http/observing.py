@@ -7,6 +7,7 @@ import re
 import sys
 import time
 import traceback
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cache
@@ -83,8 +84,9 @@ class Observed:
 
     def _flush(self) -> None:
         lines, self._lines = self._lines, []
-        sys.stderr.buffer.write(b"".join(lines))
-        sys.stderr.flush()
+        with suppress(OSError):  # There is nowhere left to say that the log's disk is full.
+            sys.stderr.buffer.write(b"".join(lines))
+            sys.stderr.flush()
 
 
 class JsonFormatter(logging.Formatter):

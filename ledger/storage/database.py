@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal
 from uuid import UUID
@@ -55,6 +55,10 @@ class Session(ABC):
     @abstractmethod
     def leaves(self, after: int, last: int) -> bytes:
         """The stored leaf hashes that follow one position, up to and including another, end to end."""
+
+    @abstractmethod
+    def scan(self, table: Table) -> Iterator[Row]:
+        """A whole table in the order of its key, a row at a time. It needs a transaction, and has no time limit."""
 
     @abstractmethod
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:

@@ -87,6 +87,13 @@ class _Session(Session):
         sql = f"SELECT string_agg(leaf, '') FROM (SELECT leaf FROM events {IN_RANGE}) AS found"
         return bytes(self.rows(sql, after, last)[0][0] or b"")
 
+    def scan(self, table: Table) -> Iterator[Row]:
+        self.rows("SET LOCAL statement_timeout = 0")
+        query = f"SELECT {', '.join(table.columns)} FROM {table.name} ORDER BY {', '.join(table.key)}"
+        with self._cursor.copy(f"COPY ({query}) TO STDOUT (FORMAT BINARY)") as copy:
+            copy.set_types([_COPY_TYPES[kind] for kind in table.columns.values()])
+            yield from copy.rows()
+
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
         if not rows:
             return

@@ -1,12 +1,13 @@
 """SQLite, the embedded default."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 from eventsourcing.persistence import PersistenceError
@@ -18,6 +19,7 @@ from ledger.storage.database import IN_RANGE, LOCK_SECONDS, Database, Mode, Row,
 
 _TYPES = {"int": "INTEGER", "float": "REAL", "text": "TEXT", "bytes": "BLOB"}
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
+_SCRUB_TURNS = 30
 _SETTINGS = """
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -32,8 +34,14 @@ _SETTINGS = """
 
 class _Pool(SQLiteConnectionPool):
     def _create_connection(self) -> SQLiteConnection:
+        # With mode=rw a file that has gone is a fault. By default it would come back as an empty database.
         raw = sqlite3.connect(
-            self.db_name, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=512
+            f"{Path(self.db_name).absolute().as_uri()}?mode=rw",
+            uri=True,
+            timeout=LOCK_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=512,
         )
         raw.executescript(_SETTINGS)
         return SQLiteConnection(raw, max_age=None)
@@ -61,6 +69,10 @@ class _Session(Session):
         sql = f"SELECT group_concat(hex(leaf), '') FROM (SELECT leaf FROM events {IN_RANGE})"
         return bytes.fromhex(self.rows(sql, after, last)[0][0] or "")
 
+    def scan(self, table: Table) -> Iterator[Row]:
+        columns = ", ".join(f"CAST({name} AS {_TYPES[kind]})" for name, kind in table.columns.items())
+        return self._cursor.execute(f"SELECT {columns} FROM {table.name} ORDER BY {', '.join(table.key)}")
+
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
         conflict = f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {on_conflict}" if on_conflict else ""
         done = 0
@@ -87,13 +99,14 @@ def _insert_sql(table: str, width: int, count: int, conflict: str) -> str:
 
 
 class SQLiteDatabase(Database, SQLiteApplicationRecorder):
-    """A ledger in one file, in WAL mode."""
+    """A ledger in one file, in WAL mode. `claim` is a lock on its folder, which is let go on close."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, claim: IO[bytes] | None = None) -> None:
         datastore = SQLiteDatastore(str(path))
         datastore.pool = _Pool(db_name=str(path), pool_size=8, max_overflow=64, pool_timeout=LOCK_SECONDS)
         super().__init__(datastore, "events")
         self.path = path
+        self._claim = claim
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SQLiteDatabase, (self.path,)
@@ -124,22 +137,42 @@ class SQLiteDatabase(Database, SQLiteApplicationRecorder):
     def create(self, *tables: Table) -> None:
         with locked(self.path.parent):
             self.path.touch(0o600)
+            with self.session() as session:
+                session.rows("PRAGMA journal_mode = WAL")
             existing = self.table_names()
-            if not existing:
-                with self.session() as session:
-                    session.rows("PRAGMA journal_mode = WAL")
             if missing := [table for table in tables if table.name not in existing]:
                 with self.session("write") as session:
                     for statement in chain.from_iterable(map(_statements, missing)):
                         session.rows(statement)
 
     def scrub(self) -> None:
-        with self.session() as session:
-            if session.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                raise Unavailable("a long read keeps erased content in the write-ahead log; try again when it ends")
+        # Truncating holds the write lock while it waits for readers, such as a backup. So it waits in short turns.
+        for _ in range(_SCRUB_TURNS):
+            with self.session() as session:
+                session.rows("PRAGMA busy_timeout = 100")
+                try:
+                    if not session.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                        return
+                finally:
+                    session.rows(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
+            time.sleep(0.2)
+        raise Unavailable("a long read keeps erased content in the write-ahead log; try again when it ends")
 
     def close(self) -> None:
         self.datastore.close()
+        if self._claim:
+            self._claim.close()
+
+
+def is_sqlite_file(path: Path) -> bool:
+    """Whether a file is a database. Never ask about one that this process has open: closing it drops the locks."""
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def files_of(path: Path) -> list[Path]:
+    """A database's file, and those that SQLite may keep beside it."""
+    return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
 
 
 def _statements(table: Table) -> Iterator[str]:

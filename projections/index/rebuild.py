@@ -3,18 +3,18 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from msgspec.structs import replace
 
 from ledger.application import Ledger
 from ledger.errors import Conflict
-from ledger.events import REGISTRY_STREAM
+from ledger.events import REGISTRY_STREAM, decode_entry
 from ledger.registry import Registry
 from ledger.run import fold
 from ledger.storage.database import PAGE, Database, Row, Session
-from ledger.storage.log import lock_head, read_head, write_head
+from ledger.storage.log import entries_between, lock_head, read_head, write_head
 from ledger.streams import catch_up, load_runs, streams_starting
 from projections.index.tables import REBUILDS, RUNS, TABLES, TALLIES, Tallies, add_tallies, index_row, update_index
 from projections.pages import Progress, map_pages, no_progress
@@ -49,20 +49,24 @@ def rebuild(ledger: Ledger, progress: Progress = no_progress) -> int:
             add_tallies(session, spare, tallies)
         runs += len(rows)
 
-    # Catch up with what was appended meanwhile, and hold the write lock only for the last small step.
+    # Catch up with what was appended meanwhile, in small steps: in SQLite each one keeps appends waiting.
     done, registry = view.position, view.registry
     while True:
         with _claimed(database, claim) as session:
             head = read_head(session)
             if last_step := head.size - done <= PAGE:
                 head = lock_head(session)
+                last = head.size
+            else:
+                last = decode_entry(entries_between(session, done + PAGE - 1, done + PAGE)[0]).end
             registry = catch_up(session, registry, head.registry_version)
-            runs += _apply_changes(session, registry, spare, done, head.size)
+            runs += _apply_changes(session, registry, spare, done, last)
             if last_step:
                 write_head(session, replace(head, index_generation=spare))
                 break
-        done = head.size
-    _clear(database, claim, spare + 1)
+        done = last
+    with suppress(Conflict):  # The switch is made, and the newer rebuild empties the old tables itself.
+        _clear(database, claim, spare + 1)
     return runs
 
 
