@@ -1,14 +1,18 @@
-"""Bundles and exports."""
+"""Bundles, exports and audit tests."""
 
-from typing import Literal
+from typing import Annotated, get_args
 
-from api.http.endpoint import Call, NoQuery, reads
+import msgspec
+
+from api import exporting
+from api.exporting import MEDIA_TYPES, Download, RunsFormat
+from api.http.endpoint import Call, Endpoint, NoQuery, reads
 from api.http.queries import FilterQuery, Since
-from api.http.replies import Streamed, attachment
+from api.http.replies import JSON, Streamed, attachment
 from api.reading import Reader
 from ledger.access import RUN_READERS
-
-ZIP = "application/zip"
+from projections.exceptions import ExceptionsReport
+from projections.sampling import MOST_RUNS, SEED_CHARS, Sample
 
 
 class BundleQuery(NoQuery, frozen=True):
@@ -20,18 +24,58 @@ class BundleQuery(NoQuery, frozen=True):
 class ExportQuery(FilterQuery, frozen=True, kw_only=True):
     """Which runs, and in which form."""
 
-    format: Literal["bundle"]
+    format: RunsFormat
     since: Since = None
 
 
-@reads("/v1/runs/{id}/bundle", *RUN_READERS, query=BundleQuery, gives=(ZIP,))
+class SampleQuery(FilterQuery, frozen=True, kw_only=True):
+    """How many of which runs, and the seed that decides the draw."""
+
+    seed: Annotated[str, msgspec.Meta(min_length=1, max_length=SEED_CHARS)]
+    size: Annotated[int, msgspec.Meta(ge=1, le=MOST_RUNS)]
+
+
+@reads("/v1/runs/{id}/bundle", *RUN_READERS, query=BundleQuery, gives=(MEDIA_TYPES["bundle"],))
 def get_run_bundle(reader: Reader, call: Call) -> Streamed:
     """The evidence for one run, which `verdict verify` checks offline."""
-    return Streamed(reader.run_bundle(call.path["id"], call.query.since), ZIP, attachment(f"run-{call.path['id']}.zip"))
+    return _sent(exporting.export_run(reader, call.path["id"], "bundle", call.query.since))
 
 
-@reads("/v1/exports/runs", *RUN_READERS, query=ExportQuery, gives=(ZIP,))
+@reads("/v1/runs/{id}/pdf", *RUN_READERS, gives=(MEDIA_TYPES["pdf"],))
+def get_run_pdf(reader: Reader, call: Call) -> Streamed:
+    """The record of one run, to read and to file."""
+    return _sent(exporting.export_run(reader, call.path["id"], "pdf"))
+
+
+@reads("/v1/exports/runs", *RUN_READERS, query=ExportQuery, gives=tuple(MEDIA_TYPES[f] for f in get_args(RunsFormat)))
 def export_runs(reader: Reader, call: Call) -> Streamed:
     """Export runs, pinned to one checkpoint."""
-    chunks = reader.period_bundle(call.query.chosen(), call.query.since, call.query.at)
-    return Streamed(chunks, ZIP, attachment("runs.zip"))
+    query = call.query
+    return _sent(exporting.export_runs(reader, query.chosen(), query.format, query.at, query.since))
+
+
+@reads("/v1/samples", *RUN_READERS, query=SampleQuery)
+def draw_sample(reader: Reader, call: Call) -> Sample:
+    """Draw an audit sample. The same seed, filter and `at` give the same runs."""
+    return exporting.sample_runs(reader, call.query.chosen(), call.query.seed, call.query.size, call.query.at)
+
+
+def list_exceptions(reader: Reader, call: Call) -> Streamed:
+    """What an auditor should look at in the chosen runs. The answer is streamed, with one item to a line."""
+    report = exporting.export_exceptions(reader, call.query.chosen(), call.query.at)
+    return Streamed(report.chunks, report.media_type, report.headers)
+
+
+# Declared in full, because the answer has a struct's shape without ever being one in memory.
+EXCEPTIONS = Endpoint(
+    method="GET",
+    path="/v1/exceptions",
+    handler=list_exceptions,
+    roles=RUN_READERS,
+    query=FilterQuery,
+    gives={JSON: ExceptionsReport},
+)
+
+
+def _sent(download: Download) -> Streamed:
+    return Streamed(download.chunks, download.media_type, [*attachment(download.filename), *download.headers])

@@ -1,0 +1,205 @@
+"""The exceptions report: what the ledger allowed, and an auditor should still look at."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from operator import attrgetter
+from typing import Literal, get_args
+
+import msgspec
+
+from ledger import content
+from ledger.content import Bodies
+from ledger.events import ApprovalRecorded, Event, PrincipalChanged, PrincipalCreated, PrincipalErased, TokenIssued
+from ledger.events import RuleOutcomeRecorded as Outcome
+from ledger.run import Run
+from projections.exports.extract import Extract, cells_naming, or_erased
+from projections.exports.streaming import array_member, chunked, encode, opened
+from projections.report import ERASED_TEXT, assessment_of
+from projections.scoring import TIER_WEIGHTS
+from projections.summary import RunFilter
+from projections.wording import DECIDED, plural
+from sheets.outcomes import is_flag
+
+Kind = Literal[
+    "self_approval",
+    "self_settled",
+    "relayed_decision",
+    "approval_over_flags",
+    "submitter_issued_token",
+    "correction",
+    "withdrawal",
+    "run_erased",
+    "never_reviewed",
+    "name_erased",
+]
+_Found = tuple[Kind, Event, str, Event | None]
+"""A kind, the event, what to say of it, and the event that holds its reason."""
+
+
+class ExceptionItem(msgspec.Struct, frozen=True, gc=False):
+    """One event to look at. `person` did it; an erased `name` is null. An erased name belongs to no run."""
+
+    kind: Kind
+    run: str | None
+    sheet: str | None
+    target: str | None
+    position: int
+    time: str
+    person: str
+    name: str | None
+    detail: str
+    reason: str | None
+
+
+class ExceptionsReport(msgspec.Struct, frozen=True):
+    """The exceptions of the `runs` that the filter chose at `position`. `counts` has every kind that was looked for."""
+
+    filter: RunFilter
+    runs: int
+    position: int
+    checkpoint: str
+    items: list[ExceptionItem]
+    counts: dict[Kind, int]
+
+
+def exception_slots(run: Run) -> list[int]:
+    """The content that `Exceptions.of_run` shows."""
+    commands = {correction.first.position: correction.first for correction in run.corrections}
+    return content.slots_of([*run.decisions, *run.erasures, *commands.values()], "reason")
+
+
+class Exceptions:
+    """Finds and counts the exceptions of an extract. Erased names are looked for only `with_names`."""
+
+    def __init__(self, extract: Extract, *, with_names: bool) -> None:
+        self.extract = extract
+        self.registry = extract.view.registry
+        self.counts: dict[Kind, int] = {kind: 0 for kind in get_args(Kind) if with_names or kind != "name_erased"}
+        # Only the first event of a command names its token, and a new principal's token is issued by the second.
+        self._commands = {event.end: event for event in reversed(self.registry.history)}
+        self._links: dict[str, list[Event]] = {}
+        identities: dict[str, bytes | None] = {}
+        for event in self.registry.history:
+            if isinstance(event, PrincipalCreated | PrincipalChanged):
+                if event.identity != identities.get(event.principal):
+                    self._links.setdefault(event.principal, []).append(event)
+                identities[event.principal] = event.identity
+
+    def write_json(self) -> Iterator[bytes]:
+        """An `ExceptionsReport`, with each item on a line of its own so that a reader need not hold them all."""
+        return chunked(self._pieces())
+
+    def of_run(self, run: Run, bodies: Bodies) -> Iterator[ExceptionItem]:
+        """The exceptions of one run, in the order in which they happened."""
+        for found in sorted(self._find(run), key=lambda found: found[1].position):
+            yield self._item(found, run, bodies)
+
+    def of_names(self) -> Iterator[ExceptionItem]:
+        """The names that were erased in the filter's period, whatever else it says."""
+        view, chosen = self.extract.view, self.extract.chosen
+        for event in self.registry.history if "name_erased" in self.counts else ():
+            in_period = (chosen.start or "") <= event.time <= (chosen.end or event.time)
+            if isinstance(event, PrincipalErased) and event.position <= view.position and in_period:
+                found: _Found = "name_erased", event, f"erased the name of {event.principal}", event
+                yield self._item(found, None, view.bodies(content.slots_of([event])))
+
+    def _pieces(self) -> Iterator[bytes]:
+        extract = self.extract
+        pinned = {"position": extract.view.position, "checkpoint": extract.checkpoint.note}
+        yield opened({"filter": extract.chosen, "runs": extract.rows} | pinned)
+        of_runs = (item for run, bodies in extract.runs(exception_slots) for item in self.of_run(run, bodies))
+        yield from array_member("items", chain(of_runs, self.of_names()), b"\n")
+        yield b',"counts":%b}\n' % encode(self.counts)
+
+    def _item(self, found: _Found, run: Run | None, bodies: Bodies) -> ExceptionItem:
+        kind, event, detail, explained = found
+        self.counts[kind] += 1
+        person = event.person if isinstance(event, ApprovalRecorded) else event.actor
+        reason = or_erased(content.text(bodies, explained, "reason"), explained, "reason") if explained else None
+        run_id, sheet, target = cells_naming(run) if run else (None, None, None)
+        name = self.registry.name(person)
+        return ExceptionItem(kind, run_id, sheet, target, event.position, event.time, person, name, detail, reason)
+
+    def _find(self, run: Run) -> Iterator[_Found]:
+        if not run.decisions:
+            ending = f"; superseded by {run.superseded_by}" if run.superseded_by else ""
+            verdict = assessment_of(run).verdict(run.review)
+            yield (
+                "never_reviewed",
+                run.submitted,
+                f"submitted a run that nobody has decided on ({verdict}){ending}",
+                None,
+            )
+        for decision in run.decisions:
+            for kind, detail in self._of_decision(run, decision):
+                yield kind, decision, detail, decision
+        for outcome in _self_settled(run):
+            yield "self_settled", outcome, f"settled {_pair(outcome)} as {_status(outcome)} on their own run", None
+        for change in run.corrections:
+            detail = f"changed {_pair(change.after)} from {_status(change.before)} to {_status(change.after)}"
+            yield "correction", change.after, detail, change.first
+        for erasure in run.erasures:
+            yield "run_erased", erasure, "erased the run's content", erasure
+
+    def _of_decision(self, run: Run, decision: ApprovalRecorded) -> Iterator[tuple[Kind, str]]:
+        if decision.on_behalf_of is not None:
+            yield "relayed_decision", f"{DECIDED[decision.decision]}, as relayed by {self._named(decision.actor)}"
+        if decision.decision == "withdraw":
+            yield "withdrawal", "withdrew their decision"
+        if decision.decision != "approve":
+            return
+        if run.is_interested(decision.person, decision.position):
+            own = decision.person in run.submitters
+            yield "self_approval", "approved their own run" if own else "approved after lifting another's flag"
+        if tiers := Counter(flag.tier or run.sheet.by_id[flag.rule].tier for flag in _flags_at(run, decision.position)):
+            mix = ", ".join(f"{tiers[tier]:,} {tier}" for tier in TIER_WEIGHTS if tiers[tier])
+            yield "approval_over_flags", f"approved over {plural(tiers.total(), 'flag')} ({mix})"
+        path = []
+        for grant in self._grants(decision):
+            path.append(f"token {grant.id}" if isinstance(grant, TokenIssued) else "a linked sign-in account")
+            if grant.actor in run.submitters:
+                how = ", granted with ".join(path)
+                yield "submitter_issued_token", f"approved with {how}, granted by submitter {self._named(grant.actor)}"
+                break
+
+    def _grants(self, used: Event) -> Iterator[Event]:
+        """The event that granted the credential behind an event, then the one behind that, back to the operator."""
+        while True:
+            grant: Event
+            if used.token in self.registry.tokens:
+                grant = self.registry.tokens[used.token].issued
+            elif links := [link for link in self._links.get(used.actor, ()) if link.position < used.position]:
+                grant = links[-1]
+            else:
+                return
+            if grant.position >= used.position:
+                return
+            yield grant
+            used = self._commands[grant.end]
+
+    def _named(self, principal_id: str) -> str:
+        return f"{self.registry.name(principal_id) or ERASED_TEXT} ({principal_id})"
+
+
+def _flags_at(run: Run, position: int) -> Iterator[Outcome]:
+    """The flags that stood at a position. Whatever replaces a flag is a correction, so none is lost."""
+    current = (run.outcomes[pair] for pair in assessment_of(run).flags)
+    replaced = (change.before for change in run.corrections if change.after.position > position)
+    return (flag for flag in chain(current, filter(is_flag, replaced)) if flag.position < position)
+
+
+def _self_settled(run: Run) -> list[Outcome]:
+    """Outcomes that took an approver, and that the submitter recorded, whether or not they still stand."""
+    if run.changed == run.submitted.end:
+        return []
+    recorded = chain(run.outcomes.values(), *(map(attrgetter(side), run.corrections) for side in ("before", "after")))
+    return list({o.position: o for o in recorded if o.source == "approver" and o.actor in run.submitters}.values())
+
+
+def _pair(outcome: Outcome) -> str:
+    return f"rule {outcome.rule}" + (f" for {outcome.subject}" if outcome.subject else "")
+
+
+def _status(outcome: Outcome) -> str:
+    return outcome.status if outcome.evidence == "direct" else f"inferred {outcome.status}"
