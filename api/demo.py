@@ -1,5 +1,6 @@
 """The demo: a ledger with five months of made-up runs under the library's sheets, and a principal for each role."""
 
+import shlex
 from contextlib import closing
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -58,13 +59,17 @@ def prepare_demo(folder: Folder) -> None:
     marker.write_text("This folder is a demo. Everything in it is made up; remove it to start again.\n")
 
 
-def what_to_try(folder: Folder, url: str, command: str = "verdict") -> str:
+def what_to_try(folder: Folder, url: str, secret: str, command: str) -> str:
     """The first steps, ready to paste."""
-    data = folder.path
+    data = shlex.quote(str(folder.path))
     return f"""
 The demo ledger is at {url}, and its API is described at {url}/docs.
 
-In another terminal, take a memo from submission to honey, then prove it offline:
+Open this link to sign in to the console and try each role:
+
+  {url}/demo?secret={secret}
+
+Or, in another terminal, take a memo from submission to honey, then prove it offline:
 
   export VERDICT_URL={url}
   {command} submit loan-memo {data}/loan-memo/clean.json --token {data}/submitter.token

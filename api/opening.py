@@ -1,5 +1,6 @@
 """Wiring: a ledger with the run index hooked into its commits."""
 
+from api.web import sessions
 from ledger.application import Ledger
 from ledger.folder import Folder
 from ledger.times import Clock, system_clock
@@ -18,4 +19,5 @@ def start_ledger(folder: Folder, clock: Clock = system_clock, origin: str | None
     ledger = open_ledger(folder, clock)
     ledger.view()
     ensure_index(ledger)
+    ledger.database.create(*sessions.TABLES)
     return ledger

@@ -25,6 +25,7 @@ from api.http.observing import METRICS_FOLDER, JsonFormatter
 from api.opening import open_ledger, start_ledger
 from api.service import Service
 from api.settings import Settings
+from api.web.console import console_routes
 from ledger.application import Ledger
 from ledger.errors import Unavailable
 from sheets.errors import Invalid, VerdictError
@@ -84,7 +85,7 @@ def build(settings: Settings) -> ASGIApp:
 
 def assemble(service: Service, settings: Settings, lifespan: Lifespan) -> ASGIApp:
     """The API and the console over one service."""
-    return create_app(service, [], lifespan, log_requests=settings.log_requests)
+    return create_app(service, console_routes(service, settings), lifespan, log_requests=settings.log_requests)
 
 
 def _open_standby(settings: Settings) -> Ledger | None:

@@ -1,8 +1,25 @@
 """How a server is set up."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
 from ledger.folder import Folder
+from sheets.errors import Invalid
+
+
+@dataclass(frozen=True)
+class OpenID:
+    """The organisation's OpenID provider, and this ledger's client there. A public client has no secret."""
+
+    issuer: str
+    client_id: str
+    client_secret: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if not is_private_channel(self.issuer):
+            raise Invalid("must be an https URL; plain http is for loopback only", "--oidc-issuer")
+        if not self.client_id:
+            raise Invalid("is required with --oidc-issuer", "--oidc-client-id")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,3 +34,17 @@ class Settings:
     standby: str | None = None
     trusted_proxies: str = "127.0.0.1,::1"
     log_requests: bool = True
+    public_url: str | None = None
+    """Where browsers reach the console. Without it, each request's own scheme and host are used."""
+    openid: OpenID | None = None
+    demo_secret: str | None = field(default=None, repr=False)
+    """Set by `verdict demo` alone. Whoever holds it may sign in as any of the demo's people."""
+
+    def __post_init__(self) -> None:
+        if self.public_url and not re.fullmatch(r"https?://[A-Za-z0-9.:\[\]_-]+", self.public_url):
+            raise Invalid("must be a scheme and a host with no path, like https://ledger.example.com", "--public-url")
+
+
+def is_private_channel(url: str) -> bool:
+    """Whether what is sent to this address is encrypted, or never leaves the machine."""
+    return re.match(r"https://[^/\s]|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", url) is not None

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from api.cli.options import FILE, Command, read_file, read_text
+from api.inputs import sort_inputs
 from ledger.drafts import File
 from projections.report import Report
-from sheets.documents import read_document
-from sheets.errors import Invalid, VerdictError
+from sheets.errors import Invalid
 
 FAIL_ON = {
     "any": "a flag or an undecided rule",
@@ -33,20 +33,8 @@ def fail_on_option(*levels: str) -> Callable[[Command], Command]:
 
 def read_inputs(file: Path | None, document: Path | None, kinds: set[str]) -> tuple[bytes | None, File | None]:
     """The JSON of the document, and the tool's report. `kinds` are those of the sheet's rules."""
-    report = None
-    if file and "reported" in kinds:
-        from sheets.readers.reports import recognise
-
-        data = read_file(file)
-        if document or not kinds & {"schema", "expr", "math"} or recognise(data):
-            report, file = File(file.name, data), None
-    if file and document:
-        raise click.UsageError("this sheet has no reported rules, so FILE is the document; leave out --document")
-    source = file or document
-    try:
-        return read_document(read_file(source), source.name) if source else None, report
-    except VerdictError as error:
-        raise type(error)(error.cause, error.field or str(source)) from None
+    main, beside = (File(str(path), read_file(path)) if path else None for path in (file, document))
+    return sort_inputs(main, beside, kinds)
 
 
 def read_subjects(path: Path | None) -> dict[str, Any]:

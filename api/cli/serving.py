@@ -1,5 +1,9 @@
 """`serve` and `demo`."""
 
+import secrets
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +13,7 @@ from api.cli.options import setting, with_folder
 from api.cli.terminal import say
 from api.demo import prepare_demo, what_to_try
 from api.server import serve
-from api.settings import Settings
+from api.settings import OpenID, Settings
 from ledger.folder import Folder
 
 _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 takes any free port.")
@@ -23,7 +27,18 @@ _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 
 @setting("--origin", help="The log's name in its checkpoints, fixed at first start, like example.com/ledger.")
 @setting("--standby", metavar="URL", help="A PostgreSQL standby to read long exports from.")
 @setting("--trusted-proxies", default="127.0.0.1,::1", help="Addresses whose X-Forwarded-Proto is believed.")
-def serve_command(folder: Folder, **settings: Any) -> None:
+@setting("--public-url", metavar="URL", help="Where browsers reach the console, like https://ledger.example.com.")
+@setting("--oidc-issuer", metavar="URL", help="An OpenID provider for signing in to the console.")
+@setting("--oidc-client-id", help="This ledger's client id at that provider.")
+@setting("--oidc-client-secret", help="The client's secret, unless it is a public client.")
+def serve_command(
+    folder: Folder,
+    public_url: str | None,
+    oidc_issuer: str | None,
+    oidc_client_id: str | None,
+    oidc_client_secret: str | None,
+    **settings: Any,
+) -> None:
     """Run the server. On first start it creates the ledger, its signing key, and an admin token in the data folder."""
 
     def announce(url: str) -> None:
@@ -31,7 +46,9 @@ def serve_command(folder: Folder, **settings: Any) -> None:
         if folder.admin_token_path.exists():
             say(f"The first admin's token is in {folder.admin_token_path}")
 
-    serve(Settings(folder=folder, **settings), announce)
+    if oidc_issuer or oidc_client_id or oidc_client_secret:
+        settings["openid"] = OpenID(oidc_issuer or "", oidc_client_id or "", oidc_client_secret)
+    serve(Settings(folder=folder, public_url=public_url and public_url.rstrip("/"), **settings), announce)
 
 
 @click.command("demo")
@@ -39,6 +56,13 @@ def serve_command(folder: Folder, **settings: Any) -> None:
 @_port
 def demo_command(data: Path, port: int) -> None:
     """Run the server on loopback with some months of example runs, and a principal for each role."""
-    folder = Folder(data)
+    folder, secret = Folder(data), secrets.token_urlsafe(16)
     prepare_demo(folder)
-    serve(Settings(folder=folder, port=port, log_requests=False), lambda url: click.echo(what_to_try(folder, url)))
+    settings = Settings(folder=folder, port=port, log_requests=False, demo_secret=secret)
+    serve(settings, lambda url: click.echo(what_to_try(folder, url, secret, _command())))
+
+
+def _command() -> str:
+    """How to run this very program from another terminal in this folder."""
+    found, mine = shutil.which("verdict"), Path(sys.argv[0])
+    return "verdict" if found and Path(found).resolve() == mine.resolve() else shlex.quote(sys.argv[0])

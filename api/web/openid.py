@@ -1,0 +1,121 @@
+"""The relying party's side of OpenID Connect: the authorization code flow with PKCE."""
+
+from base64 import urlsafe_b64encode
+from hashlib import sha256
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote, urlencode
+
+import httpx
+import jwt
+import msgspec
+
+from api.settings import OpenID, is_private_channel
+from ledger.errors import Unauthenticated, Unavailable
+from sheets.errors import quoted
+
+T = TypeVar("T")
+
+_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
+_CLOCK_SKEW_SECONDS = 60
+
+
+class Attempt(NamedTuple):
+    """The values that tie one sign-in to the browser that began it."""
+
+    redirect_uri: str
+    state: str
+    nonce: str
+    verifier: str
+
+
+class _Provider(msgspec.Struct):
+    issuer: str
+    authorization_endpoint: str
+    token_endpoint: str
+    jwks_uri: str
+    token_endpoint_auth_methods_supported: tuple[str, ...] = ("client_secret_basic",)
+
+
+class _Tokens(msgspec.Struct):
+    id_token: str
+
+
+class _Keys(msgspec.Struct):
+    keys: list[dict[str, Any]]
+
+
+def authorization_url(client: OpenID, attempt: Attempt) -> str:
+    """Where to send the browser. This blocks."""
+    endpoint = _discover(client).authorization_endpoint
+    query = {
+        "response_type": "code",
+        "scope": "openid profile email",
+        "client_id": client.client_id,
+        "redirect_uri": attempt.redirect_uri,
+        "state": attempt.state,
+        "nonce": attempt.nonce,
+        "code_challenge": urlsafe_b64encode(sha256(attempt.verifier.encode()).digest()).rstrip(b"="),
+        "code_challenge_method": "S256",
+    }
+    return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
+
+
+def redeem(client: OpenID, attempt: Attempt, code: str) -> dict[str, Any]:
+    """Exchange a code for the checked claims of its ID token. This blocks."""
+    provider, login = _discover(client), None
+    form = {
+        "grant_type": "authorization_code",
+        "code": code,
+        "redirect_uri": attempt.redirect_uri,
+        "code_verifier": attempt.verifier,
+    }
+    if client.client_secret and "client_secret_basic" in provider.token_endpoint_auth_methods_supported:
+        login = quote(client.client_id, safe=""), quote(client.client_secret, safe="")  # RFC 6749, 2.3.1
+    else:
+        form |= {"client_id": client.client_id} | (
+            {"client_secret": client.client_secret} if client.client_secret else {}
+        )
+    tokens = _fetch("POST", provider.token_endpoint, _Tokens, data=form, auth=login)
+    return check_id_token(tokens.id_token, _fetch("GET", provider.jwks_uri, _Keys).keys, client, attempt.nonce)
+
+
+def check_id_token(token: str, keys: list[dict[str, Any]], client: OpenID, nonce: str) -> dict[str, Any]:
+    """The claims of an ID token that this provider signed, for this client and this attempt (OpenID Core, 3.1.3.7)."""
+    try:
+        header = jwt.get_unverified_header(token)
+        named = [key for key in keys if key.get("use", "sig") == "sig" and header.get("kid") in (None, key.get("kid"))]
+        if not named or header.get("alg") not in _ALGORITHMS:
+            raise jwt.InvalidTokenError("it is not signed with one of the provider's public keys")
+        claims: dict[str, Any] = jwt.decode(
+            token,
+            jwt.PyJWK(named[0], named[0].get("alg", header["alg"])),
+            _ALGORITHMS,
+            options={"require": ["iss", "sub", "aud", "exp", "iat"]},
+            audience=client.client_id,
+            issuer=client.issuer,
+            leeway=_CLOCK_SKEW_SECONDS,
+        )
+    except jwt.PyJWTError as error:
+        raise Unauthenticated(f"the provider's ID token was refused: {error}") from None
+    if claims.get("nonce") != nonce or claims.get("azp", client.client_id) != client.client_id or not claims["sub"]:
+        raise Unauthenticated("the provider's ID token was refused: it was made for another sign-in")
+    return claims
+
+
+def _discover(client: OpenID) -> _Provider:
+    provider = _fetch("GET", f"{client.issuer.rstrip('/')}/.well-known/openid-configuration", _Provider)
+    if provider.issuer != client.issuer:
+        raise Unavailable(f"the OpenID provider calls itself {quoted(provider.issuer)}; --oidc-issuer must match that")
+    if not all(map(is_private_channel, (provider.authorization_endpoint, provider.token_endpoint, provider.jwks_uri))):
+        raise Unavailable("the OpenID provider names an endpoint that is not https")
+    return provider
+
+
+def _fetch(method: str, address: str, shape: type[T], **options: Any) -> T:
+    try:
+        response = httpx.request(method, address, timeout=10, **options)
+        if method == "POST" and response.is_client_error:
+            raise Unauthenticated("the OpenID provider refused the code or this client's credentials; sign in again")
+        return msgspec.json.decode(response.raise_for_status().content, type=shape)
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, msgspec.DecodeError):
+        raise Unavailable("the OpenID provider cannot be reached, or its answer cannot be read") from None

@@ -1,0 +1,49 @@
+"""Two runs side by side, and a target's trend."""
+
+from api.http.replies import problem_of
+from api.reading import Reader
+from api.web.charts import trend
+from api.web.paging import paged
+from api.web.rendering import Page
+from api.web.routing import page
+from api.web.visit import Visit
+from ledger.access import RUN_READERS
+from ledger.errors import NotFound
+from projections.summary import RunFilter, summarise
+from sheets.errors import Invalid
+
+_LISTS = ("new", "unverified", "persisting", "resolved", "entered", "left")
+_TREND_RUNS = 60
+
+
+@page("/compare", *RUN_READERS)
+def compare_page(reader: Reader, visit: Visit) -> Page:
+    """Without `before`, a run is set against the one before it of the same sheet and target."""
+    before, after = (visit.query.get(side, "").strip() for side in ("before", "after"))
+    at = visit.query.get("at")
+    try:
+        found = reader.compare(before, after, at) if after else None
+    except NotFound as error:
+        visit.problem, found = problem_of(error), None
+    if found is None:
+        return Page("compare", found=None, recent=reader.runs(RunFilter(), 10).items)
+    old, new = reader.run(found.before, at), reader.run(found.after, at)
+    return Page(
+        "compare",
+        found=found,
+        sides={"Before": summarise(old), "After": summarise(new)},
+        rules=old.sheet.by_id | new.sheet.by_id,
+        lists={name: paged(visit, getattr(found, name), name) for name in _LISTS},
+    )
+
+
+@page("/trend", *RUN_READERS)
+def trend_page(reader: Reader, visit: Visit) -> Page:
+    """The runs of one sheet and target over time."""
+    slug = visit.query.get("sheet", "").partition("@")[0]
+    if not slug:
+        raise Invalid("is required", "sheet")
+    sheet = next(iter(reader.view.registry.versions(slug).values())).sheet
+    chosen = RunFilter(sheet=slug, target=visit.query.get("target", ""))
+    history = reader.history(chosen, _TREND_RUNS, visit.number("cursor", 0), visit.query.get("at"))
+    return Page("trend", sheet=sheet, target=chosen.target, history=history, points=trend(history, sheet.headline))

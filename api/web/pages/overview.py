@@ -1,0 +1,51 @@
+"""The front page: the sign-in form, or the state of the whole ledger."""
+
+import asyncio
+from datetime import date, timedelta
+
+from api.reading import Reader
+from api.web.charts import verdict_mix
+from api.web.rendering import Page
+from api.web.routing import public
+from api.web.visit import Visit
+from ledger.errors import Forbidden
+from projections.summary import RunFilter
+from sheets.errors import Invalid, VerdictError
+
+_SPANS = (30, 90, 180, 365)
+
+
+@public("GET", "/")
+async def front(visit: Visit) -> Page:
+    """Those whose roles do not reach the overview get a page that says what they can do."""
+    return await asyncio.to_thread(_overview, visit.reader, visit) if visit.reader else Page("sign_in")
+
+
+def _overview(reader: Reader, visit: Visit) -> Page:
+    span, today = visit.number("days", 180), date.fromisoformat(visit.service.ledger.now()[:10])
+    if span not in _SPANS:
+        raise Invalid(f"must be one of {', '.join(map(str, _SPANS))}", "days")
+    since = (today - timedelta(span - 1)).isoformat()
+    try:
+        figures = reader.overview(since)
+    except Forbidden:
+        return Page("welcome")
+    return Page(
+        "overview",
+        span=span,
+        spans=_SPANS,
+        since=since,
+        figures=figures,
+        mix=verdict_mix(figures.days, today, span),
+        waiting=reader.runs(RunFilter(review="awaiting", superseded=False), 5).items,
+        head=reader.view.head,
+        refusal=_write_refusal(visit),
+    )
+
+
+def _write_refusal(visit: Visit) -> str | None:
+    try:
+        visit.service.check_ready()
+    except VerdictError as error:
+        return error.cause
+    return None

@@ -1,0 +1,126 @@
+"""The review inbox, and the page on which an approver settles rules and signs a decision."""
+
+from typing import NamedTuple, get_args
+from urllib.parse import quote, unquote
+
+from api.http.replies import Reply
+from api.reading import Reader
+from api.web.pages.run import report_context
+from api.web.paging import PAGE_SIZE, paged
+from api.web.rendering import Page
+from api.web.routing import action, page
+from api.web.visit import Visit, convert, whole_number
+from api.writing import Writes
+from ledger.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
+from ledger.requests import DecisionRequest, OutcomesRequest
+from ledger.run import Pair, Run
+from ledger.run_policy import check_run_command, needs_reason
+from projections.replay import Step
+from projections.report import assessment_of
+from projections.summary import RunFilter
+from sheets.errors import Invalid, VerdictError
+from sheets.model import Rule
+from sheets.outcomes import OPEN, is_flag
+
+_OUTCOME = "outcome:"
+_WITH_REASON = {"reason": b""}
+
+
+class _Choice(NamedTuple):
+    field: str
+    rule: Rule
+    subject: str
+    status: str
+    refusal: str | None
+
+
+@page("/review", "approver", "auditor")
+def inbox(reader: Reader, visit: Visit) -> Page:
+    """The current runs that wait for a decision, or that were escalated."""
+    chosen = convert({"review": visit.query.get("review", "awaiting"), "superseded": False}, RunFilter)
+    found = reader.runs(chosen, PAGE_SIZE, visit.number("cursor", 0))
+    return Page("inbox", found=found, shown=chosen.review, counts=reader.overview(visit.service.ledger.now()).reviews)
+
+
+@page("/runs/{id}/review", "approver")
+def review_page(reader: Reader, visit: Visit) -> Page:
+    """The forms carry the basis of the very run that is shown beside them."""
+    run = reader.run(visit.params["id"])
+    unsettled = [pair for pair in assessment_of(run).undecided if run.sheet.by_id[pair[0]].kind != "reported"]
+    correctable = [
+        pair
+        for pair, outcome in run.outcomes.items()
+        if (outcome.source == "approver" and outcome.status not in OPEN)
+        or (outcome.source != "engine" and is_flag(outcome))
+    ]
+    (to_settle, settle_pager), (to_correct, correct_pager) = (
+        paged(visit, unsettled, "settle"),
+        paged(visit, correctable, "correct"),
+    )
+    position = reader.view.position + 1
+    decisions = {
+        decision: ApprovalRecorded(decision=decision, basis=run.basis, position=position, content=_WITH_REASON)
+        for decision in get_args(Decision)
+    }
+    return Page(
+        "review",
+        **report_context(reader, visit, run),
+        to_settle=[_choice(reader, run, pair) for pair in to_settle],
+        to_correct=[_choice(reader, run, pair) for pair in to_correct],
+        settle_pager=settle_pager,
+        correct_pager=correct_pager,
+        refusals={decision: _refusal(reader, run, event) for decision, event in decisions.items()},
+        needs_reason=needs_reason(run, "approve"),
+        changes=_changes(reader, visit, run),
+    )
+
+
+@action("/runs/{id}/outcomes", "approver", again=review_page)
+async def settle(writer: Writes, visit: Visit) -> Reply:
+    """Record the answers that were given."""
+    outcomes = []
+    for name, status in visit.form.items():
+        if name.startswith(_OUTCOME):
+            rule, _, subject = name.removeprefix(_OUTCOME).partition("/")
+            outcomes.append({"rule": unquote(rule), "subject": unquote(subject), "status": status})
+    if not outcomes:
+        raise Invalid("choose an answer for at least one rule")
+    fields = {"outcomes": outcomes, "basis": visit.field("basis"), "reason": visit.form.get("reason")}
+    report = await writer.record_outcomes(visit.params["id"], convert(fields, OutcomesRequest))
+    notice = "Your answers are recorded." if report.receipt else "Nothing changed: those answers already stood."
+    return visit.redirect(f"/runs/{report.id}/review", notice)
+
+
+@action("/runs/{id}/decision", "approver", again=review_page)
+async def decide(writer: Writes, visit: Visit) -> Reply:
+    """Sign a decision on the run as it was shown."""
+    fields = {"decision": visit.field("decision"), "basis": visit.field("basis"), "reason": visit.form.get("reason")}
+    report = await writer.decide(visit.params["id"], convert(fields, DecisionRequest))
+    return visit.redirect(f"/runs/{report.id}", f"Your decision is recorded at position {report.position:,}.")
+
+
+def _choice(reader: Reader, run: Run, pair: Pair) -> _Choice:
+    rule, subject = pair
+    trial = RuleOutcomeRecorded(
+        rule=rule, subject=subject, status="pass", evidence="direct", source="approver", content=_WITH_REASON
+    )
+    status = run.outcomes[pair].status if pair in run.outcomes else "not_evaluated"
+    field = f"{_OUTCOME}{quote(rule, safe='')}/{quote(subject, safe='')}"
+    return _Choice(field, run.sheet.by_id[rule], subject, status, _refusal(reader, run, trial))
+
+
+def _refusal(reader: Reader, run: Run, event: Event) -> str | None:
+    """What the ledger would say against this event, so that the form offers only what it would take."""
+    try:
+        check_run_command(reader.view.registry, reader.principal, run, [event])
+    except VerdictError as error:
+        return error.cause
+    return None
+
+
+def _changes(reader: Reader, visit: Visit, run: Run) -> list[Step]:
+    """What happened since a refused form was drawn. It is shown whatever the refusal, since the basis is renewed."""
+    seen = whole_number(visit.form.get("seen", str(run.position)), "seen")
+    if seen >= run.position:
+        return []
+    return [step for step in reader.replay(run.id, window=slice(PAGE_SIZE)).steps if step.position > seen]

@@ -1,0 +1,122 @@
+"""One run: its report, its document, its timeline and its downloads."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from api.exporting import export_run
+from api.http.replies import Reply, Streamed, attachment
+from api.reading import Reader
+from api.web.charts import miss_scale
+from api.web.paging import PAGE_SIZE, Pager, paged
+from api.web.rendering import Page
+from api.web.routing import page
+from api.web.visit import Visit
+from ledger.errors import NotFound
+from ledger.run import Pair, Run
+from projections.report import Finding, assessment_of, read_report
+from projections.wording import why
+from sheets.decoding import decode_json
+from sheets.engine import Working, explain
+
+_DOCUMENT_PAGE = 40_000
+_WORKED_BYTES = 2 * 2**20
+"""A larger document is neither laid out nor decided again for a page. The timeline still shows its working."""
+
+
+@page("/runs/{id}")
+def report_page(reader: Reader, visit: Visit) -> Page:
+    """The report, now or as it stood."""
+    run = reader.run(visit.params["id"], visit.query.get("at"))
+    rules, rule_pager = paged(visit, run.sheet.rules, "rules")
+    return Page("run", **report_context(reader, visit, run), rules=rules, rule_pager=rule_pager)
+
+
+@page("/runs/{id}/document")
+def document_page(reader: Reader, visit: Visit) -> Page:
+    """The document as text, and the run's files as downloads."""
+    run = reader.run(visit.params["id"])
+    text = _as_text(_document(reader, run))
+    pager = Pager(visit, len(text), size=_DOCUMENT_PAGE)
+    return Page("document", **heading_context(reader, run), text=text[pager.window], pager=pager)
+
+
+@page("/runs/{id}/timeline")
+def timeline_page(reader: Reader, visit: Visit) -> Page:
+    """One step of the run, with its events and the report as it stood after them."""
+    run = reader.run(visit.params["id"], visit.query.get("at"))
+    start = max(visit.number("events", 1) - 1, 0) * PAGE_SIZE
+    story = reader.replay(run.id, window=slice(start, start + PAGE_SIZE))
+    index = [step.position for step in story.steps].index(run.position)
+    return Page(
+        "timeline",
+        **report_context(reader, visit, run),
+        story=story,
+        index=index,
+        event_pager=Pager(visit, story.steps[index].event_count, "events"),
+    )
+
+
+@page("/runs/{id}/files/{part}")
+def download_file(reader: Reader, visit: Visit) -> Reply:
+    """An uploaded file, which the browser saves and never renders."""
+    file = reader.file(visit.params["id"], visit.params["part"])
+    return Reply(file.data, "application/octet-stream", headers=attachment(file.name))
+
+
+@page("/runs/{id}/export/{format}")
+def download_run(reader: Reader, visit: Visit) -> Streamed:
+    """The evidence bundle or the PDF."""
+    file = export_run(reader, visit.params["id"], visit.params["format"])
+    return Streamed(file.chunks, file.media_type, [*attachment(file.filename), *file.headers])
+
+
+def heading_context(reader: Reader, run: Run) -> dict[str, Any]:
+    """What the top of each of a run's pages shows."""
+    report = read_report(run, reader.view.registry, reader.view.bodies, slice(PAGE_SIZE))
+    return {"report": report, "why": why(report)}
+
+
+def report_context(reader: Reader, visit: Visit, run: Run) -> dict[str, Any]:
+    """The heading, with a page each of findings, undecided rules and corrections."""
+    context, assessment = heading_context(reader, run), assessment_of(run)
+    totals = {
+        "findings": len(assessment.flags),
+        "undecided": len(assessment.undecided),
+        "corrections": len(run.corrections),
+    }
+    context["pagers"] = pagers = {name: Pager(visit, total, name) for name, total in totals.items()}
+    for name, pager in pagers.items():
+        report = context["report"]
+        if pager.number > 1:
+            report = read_report(run, reader.view.registry, reader.view.bodies, pager.window)
+        context[name] = getattr(report, name)
+    context["workings"] = workings = _workings(reader, run, context["findings"])
+    context["scales"] = {
+        pair: miss_scale(run.sheet.by_id[pair[0]], working.relative_miss)
+        for pair, working in workings.items()
+        if working.relative_miss is not None
+    }
+    return context
+
+
+def _workings(reader: Reader, run: Run, findings: list[Finding]) -> dict[Pair, Working]:
+    pairs = [pair for found in findings if run.outcomes[pair := (found.rule, found.subject)].source == "engine"]
+    document = _document(reader, run) if pairs else b""
+    if not 0 < len(document) <= _WORKED_BYTES:
+        return {}
+    worked = explain(run.sheet, decode_json(document))
+    return {pair: worked[pair] for pair in pairs if pair in worked}
+
+
+def _document(reader: Reader, run: Run) -> bytes:
+    with suppress(NotFound):
+        return reader.file(run.id, "document").data
+    return b""
+
+
+def _as_text(document: bytes) -> str:
+    if document.startswith(b'"'):
+        return msgspec.json.decode(document, type=str)
+    return (msgspec.json.format(document) if 0 < len(document) <= _WORKED_BYTES else document).decode()

@@ -1,0 +1,167 @@
+"""One request to the console, as a page sees it: its query, form, cookies and the person behind it."""
+
+import hmac
+import re
+import secrets
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+import msgspec
+
+from api.http.replies import Reply
+from api.http.requests import Headers, parse_form, parse_query
+from api.reading import Reader
+from api.schemas import Problem
+from api.service import Service
+from api.settings import Settings
+from api.web.sessions import check_unbroken, find_session
+from ledger.access import Caller
+from ledger.drafts import File
+from ledger.errors import Forbidden, Unauthenticated
+from sheets.decoding import as_invalid
+from sheets.errors import Invalid, Unreadable
+
+T = TypeVar("T")
+
+
+class Visit:
+    """A request. Blank query parameters are dropped, because a browser sends every field of a filter form."""
+
+    def __init__(self, service: Service, settings: Settings, scope: Any) -> None:
+        self.service, self.settings = service, settings
+        self.path: str = scope["path"]
+        self.params: dict[str, str] = scope["path_params"]
+        self.headers: Headers = dict(scope["headers"])
+        self.origin = settings.public_url or f"{scope['scheme']}://{self.headers.get(b'host', b'').decode('latin-1')}"
+        self.secure = scope["scheme"] == "https" or self.origin.startswith("https:")
+        self.query: dict[str, str] = {}
+        self.form: dict[str, str] = {}
+        self.files: dict[str, list[File]] = {}
+        self.posted = self.path if scope["method"] == "POST" else None
+        self.problem: Problem | None = None
+        """Why the form was refused, when its page is shown again."""
+        self.caller: Caller | None = None
+        self.reader: Reader | None = None
+        self.set_cookies: list[tuple[bytes, bytes]] = []
+        sent = b";".join(value for name, value in scope["headers"] if name == b"cookie").decode("latin-1")
+        self._cookies = dict(pair.strip().partition("=")[::2] for pair in sent.split(";"))
+
+    def read_query(self, query: bytes) -> None:
+        """Take in the query string."""
+        self.query = {name: value for name, value in parse_query(query, dict[str, str]).items() if value}
+
+    def read_form(self, body: bytes) -> None:
+        """Take in a posted form, and refuse one that no page of this session made."""
+        parts = parse_form(self.headers, body)
+        try:
+            if parts is None:
+                fields = parse_qsl(body.decode(), errors="strict", max_num_fields=1_000)
+            else:
+                fields = [(name, part.data.decode()) for name, part in parts if not part.name]
+        except ValueError:
+            raise Unreadable("the form is not UTF-8, or has too many fields") from None
+        form = {name: value.replace("\r\n", "\n") for name, value in fields if value}
+        foreign = self.headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+        if foreign or not self.cookie("session") or not same(form.get("csrf", ""), self.csrf()):
+            raise Forbidden("this form is out of date or came from another site; load the page and send it again")
+        self.form = form
+        for name, part in parts or ():
+            if part.name:
+                self.files.setdefault(name, []).append(part)
+
+    def identify(self) -> None:
+        """Find out who is signed in, if anyone. This blocks."""
+        secret = self.cookie("session")
+        if secret and (found := find_session(self.service.ledger, secret)):
+            with suppress(Unauthenticated):
+                reader = self.service.reader(found[0])
+                check_unbroken(reader.principal, *found)
+                self.caller, self.reader = found[0], reader
+
+    def field(self, name: str) -> str:
+        """A field of the form that must be filled in."""
+        if not self.form.get(name, "").strip():
+            raise Invalid("is required", name)
+        return self.form[name]
+
+    def file(self, name: str) -> File | None:
+        """An uploaded file, if one was chosen."""
+        return next(iter(self.files.get(name, ())), None)
+
+    def number(self, name: str, default: int) -> int:
+        """A whole number in the query."""
+        return whole_number(self.query[name], name) if name in self.query else default
+
+    def link(self, path: str | None = None, /, **changes: object) -> str:
+        """This page's address, or another's, with this query changed. None takes a parameter out."""
+        return url(path or self.path, **{**self.query, **changes})
+
+    def derive(self, purpose: str, seed: str) -> str:
+        """A value that any node can work out from a seed, and nobody else can."""
+        return hmac.new(self.service.ledger.keyring.secret(f"console {purpose}"), seed.encode(), "sha256").hexdigest()
+
+    def csrf(self) -> str:
+        """The token for this browser's forms. Signed out, it is bound to a cookie that names no session."""
+        if not self.cookie("session") and not self.posted:
+            self.set_cookie("session", secrets.token_urlsafe(32))
+        return self.derive("csrf", self.cookie("session"))
+
+    def cookie(self, name: str) -> str:
+        """A cookie's value, or nothing."""
+        return unquote(self._cookies.get(self._cookie_name(name), ""))
+
+    def set_cookie(self, name: str, value: str, seconds: int | None = None) -> None:
+        """Set a cookie, or with no value clear it. Without `seconds` it ends with the browser."""
+        name, value = self._cookie_name(name), quote(value, safe="")
+        self._cookies[name] = value
+        age = "; Max-Age=0" if not value else f"; Max-Age={seconds}" if seconds else ""
+        line = f"{name}={value}; Path=/; HttpOnly; SameSite=Lax{'; Secure' * self.secure}{age}"
+        self.set_cookies.append((b"set-cookie", line.encode()))
+
+    def redirect(self, to: str, notice: str = "") -> Reply:
+        """Send the browser on, with a sentence for the next page to show."""
+        if notice:
+            self.set_cookie("notice", notice, 60)
+        return Reply(b"", "text/plain", 303, [(b"location", to.encode())])
+
+    def take_notice(self) -> str:
+        """The sentence that the last form left, once."""
+        if notice := self.cookie("notice"):
+            self.set_cookie("notice", "")
+        return notice
+
+    def _cookie_name(self, name: str) -> str:
+        # Browsers share cookies between the ports of a host, so each ledger has names of its own.
+        return f"{'__Host-' * self.secure}verdict-{self.derive('cookie', '')[:6]}-{name}"
+
+
+def url(path: str, /, **query: object) -> str:
+    """An address on this site. Parameters that are None are left out."""
+    given = urlencode({name: value for name, value in query.items() if value is not None})
+    return quote(path, safe="/@") + (f"?{given}" if given else "")
+
+
+def local(address: str | None) -> str:
+    """Where to go after signing in: the address if it is on this site, or else the front page."""
+    return address if address and re.fullmatch(r"/(?!/)[!-\[\]-~]{0,2000}", address) else "/"
+
+
+def same(given: str, expected: str) -> bool:
+    """Compare secrets in constant time."""
+    return hmac.compare_digest(given.encode(), expected.encode())
+
+
+def whole_number(text: str, field: str) -> int:
+    """A number that a user gave."""
+    if not re.fullmatch("[0-9]{1,15}", text):
+        raise Invalid("must be a whole number", field)
+    return int(text)
+
+
+def convert(values: object, shape: type[T]) -> T:
+    """A query or a form's fields as a struct."""
+    try:
+        return msgspec.convert(values, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise as_invalid(error) from None
