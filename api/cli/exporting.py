@@ -74,7 +74,7 @@ def export_command(
         return
     with _whole(output) as file:
         summary = _download(client, route, query, file)
-    say(f"Wrote {output}: {summary}")
+    click.echo(inert(f"Wrote {output}: {summary}"), err=True)
 
 
 @click.command("sample")

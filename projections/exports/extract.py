@@ -40,6 +40,11 @@ class Extract:
         checkpoint = parse_checkpoint(view.checkpoint_at(max(view.position, 1)))
         return cls(view, chosen, sum(1 for _ in each_summary(view, chosen)), checkpoint)
 
+    @property
+    def time(self) -> str:
+        """When the checkpoint's last entry was recorded."""
+        return self.view.at(self.checkpoint.size).event(self.checkpoint.size).time
+
     def statement(self) -> dict[str, str | int]:
         """What each row repeats. The root has a prefix because base64 may start with a plus, as a formula does."""
         return {

@@ -41,9 +41,9 @@ def write_oscal(extract: Extract) -> Iterator[bytes]:
 
 
 def _document(extract: Extract) -> Iterator[bytes]:
-    view, size, statement = extract.view, extract.checkpoint.size, extract.statement()
+    view, statement = extract.view, extract.statement()
     export = sha1(encode(statement), usedforsecurity=False).digest()[:16]
-    time, plan = view.at(size).event(size).time, _uuid(export, "plan")
+    time, plan = extract.time, _uuid(export, "plan")
     metadata = {
         "title": "Verdict Ledger assessment results",
         "last-modified": time,
@@ -61,7 +61,7 @@ def _document(extract: Extract) -> Iterator[bytes]:
     if not extract.rows:
         # The model demands a result, so one says that there are none.
         nothing = {"title": "No runs", "description": "The filter chose no runs.", "start": time}
-        yield encode({"uuid": _uuid(export, "nothing"), **nothing, "reviewed-controls": {"control-selections": [{}]}})
+        yield encode({"uuid": _uuid(export, "nothing"), **nothing, "reviewed-controls": _REVIEWED})
     for number, (run, bodies) in enumerate(extract.runs()):
         yield b",\n" if number else b""
         yield from _result(extract, run, bodies, export + run.id.encode())

@@ -1,6 +1,7 @@
 """The PDF record of one run: what it says. `record.typ` lays it out."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,21 @@ from ledger.registry import Registry
 from ledger.run import Run
 from ledger.view import View
 from projections.exports.extract import or_erased
+from projections.exports.streaming import encode
 from projections.exports.typesetting import typeset
 from projections.report import ERASED_TEXT, Finding, Report, Undecided, assessment_of, read_report
 from projections.wording import BUCKET_MEANINGS, DECIDED, DECISION_MEANINGS, VERDICT_MEANINGS, figure, plural, why
 
-MOST_ROWS = 200
+_MOST_ROWS = 200
 _CELL_CHARS = 600
+_LIST_BYTES = 40_000
 _TEMPLATE = Path(__file__).with_name("record.typ")
 
 
 def write_pdf(view: View, run: Run) -> bytes:
     """The record of a run under the view's checkpoint."""
     registry, assessment = view.registry, assessment_of(run)
-    report = read_report(run, registry, view.bodies, slice(MOST_ROWS))
+    report = read_report(run, registry, view.bodies, slice(_MOST_ROWS))
     findings = [_outcome(run, found) | {"bucket": found.bucket} for found in report.findings]
     undecided = [
         _outcome(run, item) | {"status": f"inferred {item.status}" if item.evidence == "inferred" else item.status}
@@ -77,6 +80,7 @@ def _facts(run: Run, report: Report, registry: Registry) -> list[tuple[str, str]
         "Owner": owner and _named(registry, owner),
         "Supersedes": report.supersedes,
         "Review": f"{report.review.capitalize()}, with {plural(approvals, 'approval')} of the {report.quorum} needed",
+        "Corrections": f"{len(run.corrections):,}" if run.corrections else "None",
     }
     return [(name, value) for name, value in facts.items() if value]
 
@@ -145,7 +149,10 @@ def _corrections(run: Run, report: Report) -> list[dict[str, str]]:
     ]
 
 
-def _bounded(rows: Sequence[object], total: int, noun: str) -> dict[str, object]:
+def _bounded(rows: list[dict[str, str]], total: int, noun: str) -> dict[str, object]:
+    """Typesetting takes memory by the character, so wordy rows end a list sooner."""
+    sizes = list(accumulate(len(encode(list(row.values()))) for row in rows))
+    rows = rows[: bisect_right(sizes, _LIST_BYTES) + 1]
     rest = total - len(rows)
     left_out = f"Left out: {plural(rest, f'more {noun}')}, of {total:,}. The run's bundle has them all."
     return {"rows": rows, "left_out": left_out if rest else None}

@@ -7,17 +7,17 @@
 #let (red, amber) = (rgb("9c1c1c"), rgb("8a5a00"))
 #let colours = (honey: rgb("1d6b3c"), jelly: amber, propolis: red, pending: ink, high: red, mid: amber, low: grey)
 
-#let small(body) = text(8.5pt, fill: grey, body)
-#let mono(body) = text(7.5pt, font: "DejaVu Sans Mono", body)
+#let small(body) = text(8pt, fill: grey, body)
+#let mono(body) = text(7pt, font: "DejaVu Sans Mono", body)
 #let lines(..parts) = parts.pos().filter(part => part not in (none, "")).join(linebreak())
-// A long word gets places to break, or it would run over the next column.
-#let wrapped(body, every: 20) = {
-  show regex("[^\\s/.,_-]{" + str(every) + ",}|\\S{" + str(every + 8) + ",}"): word => {
-    word.text.clusters().chunks(4).map(array.join).join(h(0pt))
+// A long word gets places to break, or it would run over the next column. Pieces are set from left to right.
+#let wrapped(body, over: 18) = {
+  show regex("[\\S\u{a0}\u{2007}\u{202f}--\\p{Arabic}\\p{Hebrew}]{" + str(over + 1) + ",}"): word => {
+    word.text.clusters().chunks(6).map(piece => box(piece.join())).join()
   }
   body
 }
-#let listing(columns, titles, rows) = wrapped(text(9.5pt, table(
+#let listing(columns, titles, rows) = wrapped(text(9pt, table(
   columns: columns,
   stroke: (_, y) => (bottom: if y == 0 { 0.7pt + ink } else { rule }),
   inset: (x, _) => (left: if x == 0 { 0pt } else { 8pt }, right: 0pt, y: 5pt),
@@ -30,10 +30,10 @@
 #let who(row) = lines(strong(row.name), small(row.person), row.time)
 
 #set document(title: "Record of run " + data.id)
-#set text(10.5pt, font: "Libertinus Serif", lang: "en", ligatures: false, hyphenate: false)
+#set text(10pt, font: "Libertinus Serif", lang: "en", ligatures: false, hyphenate: false)
 #set page(
   paper: "a4",
-  margin: (x: 20mm, top: 20mm, bottom: 24mm),
+  margin: (x: 20mm, top: 18mm, bottom: 22mm),
   footer: context small({
     line(length: 100%, stroke: rule)
     v(-6pt)
@@ -41,7 +41,7 @@
     if data.spelled [\ Characters that are invisible, or that no font here has, are printed as code points: \[U+…\].]
   }),
 )
-#show heading: it => block(above: 18pt, below: 7pt, sticky: true, text(12.5pt, fill: ink, it.body))
+#show heading: it => block(above: 16pt, below: 7pt, sticky: true, text(12.5pt, fill: ink, it.body))
 
 #small[#text(tracking: 0.4pt)[VERDICT LEDGER · RECORD OF A RUN] #h(1fr) As of #data.time]
 #block(above: 10pt, below: 12pt, wrapped(text(19pt, fill: ink, strong(data.title))))
@@ -61,7 +61,7 @@
   ..data.figures.map(((name, value, remark)) => lines(small(strong(name)), text(16pt, value), small(remark))),
 )
 
-#wrapped(every: 40, table(
+#wrapped(over: 40, table(
   columns: (24mm, 1fr),
   stroke: (_, y) => (top: if y == 0 { rule }, bottom: if y == data.facts.len() - 1 { rule }),
   inset: (x: 0pt, y: 4pt),
@@ -107,8 +107,8 @@
   )
 }
 
-= Corrections
-#if data.corrections.rows == () [No outcome was corrected.] else {
+#if data.corrections.rows != () {
+  heading[Corrections]
   left-out(data.corrections)
   listing(
     (44mm, 1fr, auto, 1fr),
@@ -117,16 +117,16 @@
   )
 }
 
-#block(breakable: false, above: 18pt)[
+#block(breakable: false, above: 16pt)[
   = How to verify this record
-  This page is a copy for reading, and is not signed. The run's bundle is: it lets anyone decide every rule again, with
+  This record is a copy for reading, and is not signed. The run's signed bundle lets anyone decide every rule again, with
   no server. Compare the key below with one that you obtained separately, and give that one as KEY.
 
   #block(width: 100%, inset: 8pt, fill: luma(246), mono(lines(
     "verdict export --run " + data.id + " --output run.zip",
     "verdict verify run.zip --key KEY",
   )))
-  #wrapped(every: 80, table(
+  #wrapped(over: 100, table(
     columns: (24mm, 1fr),
     stroke: none,
     inset: (x: 0pt, y: 3.5pt),

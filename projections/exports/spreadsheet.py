@@ -5,7 +5,7 @@ A row is rendered on its own, with no row number in it, so it can wait in a file
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import chain, count
 from typing import IO, NamedTuple
 
@@ -18,6 +18,8 @@ LONG_TEXT = "long text"
 
 # A part of 2 GiB would need the Zip64 extension, which some spreadsheet programs refuse.
 _SHEET_BYTES = 2**30
+_LONG_COLUMNS = {"text": 10, "piece": 11, "content": 150}
+_PADDING, _TALLEST_ROW = 3, 409
 _CELL_UNITS = 32_767
 # Excel counts UTF-16 units, and a character may take two.
 _PIECE_CHARS = 16_000
@@ -28,9 +30,9 @@ _XML = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
 _RELATIONS = f"{_SCHEMAS}/officeDocument/2006/relationships"
-_TEXT, _PERCENTAGE, _WHOLE, _HEADER = range(1, 5)
+_TEXT, _PERCENTAGE, _WHOLE, _HEADER, _NUMBER_HEADER = range(1, 6)
 _LEFT = '<alignment horizontal="left" vertical="top" wrapText="1" indent="1"/>'
-_RIGHT = '<alignment horizontal="right" vertical="top" indent="1"/>'
+_RIGHT = '<alignment horizontal="right" vertical="top" indent="2"/>'
 _STYLES = f"""{_XML}<styleSheet {_MAIN}>
 <numFmts count="1"><numFmt numFmtId="164" formatCode="[&gt;=100]0.0;[&gt;99.9]&quot;99.9&quot;;0.0"/></numFmts>
 <fonts count="2"><font><sz val="10"/><name val="Arial"/></font>
@@ -39,20 +41,22 @@ _STYLES = f"""{_XML}<styleSheet {_MAIN}>
 <fill><patternFill patternType="solid"><fgColor rgb="FF1F2F46"/></patternFill></fill></fills>
 <borders count="2"><border/><border><bottom style="thin"><color rgb="FFD5D9DF"/></bottom></border></borders>
 <cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>
-<cellXfs count="5"><xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>
+<cellXfs count="6"><xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>
 <xf numFmtId="0" fontId="0" fillId="0" borderId="1" xfId="0" quotePrefix="1" applyAlignment="1">{_LEFT}</xf>
 <xf numFmtId="164" fontId="0" fillId="0" borderId="1" xfId="0" applyNumberFormat="1" applyAlignment="1">{_RIGHT}</xf>
 <xf numFmtId="1" fontId="0" fillId="0" borderId="1" xfId="0" applyNumberFormat="1" applyAlignment="1">{_RIGHT}</xf>
-<xf numFmtId="0" fontId="1" fillId="2" borderId="0" xfId="0" applyAlignment="1">{_LEFT}</xf></cellXfs>
+<xf numFmtId="0" fontId="1" fillId="2" borderId="0" xfId="0" applyAlignment="1">{_LEFT}</xf>
+<xf numFmtId="0" fontId="1" fillId="2" borderId="0" xfId="0" applyAlignment="1">{_RIGHT}</xf></cellXfs>
 <cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>"""
 
 
 class Table(NamedTuple):
-    """A sheet's name, the width of each of up to 26 columns by its header, and rows from `Spreadsheet.row`."""
+    """A sheet: the width of each of up to 26 columns by header, rows from `Spreadsheet.row`, and which are numbers."""
 
     name: str
     columns: Mapping[str, int]
     rows: Iterable[bytes]
+    numeric: Container[str] = ()
 
 
 class Spreadsheet:
@@ -65,13 +69,15 @@ class Spreadsheet:
         self._sheets: list[tuple[str, str, int]] = []
         """Each sheet written so far: its name, last column and last row."""
 
-    def row(self, cells: Iterable[Cell]) -> bytes:
-        """A row as one line of XML. A float is a percentage, shown to one place and as 100 only if it is."""
-        parts = ["<row>"]
-        for cell in cells:
+    def row(self, columns: Mapping[str, int], cells: Iterable[Cell]) -> bytes:
+        """A row on one line, less its number. A float is a percentage, shown to one place and as 100 only if it is."""
+        parts, lines = [], 1
+        for width, cell in zip(columns.values(), cells, strict=True):
             if type(cell) is str:
-                if len(cell) > _PIECE_CHARS and len(cell.encode("utf-16-le")) > 2 * _CELL_UNITS:
-                    cell = self._set_aside(cell)
+                if len(cell) > width - _PADDING or "\n" in cell:
+                    if len(cell.encode("utf-16-le")) > 2 * _CELL_UNITS:
+                        cell = self._set_aside(cell)
+                    lines = max(lines, sum(len(line) // (width - _PADDING) + 1 for line in cell.split("\n")))
                 if _SPECIAL.search(cell):
                     cell = _SPECIAL.sub(_escape, cell)
                 parts.append(f'<c s="{_TEXT}" t="inlineStr"><is><t xml:space="preserve">{cell}</t></is></c>')
@@ -79,8 +85,9 @@ class Spreadsheet:
                 parts.append(f'<c s="{_TEXT}"/>')
             else:
                 parts.append(f'<c s="{_WHOLE if type(cell) is int else _PERCENTAGE}"><v>{cell}</v></c>')
-        parts.append("</row>\n")
-        return "".join(parts).encode()
+        # Not every program makes a row tall enough for text that wraps.
+        height = f' ht="{min(13 * lines + 4, _TALLEST_ROW)}" customHeight="1"' if lines > 1 else ""
+        return f"{height}>{''.join(parts)}</row>\n".encode()
 
     def write(self, tables: Iterable[Table]) -> Iterator[bytes]:
         """The file. A table's rows are not read until those of the table before have ended."""
@@ -89,7 +96,7 @@ class Spreadsheet:
     def _set_aside(self, text: str) -> str:
         self._long_texts += 1
         for piece, start in enumerate(range(0, len(text), _PIECE_CHARS), 1):
-            self._spill.write(self.row((self._long_texts, piece, text[start : start + _PIECE_CHARS])))
+            self._spill.write(self.row(_LONG_COLUMNS, (self._long_texts, piece, text[start : start + _PIECE_CHARS])))
         return f"{text[:200]}… [{len(text):,} characters: see text {self._long_texts} on the sheet “{LONG_TEXT}”]"
 
     def _parts(self, tables: Iterable[Table]) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -98,9 +105,7 @@ class Spreadsheet:
         for table in tables:
             yield from self._sheets_of(table)
         if self._long_texts:
-            yield from self._sheets_of(
-                Table(LONG_TEXT, {"text": 9, "piece": 10, "content": 150}, replayed(self._spill))
-            )
+            yield from self._sheets_of(Table(LONG_TEXT, _LONG_COLUMNS, replayed(self._spill), ("text", "piece")))
         paths = [f"worksheets/sheet{number}.xml" for number in range(1, len(self._sheets) + 1)]
         related = [*(("worksheet", path) for path in paths), ("styles", "styles.xml")]
         yield "xl/workbook.xml", [self._contents().encode()]
@@ -112,26 +117,31 @@ class Spreadsheet:
         rows = iter(table.rows)
         ahead: list[bytes] = []
         for number in count(1):
-            sheet = self._sheet(f"{table.name} {number}" if ahead else table.name, table.columns, chain(ahead, rows))
+            sheet = self._sheet(f"{table.name} {number}" if ahead else table.name, table, chain(ahead, rows))
             yield f"xl/worksheets/sheet{len(self._sheets) + 1}.xml", chunked(sheet)
             if not (ahead := list(filter(None, [next(rows, None)]))):
                 return
 
-    def _sheet(self, name: str, columns: Mapping[str, int], rows: Iterator[bytes]) -> Iterator[bytes]:
+    def _sheet(self, name: str, table: Table, rows: Iterator[bytes]) -> Iterator[bytes]:
+        columns = table.columns
         widths = "".join(
             f'<col min="{place}" max="{place}" width="{width}" customWidth="1"/>'
             for place, width in enumerate(columns.values(), 1)
         )
-        header = "".join(f'<c s="{_HEADER}" t="inlineStr"><is><t>{title}</t></is></c>' for title in columns)
+        header = "".join(
+            f'<c s="{_NUMBER_HEADER if title in table.numeric else _HEADER}" t="inlineStr"><is><t>{title}</t></is></c>'
+            for title in columns
+        )
         yield (
             f'{_XML}<worksheet {_MAIN}><sheetPr><pageSetUpPr fitToPage="1"/></sheetPr><sheetViews>'
             '<sheetView workbookViewId="0"><pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/>'
-            f"</sheetView></sheetViews><cols>{widths}</cols><sheetData><row>{header}</row>"
+            '</sheetView></sheetViews><sheetFormatPr defaultRowHeight="15"/>'
+            f'<cols>{widths}</cols><sheetData><row r="1">{header}</row>'
         ).encode()
         last_column, last_row, size = chr(ord("A") + len(columns) - 1), 1, 0
         for row in rows:
-            yield row
             last_row += 1
+            yield b'<row r="%d"%b' % (last_row, row)
             size += len(row)
             if last_row == SHEET_ROWS or size >= _SHEET_BYTES:
                 break

@@ -14,30 +14,32 @@ from projections.exports.spreadsheet import Spreadsheet, Table, replayed
 from projections.report import ERASED_TEXT, Report, assessment_of
 from projections.wording import DECISION_MEANINGS, VERDICT_MEANINGS
 
-_ID, _TIME, _PERSON = 40, 30, 23
+_ID, _TIME, _PERSON = 40, 31, 23
 _RUNS = {"id": _ID, "sheet": 24, "version": 12, "time": _TIME, "target": 26, "reference": 20, "verdict": 12}
-_RUNS |= {"review": 12, "score": 10, "readiness": 21, "flags": 10, "undecided": 15, "submitter": _PERSON}
+_RUNS |= {"review": 13, "score": 10, "readiness": 24, "flags": 10, "undecided": 15, "submitter": _PERSON}
 _RUNS |= {"submitter_name": 24, "superseded_by": _ID, "position": 13}
 _ABOUT_RUN = {"run": _ID, "sheet": 28, "target": 26}
-_FINDINGS = _ABOUT_RUN | {"rank": 9, "tier": 9, "rule": 26, "label": 36, "subject": 26, "bucket": 15, "detail": 70}
-_APPROVALS = _ABOUT_RUN | {"time": _TIME, "name": 24, "decision": 13, "meaning": 36, "reason": 50, "counts": 11}
+_FINDINGS = _ABOUT_RUN | {"rank": 9, "tier": 9, "rule": 26, "label": 36, "subject": 26, "bucket": 16, "detail": 70}
+_APPROVALS = _ABOUT_RUN | {"time": _TIME, "name": 24, "decision": 13, "meaning": 42, "reason": 50, "counts": 11}
 _APPROVALS |= {"self_approval": 18, "person": _PERSON, "relayed_by": _PERSON, "basis": 52, "position": 13}
-_EXCEPTIONS = {"kind": 24} | _ABOUT_RUN | {"time": _TIME, "name": 24, "detail": 60, "reason": 50}
+_EXCEPTIONS = {"kind": 26} | _ABOUT_RUN | {"time": _TIME, "name": 24, "detail": 60, "reason": 50}
 _EXCEPTIONS |= {"person": _PERSON, "position": 13}
+_ABOUT = {"item": 38, "number": 14, "text": 130}
+_WAITING = {"findings": _FINDINGS, "approvals": _APPROVALS, "exceptions": _EXCEPTIONS}
+_NUMERIC = {"score", "readiness", "flags", "undecided", "position", "rank", "number"}
 
 
 def write_xlsx(exceptions: Exceptions) -> Iterator[bytes]:
     """Runs are sent as they are read, while the rows of the other sheets wait in temporary files."""
     with TemporaryFile() as findings, TemporaryFile() as approvals, TemporaryFile() as noted, TemporaryFile() as spill:
         book = Spreadsheet(f"Verdict Ledger, at position {exceptions.extract.view.position}", spill)
-        rows = _Rows(exceptions, book, {"findings": findings, "approvals": approvals, "exceptions": noted})
+        waiting: dict[str, IO[bytes]] = dict(zip(_WAITING, (findings, approvals, noted), strict=True))
+        rows = _Rows(exceptions, book, waiting)
         yield from book.write(
             [
-                Table("runs", _RUNS, rows.runs()),
-                Table("findings", _FINDINGS, replayed(findings)),
-                Table("approvals", _APPROVALS, replayed(approvals)),
-                Table("exceptions", _EXCEPTIONS, replayed(noted)),
-                Table("about", {"item": 34, "number": 12, "text": 110}, map(book.row, rows.about())),
+                Table("runs", _RUNS, rows.runs(), _NUMERIC),
+                *(Table(name, _WAITING[name], replayed(file), _NUMERIC) for name, file in waiting.items()),
+                Table("about", _ABOUT, (book.row(_ABOUT, cells) for cells in rows.about()), _NUMERIC),
             ]
         )
 
@@ -56,12 +58,13 @@ class _Rows:
                 ranked += len(report.findings)
             self._keep("approvals", ((*about, *cells) for cells in _approvals(run, report)))
             self._keep("exceptions", map(_exception, self.exceptions.of_run(run, bodies)))
-            yield self.book.row(_run(run, report))
+            yield self.book.row(_RUNS, _run(run, report))
         self._keep("exceptions", map(_exception, self.exceptions.of_names()))
 
     def about(self) -> Iterator[tuple[Cell, Cell, Cell]]:
         extract = self.extract
         yield "Ledger", None, extract.checkpoint.origin
+        yield "As of", None, extract.time
         yield "Filter", None, extract.chosen.describe()
         yield "Position", extract.view.position, "Every sheet shows the ledger as it stood at this position of its log."
         yield "Checkpoint", None, extract.checkpoint.note.rstrip()
@@ -79,7 +82,7 @@ class _Rows:
 
     def _keep(self, sheet: str, rows: Iterable[Iterable[Cell]]) -> None:
         for row in rows:
-            self.waiting[sheet].write(self.book.row(row))
+            self.waiting[sheet].write(self.book.row(_WAITING[sheet], row))
             self.counts[sheet] += 1
 
 

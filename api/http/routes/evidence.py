@@ -1,5 +1,7 @@
 """Bundles, exports and audit tests."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, get_args
 
 import msgspec
@@ -35,6 +37,11 @@ class SampleQuery(FilterQuery, frozen=True, kw_only=True):
     size: Annotated[int, msgspec.Meta(ge=1, le=MOST_RUNS)]
 
 
+def _shaped(media_type: str, shape: type) -> Callable[[Endpoint], Endpoint]:
+    """Describe a streamed answer as the JSON that it adds up to."""
+    return lambda endpoint: replace(endpoint, gives=endpoint.gives | {media_type: shape})
+
+
 @reads("/v1/runs/{id}/bundle", *RUN_READERS, query=BundleQuery, gives=(MEDIA_TYPES["bundle"],))
 def get_run_bundle(reader: Reader, call: Call) -> Streamed:
     """The evidence for one run, which `verdict verify` checks offline."""
@@ -47,6 +54,7 @@ def get_run_pdf(reader: Reader, call: Call) -> Streamed:
     return _sent(exporting.export_run(reader, call.path["id"], "pdf"))
 
 
+@_shaped(MEDIA_TYPES["oscal"], dict)
 @reads("/v1/exports/runs", *RUN_READERS, query=ExportQuery, gives=tuple(MEDIA_TYPES[f] for f in get_args(RunsFormat)))
 def export_runs(reader: Reader, call: Call) -> Streamed:
     """Export runs, pinned to one checkpoint."""
@@ -60,21 +68,12 @@ def draw_sample(reader: Reader, call: Call) -> Sample:
     return exporting.sample_runs(reader, call.query.chosen(), call.query.seed, call.query.size, call.query.at)
 
 
+@_shaped(JSON, ExceptionsReport)
+@reads("/v1/exceptions", *RUN_READERS, query=FilterQuery, gives=(JSON,))
 def list_exceptions(reader: Reader, call: Call) -> Streamed:
     """What an auditor should look at in the chosen runs. The answer is streamed, with one item to a line."""
     report = exporting.export_exceptions(reader, call.query.chosen(), call.query.at)
     return Streamed(report.chunks, report.media_type, report.headers)
-
-
-# Declared in full, because the answer has a struct's shape without ever being one in memory.
-EXCEPTIONS = Endpoint(
-    method="GET",
-    path="/v1/exceptions",
-    handler=list_exceptions,
-    roles=RUN_READERS,
-    query=FilterQuery,
-    gives={JSON: ExceptionsReport},
-)
 
 
 def _sent(download: Download) -> Streamed:

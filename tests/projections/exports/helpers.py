@@ -46,8 +46,8 @@ def json_lines(data):
 
 def sheets_of(data):
     """Each sheet of a workbook as a list of rows by header."""
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
-    tables = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    tables = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names}
     return {name: [dict(zip(header, row, strict=True)) for row in rows] for name, (header, *rows) in tables.items()}
 
 

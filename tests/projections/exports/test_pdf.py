@@ -47,6 +47,13 @@ def test_what_is_left_out_is_counted(lite):
     assert "[400 more characters in the bundle]" in text
 
 
+def test_wordy_findings_end_the_list_sooner(lite):
+    lite.admin.register(scan_sheet())
+    flags = [outcome("a", "fail", f"/{number}", detail="word " * 100 + "last.") for number in range(100)]
+    text = pdf_text(lite.admin, lite.admin.submit("s", outcomes=flags))
+    assert f"Left out: {100 - text.count('last.')} more findings, of 100." in text
+
+
 def test_markup_is_printed_as_typed(lite):
     assert '#panic("x") *b* $c$ ] \\ // <d> @e -- "f"' in with_detail(lite, '#panic("x") *b* $c$ ] \\ // <d> @e -- "f"')
 
@@ -62,3 +69,7 @@ def test_what_no_font_has_or_no_eye_sees_is_printed_as_a_code_point(lite, monkey
     text = with_detail(lite, "é 漢 \u202e \ue000 \uffff a\u0f71 Ω")
     assert "é [U+6F22] [U+202E] [U+E000] [U+FFFF] a[U+0F71] Ω" in text
     assert NOTICE in text
+
+
+def test_a_long_word_is_broken_rather_than_run_off_the_page(lite):
+    assert with_detail(lite, "Q" * 500).count("Q" * 6) == 500 // 6

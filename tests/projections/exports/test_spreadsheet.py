@@ -15,8 +15,9 @@ from tests.shared import require
 
 def workbook(*cells):
     book = Spreadsheet("footer", io.BytesIO())
-    rows = map(book.row, enumerate(cells))
-    return b"".join(book.write([Table("t", {"n": 9, "cell": 40}, rows), Table("after", {"x": 9}, [])]))
+    columns = {"n": 9, "cell": 40}
+    rows = (book.row(columns, row) for row in enumerate(cells))
+    return b"".join(book.write([Table("t", columns, rows), Table("after", {"x": 9}, [])]))
 
 
 def test_any_text_and_number_is_read_back_as_it_was():
