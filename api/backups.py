@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from api.opening import open_ledger
+from api.web import sessions
 from ledger.application import Ledger
 from ledger.errors import Conflict, Unavailable, Unproven
 from ledger.files import sync
@@ -27,6 +28,7 @@ from projections.index import tables as index
 from projections.pages import Progress, no_progress
 from sheets.errors import Invalid
 
+_TABLES = (*log.TABLES, *index.TABLES, *sessions.TABLES)
 _SEALED_HEAD = "migrated_head"
 
 
@@ -132,13 +134,13 @@ def _hand_over(folder: Folder, source: Database, target: Database, keep: Path, p
 
 
 def _fill(source: Database, target: Database, progress: Progress) -> Head:
-    target.create(*log.TABLES, *index.TABLES)
+    target.create(*_TABLES)
     return _copy(source, target, progress)
 
 
 def _write_file(source: Database, path: Path, progress: Progress) -> Head:
     with closing(SQLiteDatabase(path)) as target:
-        target.create(*log.TABLES, *index.TABLES)
+        target.create(*_TABLES)
         with target.session() as session:
             # One file, written once, that can be read from a read-only disk.
             session.rows("PRAGMA journal_mode = DELETE")
@@ -146,7 +148,9 @@ def _write_file(source: Database, path: Path, progress: Progress) -> Head:
 
 
 def _copy(source: Database, target: Database, progress: Progress) -> Head:
-    return copy_ledger(source, target, lambda used: (index.RUNS[used % 2], index.TALLIES[used % 2]), progress)
+    """Sessions stay behind. Spent sign-in links come along, or they would work once more."""
+    links = [table for table in sessions.TABLES[1:] if table.name in source.table_names()]
+    return copy_ledger(source, target, lambda used: (index.RUNS[used % 2], index.TALLIES[used % 2], *links), progress)
 
 
 @contextmanager

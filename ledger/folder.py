@@ -103,6 +103,10 @@ class Folder:
         self.path.mkdir(0o700, parents=True, exist_ok=True)
         database = self.connect()
         try:
+            if self.database_url is None:
+                # What a killed restore left behind would keep text out of an erasure's reach.
+                for draft in self.path.glob(f".{self.sqlite_path.name}.*.partial*"):
+                    draft.unlink(missing_ok=True)
             guarded = self.guard_path.exists() and self.guard_path.stat().st_size
             if self.size(database):
                 return False

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import Unavailable
@@ -39,7 +40,8 @@ class Keyring:
     def signer(self, key: str) -> Signer:
         """The private half of a verifier key."""
         if key not in self._signers:
-            self._signers = self._read()
+            with suppress(OSError, Invalid):
+                self._signers = self._read()
         if key not in self._signers:
             raise Unavailable(f"{self.path.name} does not hold this ledger's signing key, {key}")
         return self._signers[key]
@@ -51,6 +53,8 @@ class Keyring:
             for key, signer in self._signers.items():
                 if key not in used:
                     return signer
+            if not os.access(self.path.parent, os.W_OK):
+                raise Invalid(f"{self.path} is read-only; add the next key to a copy with --prepare", "key file")
             signer = Signer(self.first.verifier.name, os.urandom(32))
             write_private(self.path, "".join(f"{held.private_text()}\n" for held in [*self._signers.values(), signer]))
             return signer

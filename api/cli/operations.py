@@ -120,7 +120,7 @@ def rotate_key_command(folder: Folder, prepare: bool) -> None:
             done = ledger.execute(operator.rotate_key(ledger.keyring, new))
             say(f"Rotated at position {done.event.position:,}. A key that was pinned before leads to this one:")
     say(str(new.verifier), bold=True)
-    say(f"Save a new copy of {folder.key_path}: backups do not hold it.")
+    say(f"Keep a new copy of {folder.key_path}: backups do not hold it.")
 
 
 @click.command("record-restore")

@@ -1,5 +1,6 @@
 """Reading requests: the body within its limit, query parameters strictly, and multipart forms."""
 
+import asyncio
 import re
 from io import BytesIO
 from typing import Any, TypeVar
@@ -19,14 +20,20 @@ T = TypeVar("T")
 Headers = dict[bytes, bytes]
 
 _BODY_LIMIT = f"the request body is over the limit of {limits.BODY_BYTES // 2**20} MB"
+_SMALL_BYTES = 2**20
+_LARGE_BYTES = 4 * 2**20
 _KEY = re.compile(rb"[\x20-\x7e]{1,255}")
 
 
 class BodyBudget:
-    """Bounds the bytes of request bodies that one process holds at once. Small bodies are always let in."""
+    """Bounds the bytes of request bodies that one process holds at once. Small bodies are always let in.
+
+    Large ones also take turns once they are read, since decoded JSON can be 35 times the size of its text.
+    """
 
     def __init__(self, most: int = 3 * limits.BODY_BYTES) -> None:
         self._left = most
+        self._turn = asyncio.Lock()
 
     async def read(self, headers: Headers, receive: Any) -> bytes:
         """Read a whole body, to be given back with `release`. One over the limit is refused before it is read."""
@@ -39,14 +46,16 @@ class BodyBudget:
                 if message["type"] != "http.request":
                     raise Unreadable("the request was cut short")
                 self._left -= len(message["body"])
-                if not message.get("more_body") and not body.tell():
+                if not message.get("more_body") and not body.tell() and len(message["body"]) <= _SMALL_BYTES:
                     return bytes(message["body"])
                 body.write(message["body"])
                 if body.tell() > limits.BODY_BYTES:
                     raise TooLarge(_BODY_LIMIT)
-                if self._left < 0 and body.tell() > 2**20:
+                if self._left < 0 and body.tell() > _SMALL_BYTES:
                     raise Unavailable("too many large requests are being handled")
                 if not message.get("more_body"):
+                    if body.tell() > _LARGE_BYTES:
+                        await self._turn.acquire()
                     return body.getvalue()
         except BaseException:
             self._left += body.tell()
@@ -55,6 +64,8 @@ class BodyBudget:
     def release(self, body: bytes) -> None:
         """Give back what a body took."""
         self._left += len(body)
+        if len(body) > _LARGE_BYTES:
+            self._turn.release()
 
 
 def bearer_token(headers: Headers) -> str:

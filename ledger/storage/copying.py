@@ -15,17 +15,17 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 def copy_ledger(
-    source: Database, target: Database, index: Callable[[int], Sequence[Table]], progress: Callable[[int, int], None]
+    source: Database, target: Database, more: Callable[[int], Sequence[Table]], progress: Callable[[int, int], None]
 ) -> log.Head:
     """Copy one snapshot into empty tables, in one transaction that commits only if all reads back the same.
 
-    `index` gives the tables of the index that a generation uses. Writers of the source are not held up.
+    `more` gives the tables to copy besides the log's, given the index's generation.
     """
     with source.session("snapshot") as reading, target.session("write") as writing:
         if log.lock_head(writing).size:
             raise Conflict("that database holds a ledger already; name an empty one")
         head = log.read_head(reading)
-        tables = [log.EVENTS, log.CONTENTS, log.NODES, log.REQUESTS, *index(head.index_generation)]
+        tables = [log.EVENTS, log.CONTENTS, log.NODES, log.REQUESTS, *more(head.index_generation)]
         done, total = 0, 2 * sum(reading.rows(f"SELECT count(*) FROM {table.name}")[0][0] for table in tables)
         for table in tables:
             sent, found = sha256(), sha256()

@@ -19,6 +19,7 @@ from sheets.errors import Invalid
 _TYPES = {"int": "bigint", "float": "float8", "text": 'text COLLATE "C"', "bytes": "bytea"}
 _COPY_TYPES = {"int": "int8", "float": "float8", "text": "text", "bytes": "bytea"}
 _COPY_FROM_ROWS = 24
+_COPY_FROM_BYTES = 256 * 1024
 _SCHEMA_LOCK = 0x7665_7264_6963_74
 _BEGIN = {
     "snapshot": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -38,7 +39,10 @@ _SETTINGS = f"""
     SET idle_in_transaction_session_timeout = '60s';
     SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+        WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
 """
+# A large document is compressed under the write lock, and lz4 does that several times faster than the default.
 _REFUSE = """
     CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS
     'BEGIN RAISE EXCEPTION ''the ledger is append-only''; END'
@@ -100,7 +104,7 @@ class _Session(Session):
         if table.name in self._held:
             self.flush()
         kinds = [_COPY_TYPES[kind] for kind in table.columns.values()]
-        if len(rows) >= _COPY_FROM_ROWS and not on_conflict:
+        if not on_conflict and (len(rows) >= _COPY_FROM_ROWS or _has_large_body(table, rows)):
             with self._cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
                 copy.set_types(kinds)
                 for row in rows:
@@ -123,6 +127,10 @@ class _Session(Session):
 
     def erase(self, slots: list[int]) -> None:
         self.rows("UPDATE contents SET body = ? WHERE slot = ANY(?)", ERASED, slots)
+
+
+def _has_large_body(table: Table, rows: Sequence[Row]) -> bool:
+    return table.protection == "erasable" and any(len(row[-1]) >= _COPY_FROM_BYTES for row in rows)
 
 
 @lru_cache(512)
