@@ -4,6 +4,7 @@ from pathlib import PurePath
 
 from litestar import get
 from litestar.handlers import HTTPRouteHandler
+from litestar.params import FromPath
 from litestar.types import ASGIApp
 
 from api.http.replies import Reply
@@ -30,7 +31,7 @@ def console_routes(service: Service, settings: Settings) -> list[HTTPRouteHandle
     """The handlers of the console and of the files that it loads."""
 
     @get("/static/{name:str}")
-    async def static(name: str) -> ASGIApp:
+    async def static(name: FromPath[str]) -> ASGIApp:
         if name not in assets():
             raise NotFound(f"there is no file {quoted(name)}")
         media_type = _MEDIA_TYPES.get(PurePath(name).suffix, "text/plain")

@@ -73,6 +73,8 @@ class Route:
         await asyncio.to_thread(visit.identify)
         visit.read_query(request.scope["query_string"])
         if visit.reader is None and not self.public:
+            if b"hx-request" in visit.headers:
+                return Reply(b"", "text/plain", headers=[(b"hx-refresh", b"true")])
             if self.method == "GET":
                 return visit.redirect(url("/", next=visit.link()))
             raise Unauthenticated("your session has ended, and nothing was recorded; sign in again")

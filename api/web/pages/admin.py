@@ -48,8 +48,8 @@ def holds_page(reader: Reader, visit: Visit) -> Page:
 @action("/people", "admin", again=people_page)
 async def add_principal(writer: Writes, visit: Visit) -> Page:
     """Add a person or a service, and show its first token."""
-    fields = {name: visit.form[name] for name in ("kind", "owner", "expires") if name in visit.form}
-    request = convert(dict(fields, name=visit.field("name"), roles=_roles(visit)), PrincipalRequest)
+    fields: dict[str, object] = {name: visit.form[name] for name in ("kind", "owner", "expires") if name in visit.form}
+    request = convert(fields | {"name": visit.field("name"), "roles": _roles(visit)}, PrincipalRequest)
     created = await writer.create_principal(request)
     return Page("secret", principal=created.id, secret=created.token, link=False)
 

@@ -10,7 +10,6 @@ from api.web.visit import Visit
 from ledger.access import RUN_READERS
 from ledger.errors import NotFound
 from projections.summary import RunFilter, summarise
-from sheets.errors import Invalid
 
 _LISTS = ("new", "unverified", "persisting", "resolved", "entered", "left")
 _TREND_RUNS = 60
@@ -37,13 +36,10 @@ def compare_page(reader: Reader, visit: Visit) -> Page:
     )
 
 
-@page("/trend", *RUN_READERS)
+@page("/runs/{id}/trend")
 def trend_page(reader: Reader, visit: Visit) -> Page:
-    """The runs of one sheet and target over time."""
-    slug = visit.query.get("sheet", "").partition("@")[0]
-    if not slug:
-        raise Invalid("is required", "sheet")
-    sheet = next(iter(reader.view.registry.versions(slug).values())).sheet
-    chosen = RunFilter(sheet=slug, target=visit.query.get("target", ""))
+    """The runs of this one's sheet and target over time."""
+    run = reader.run(visit.params["id"])
+    sheet, chosen = run.sheet, RunFilter(sheet=run.sheet.slug, target=run.submitted.target or "")
     history = reader.history(chosen, _TREND_RUNS, visit.number("cursor", 0), visit.query.get("at"))
     return Page("trend", sheet=sheet, target=chosen.target, history=history, points=trend(history, sheet.headline))

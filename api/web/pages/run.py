@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from api.exporting import export_run
 from api.http.replies import Reply, Streamed, attachment
@@ -102,11 +103,15 @@ def report_context(reader: Reader, visit: Visit, run: Run) -> dict[str, Any]:
 
 
 def _workings(reader: Reader, run: Run, findings: list[Finding]) -> dict[Pair, Working]:
-    pairs = [pair for found in findings if run.outcomes[pair := (found.rule, found.subject)].source == "engine"]
+    flags = (run.outcomes[found.rule, found.subject] for found in findings)
+    pairs = [(flag.rule, flag.subject) for flag in flags if flag.source == "engine" and not flag.missing_input]
     document = _document(reader, run) if pairs else b""
     if not 0 < len(document) <= _WORKED_BYTES:
         return {}
-    worked = explain(run.sheet, decode_json(document))
+    # Only the rules on this page are worked out, with those that define what calc() means.
+    shown = {rule for rule, _ in pairs}
+    needed = tuple(rule for rule in run.sheet.rules if rule.id in shown or (rule.math and rule.math.calc))
+    worked = explain(replace(run.sheet, rules=needed), decode_json(document))
     return {pair: worked[pair] for pair in pairs if pair in worked}
 
 

@@ -55,11 +55,11 @@ async def to_provider(visit: Visit) -> Reply:
 async def from_provider(visit: Visit) -> Reply:
     """Sign in the person whom the provider vouches for. A newcomer is enrolled with no role."""
     client, attempt, began, ledger = _client(visit), _attempt(visit), visit.cookie("attempt"), visit.service.ledger
+    if began and "code" not in visit.query:
+        raise Unauthenticated(f"the provider did not sign you in: {quoted(visit.query.get('error', 'no code came'))}")
     if not began or not same(visit.query.get("state", ""), attempt.state):
         raise Unauthenticated("this sign-in was not started in this browser, or took too long; start again")
     visit.set_cookie("attempt", "")
-    if "code" not in visit.query:
-        raise Unauthenticated(f"the provider did not sign you in: {quoted(visit.query.get('error', 'no code came'))}")
     claims = await asyncio.to_thread(openid.redeem, client, attempt, visit.query["code"])
     account = Account(client.issuer, claims["sub"])
     if await asyncio.to_thread(_holder, ledger, account) is None:
