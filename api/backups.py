@@ -102,10 +102,12 @@ def migrate(folder: Folder, keep: Path, progress: Progress = no_progress) -> Hea
     with closing(folder.connect()) as target, closing(lite.connect()) as source:
         if not lite.sqlite_path.exists():
             raise Invalid(f"there is no SQLite ledger in {folder.path}", "data")
-        if _SEALED_HEAD in source.table_names():
-            folder.require_ledger(target)
-        else:
+        if _SEALED_HEAD not in source.table_names():
             _hand_over(folder, source, target, keep, progress)
+        folder.require_ledger(target)
+        last = source.max_notification_id()
+        if source.select_notifications(last, 1) != target.select_notifications(last, 1):
+            raise Conflict("this ledger was migrated to another database; name that one")
         with target.session() as session:
             head = log.read_head(session)
     _remove(lite.sqlite_path)

@@ -54,6 +54,18 @@ def test_an_interrupted_migration_leaves_sqlite_in_charge_and_can_be_run_again(l
         assert moved.admin.get("/v1/log/checkpoint").text == checkpoint
 
 
+def test_a_file_that_was_closed_but_not_removed_goes_only_when_its_own_database_is_named(lite, target, monkeypatch):
+    other = Folder(target.path.with_name("other"), new_schema(target.database_url))
+    assert verdict("init", *folder_flags(other)).exit_code == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(backups, "_remove", lambda _: None)
+        assert verdict("migrate", *folder_flags(target)).exit_code == 0
+    assert "another database" in verdict("migrate", "--data", target.path, "--database", other.database_url).output
+    assert target.sqlite_path.exists()
+    assert verdict("migrate", *folder_flags(target)).exit_code == 0
+    assert not target.sqlite_path.exists()
+
+
 def test_a_copy_that_stops_halfway_leaves_postgres_empty(lite, target, tmp_path):
     def interrupt(done, total):
         if done > total * 0.9:
