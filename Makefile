@@ -19,7 +19,7 @@ lint: .venv/installed-for-tests
 	$(BIN)/lint-imports
 
 faults: .venv/installed-for-tests
-	VERDICT_FAULTS=long $(BIN)/pytest -q tests/faults
+	VERDICT_FAULTS=long $(BIN)/pytest -n 2 -q tests/faults tests/deploy
 
 bench: .venv/installed-for-tests
 	$(BIN)/python -m tests.benchmarks $(PARTS)

@@ -21,6 +21,7 @@ from ledger.storage.copying import copy_ledger
 from ledger.storage.database import Database
 from ledger.storage.log import Head
 from ledger.storage.sqlite import SQLiteDatabase, files_of, is_sqlite_file
+from ledger.streams import find_event
 from ledger.times import system_clock
 from projections.evidence.outcome import Verification
 from projections.evidence.verify_ledger import verify_ledger
@@ -105,8 +106,9 @@ def migrate(folder: Folder, keep: Path, progress: Progress = no_progress) -> Hea
         if _SEALED_HEAD not in source.table_names():
             _hand_over(folder, source, target, keep, progress)
         folder.require_ledger(target)
-        last = source.max_notification_id()
-        if source.select_notifications(last, 1) != target.select_notifications(last, 1):
+        with source.session() as session:
+            [(last,)] = session.rows(f"SELECT size FROM {_SEALED_HEAD}")
+        if find_event(source, last) != find_event(target, last):
             raise Conflict("this ledger was migrated to another database; name that one")
         with target.session() as session:
             head = log.read_head(session)
@@ -143,8 +145,9 @@ def _fill(source: Database, target: Database, progress: Progress) -> Head:
 def _write_file(source: Database, path: Path, progress: Progress) -> Head:
     with closing(SQLiteDatabase(path)) as target:
         target.create(*_TABLES)
+    # One file, written once, that can be read from a read-only disk. Changing the mode takes the only connection.
+    with closing(SQLiteDatabase(path)) as target:
         with target.session() as session:
-            # One file, written once, that can be read from a read-only disk.
             session.rows("PRAGMA journal_mode = DELETE")
         return _copy(source, target, progress)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import msgspec
 from msgspec.structs import replace
-from sheets.wording import describe
 
 from api.schemas import HoldView, PrincipalView, RuleView, SheetDetail, SheetView, TokenView
 from ledger import content
@@ -27,6 +26,7 @@ from projections.summary import RunFilter
 from sheets.errors import Invalid, quoted
 from sheets.model import dump_sheet
 from sheets.parsing import parse_sheet
+from sheets.wording import describe
 
 
 class Reader:
@@ -50,7 +50,7 @@ class Reader:
 
     def replay(self, run_id: str, at: str | None = None, window: slice = EVERYTHING) -> Replay:
         """A run's story."""
-        return replay(self.view.as_of(at), self.run(run_id, at).id, window)
+        return replay(self.view.as_of(at), self.run(run_id, at), window)
 
     def file(self, run_id: str, part: str) -> File:
         """A run's document, tool's report or attachment, exactly as it was sent."""

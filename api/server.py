@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
@@ -22,6 +23,7 @@ from uvicorn.supervisors import Multiprocess
 
 from api.http.app import Lifespan, create_app
 from api.http.observing import METRICS_FOLDER, JsonFormatter
+from api.http.requests import BodyBudget
 from api.opening import open_ledger, start_ledger
 from api.service import Service
 from api.settings import Settings
@@ -85,7 +87,9 @@ def build(settings: Settings) -> ASGIApp:
 
 def assemble(service: Service, settings: Settings, lifespan: Lifespan) -> ASGIApp:
     """The API and the console over one service."""
-    return create_app(service, console_routes(service, settings), lifespan, log_requests=settings.log_requests)
+    budget = BodyBudget()
+    pages = console_routes(service, settings, budget)
+    return create_app(service, budget, pages, lifespan, log_requests=settings.log_requests)
 
 
 def _open_standby(settings: Settings) -> Ledger | None:
@@ -107,6 +111,8 @@ async def _lifespan(service: Service, app: Litestar) -> AsyncIterator[None]:
     # What start-up made is never garbage, and requests make few cycles: spare the collector both.
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
+    # A small write takes the GIL dozens of times, and by default waits 5 ms for each while a large one is decided.
+    sys.setswitchinterval(0.0005)
     try:
         yield
     finally:

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 from api.reading import Reader
-from api.writing import Idempotency, Writes
+from api.writing import Idempotency, Writes, commit_with_texts
 from ledger.access import Caller, authenticate, check_credential, require
 from ledger.application import Ledger
 from ledger.errors import Forbidden, Unauthenticated, Unavailable
@@ -25,7 +26,7 @@ class Service:
 
     def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
         self.ledger = ledger
-        self.queue = WriteQueue(ledger)
+        self.queue = WriteQueue(partial(commit_with_texts, ledger), 0.01 if ledger.database.embedded else 0)
         self.stopping = False
         self._standby = standby
         # Slow work is bound by the GIL and by memory, so more threads would only make each request slower.

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
@@ -10,12 +11,13 @@ import msgspec
 from api.schemas import Erased, HoldView, PrincipalView, SheetView, TokenView
 from ledger import content, events, requests
 from ledger.access import Caller, token_digest
-from ledger.application import LONG_RUN
+from ledger.application import LONG_RUN, Ledger
 from ledger.commands import people, retention, reviews, runs, sheets
 from ledger.drafts import Submission
 from ledger.errors import Outdated, Unavailable
-from ledger.merkle import leaf_hash
+from ledger.queue import Results
 from ledger.registry import Registry
+from ledger.run import Run
 from ledger.storage.log import read_bodies
 from ledger.transaction import Command, Committed, Earlier, Transaction
 from projections.report import Receipt, Report, build_report, report_slots
@@ -50,9 +52,7 @@ class Writes:
         prepare = partial(runs.submit, caller=self.caller, submission=submission)
         return await self._report(await self._commit(prepare, slow=self._is_slow(submission)))
 
-    async def submit_many(
-        self, submissions: Sequence[tuple[Submission, Idempotency]]
-    ) -> list[Committed | Earlier | Exception]:
+    async def submit_many(self, submissions: Sequence[tuple[Submission, Idempotency]]) -> Results:
         """Submit runs in one transaction. Each stands or falls alone."""
         work = [(partial(runs.submit, caller=self.caller, submission=one), key) for one, key in submissions]
         return await self._commit_all(work, slow=True)
@@ -147,8 +147,7 @@ class Writes:
             stored = self._bodies([slot for slot in report_slots(run) if slot not in done.bodies])
             return build_report(run, done.registry, stored | done.bodies)
 
-        small = len(run.outcomes) < LONG_RUN and len(run.sheet.rules) < LONG_RUN
-        if small and all(slot in done.bodies for slot in report_slots(run)):
+        if _is_small(run) and all(slot in done.bodies for slot in report_slots(run)):
             report = build_report(run, done.registry, done.bodies)
         else:
             report = await asyncio.to_thread(build)
@@ -181,13 +180,11 @@ class Writes:
 
     async def _commit_all(
         self, work: Sequence[tuple[Prepare, Idempotency]], *, slow: bool, attempts: int = _ATTEMPTS
-    ) -> list[Committed | Earlier | Exception]:
+    ) -> Results:
         commands = await self._service.offload(self._prepare, work) if slow else self._prepare(work)
         results = await self._service.queue.submit(commands)
         if outdated := [index for index, result in enumerate(results) if type(result) is Outdated]:
-            again: list[Committed | Earlier | Exception] = [Unavailable("sheets or people keep changing")] * len(
-                outdated
-            )
+            again: Results = [Unavailable("sheets or people keep changing")] * len(outdated)
             if attempts > 1:
                 again = await self._commit_all([work[index] for index in outdated], slow=slow, attempts=attempts - 1)
             for index, result in zip(outdated, again, strict=True):
@@ -211,6 +208,28 @@ def _is_slow_sheet(sheet: Sheet) -> bool:
     return len(sheet.rules) > _FEW or runs_submitted_formulas(sheet.rules)
 
 
+def commit_with_texts(ledger: Ledger, commands: Sequence[Command]) -> Results:
+    """Commit a batch, then read at once the earlier details and reasons that the reports in its answers will show."""
+    results = ledger.commit(commands)
+    wanted = [
+        (done, slots)
+        for command, done in zip(commands, results, strict=True)
+        if command.run and type(done) is Committed and done.run and _is_small(done.run)
+        if (slots := [slot for slot in report_slots(done.run) if slot not in done.bodies])
+    ]
+    if wanted:
+        # The writes stand whatever happens here, and each answer can still read its own.
+        with suppress(Unavailable), ledger.database.session() as session:
+            bodies = read_bodies(session, [slot for _, slots in wanted for slot in slots])
+            for done, slots in wanted:
+                done.bodies |= {slot: bodies[slot] for slot in slots if slot in bodies}
+    return results
+
+
+def _is_small(run: Run) -> bool:
+    return len(run.outcomes) < LONG_RUN and len(run.sheet.rules) < LONG_RUN
+
+
 def _confirm(refusal: VerdictError, registry_version: int, transaction: Transaction) -> NoReturn:
     """A refusal made outside the lock goes to the writer too. It may rest on a registry that another node has since
     changed, or be the retry of a request that succeeded before a sheet was retired."""
@@ -219,7 +238,7 @@ def _confirm(refusal: VerdictError, registry_version: int, transaction: Transact
 
 def receipt_of(done: Committed) -> Receipt | None:
     """The receipt of a command that appended something."""
-    return Receipt(done.event.position, leaf_hash(done.entry), done.checkpoint) if done.checkpoint else None
+    return Receipt(done.event.position, done.leaf, done.checkpoint) if done.checkpoint else None
 
 
 def _last(done: Committed, kind: type[E]) -> E:

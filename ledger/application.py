@@ -14,6 +14,7 @@ from ledger.access import no_such_run
 from ledger.events import REGISTRY_STREAM, decode_entry
 from ledger.guard import Guard
 from ledger.keyring import Keyring
+from ledger.merkle import leaf_hash
 from ledger.registry import Registry
 from ledger.run import Run
 from ledger.storage import log
@@ -38,7 +39,7 @@ class Ledger(Application[str]):
         self.clock = clock
         self.writer = Writer(database, keyring, self.guard, clock, index)
         self._request_key = keyring.secret("idempotency")
-        self._long_runs: LRUCache[tuple[int, str], Run] = LRUCache(2)
+        self._long_runs: LRUCache[tuple[int, str], list[Run]] = LRUCache(2)
         super().__init__()
 
     def construct_env(self, name: str, env: EnvType | None = None) -> Environment:
@@ -49,6 +50,7 @@ class Ledger(Application[str]):
         return EntryMapper()
 
     def construct_recorder(self) -> ApplicationRecorder:
+        assert isinstance(self.database, ApplicationRecorder)
         return self.database
 
     @property
@@ -73,7 +75,7 @@ class Ledger(Application[str]):
         """Finish the commands in one durable transaction, and return what became of each."""
         results = self.writer.commit(commands)
         for result in results:
-            if type(result) is Committed and result.run:
+            if type(result) is Committed and result.run and result.run.position == result.run.submitted.end:
                 self._keep_if_long(result.run)
         return results
 
@@ -91,7 +93,7 @@ class Ledger(Application[str]):
         event = decode_entry(entry)
         run = None if event.stream == REGISTRY_STREAM else view.run(event.stream)
         checkpoint = view.checkpoint_at(earlier.size) if earlier.size else None
-        return Committed(event, entry, view.registry, run, {}, checkpoint)
+        return Committed(event, leaf_hash(entry), view.registry, run, {}, checkpoint)
 
     def request_digest(self, request: bytes) -> bytes:
         """A digest that tells requests apart, and that nobody without the key can test a guess against."""
@@ -100,15 +102,13 @@ class Ledger(Application[str]):
     def load_run(self, registry: Registry, run_id: str, at: int) -> Run:
         """A run as it stood at a position."""
         projector = partial(project_run, registry, at)
-        kept = None
-        with suppress(KeyError):
-            kept = self._long_runs.get((self.writer.setbacks, run_id))
-        if kept and kept.position <= at:
-            return self._keep_if_long(projector(kept, self.events.get(run_id, gt=kept.version)) or kept)
+        states = self._states(run_id)
+        if start := next((state for state in reversed(states) if state.position <= at), None):
+            run = projector(start, self.events.get(run_id, gt=start.version)) or start
+            return self._keep_if_long(run, states[0])
         if is_run_id(run_id):
             with suppress(AggregateNotFoundError):
-                run: Run = self.repository.get(run_id, projector_func=projector)
-                return run if kept else self._keep_if_long(run)
+                return self._keep_if_long(self.repository.get(run_id, projector_func=projector))
         raise no_such_run(run_id)
 
     def close(self) -> None:
@@ -118,7 +118,13 @@ class Ledger(Application[str]):
             self.database.close()
             self.guard.close()
 
-    def _keep_if_long(self, run: Run) -> Run:
-        if len(run.outcomes) >= LONG_RUN:
-            self._long_runs.put((self.writer.setbacks, run.id), run)
+    def _states(self, run_id: str) -> list[Run]:
+        with suppress(KeyError):
+            return self._long_runs.get((self.writer.setbacks, run_id))
+        return []
+
+    def _keep_if_long(self, run: Run, earliest: Run | None = None) -> Run:
+        """Keep a run's earliest known state beside the last one read, so that its past is as quick as its present."""
+        if len(run.outcomes) >= LONG_RUN and run is not earliest:
+            self._long_runs.put((self.writer.setbacks, run.id), [earliest, run] if earliest else [run])
         return run

@@ -1,6 +1,7 @@
 """From a request to the events that it would append. Nothing here needs a database."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -93,7 +94,17 @@ def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) ->
         blocked=blocked is not None,
         reader=reader,
     )
-    return [(submitted, bodies), *map(draft_outcome, outcomes)]
+    drafts: list[Draft] = [(submitted, bodies)]
+    return drafts + [
+        _passed(o.rule) if o.status == "pass" and o.source == "engine" and not o.subject else draft_outcome(o)
+        for o in outcomes
+    ]
+
+
+@lru_cache(4096)
+def _passed(rule_id: str) -> Draft:
+    """Most outcomes are a plain pass from the engine, which is the same event in every run."""
+    return draft_outcome(Outcome(rule_id, "", "pass"))
 
 
 def draft_outcome(outcome: Outcome, reason: str | None = None) -> Draft:

@@ -1,28 +1,37 @@
 """The write queue: whatever arrives while one transaction commits goes into the next. There is no timer."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
-from ledger.application import Ledger
 from ledger.errors import Unavailable
 from ledger.transaction import Command, Committed, Earlier
 
 Results = list[Committed | Earlier | Exception]
 
 MOST_WAITING = 4_096
+_WORTH_GATHERING = 128
 
 
 class WriteQueue:
-    """Feeds one writer thread from one event loop."""
+    """Feeds one writer thread from one event loop.
 
-    def __init__(self, ledger: Ledger, most_waiting: int = MOST_WAITING) -> None:
-        self._ledger = ledger
+    The loop stands still for up to `patience` seconds of a commit. That is for an embedded database, whose commit is
+    mostly computing: two threads that pass the GIL back and forth over it are slower than one.
+    """
+
+    def __init__(
+        self, commit: Callable[[list[Command]], Results], patience: float = 0, most_waiting: int = MOST_WAITING
+    ) -> None:
+        self._commit = commit
+        self._patience = patience
         self._most_waiting = most_waiting
         self._thread = ThreadPoolExecutor(1, "writer")
         self._commands: list[Command] = []
         self._callers: list[tuple[asyncio.Future[Results], int]] = []
         self._drain: asyncio.Task[None] | None = None
+        self._busy = False
         self._closed = False
 
     @property
@@ -52,11 +61,16 @@ class WriteQueue:
         self._thread.shutdown()
 
     async def _commit_all(self) -> None:
-        loop = asyncio.get_running_loop()
         while self._callers:
+            if self._busy:
+                await self._gather()
             commands, callers, self._commands, self._callers = self._commands, self._callers, [], []
+            self._busy = len(callers) > 1
             try:
-                results = await loop.run_in_executor(self._thread, self._ledger.commit, commands)
+                committing = self._thread.submit(self._commit, commands)
+                with suppress(TimeoutError):
+                    committing.exception(self._patience)
+                results = committing.result() if committing.done() else await asyncio.wrap_future(committing)
             except Exception as error:
                 results = [error] * len(commands)
             start = 0
@@ -65,3 +79,11 @@ class WriteQueue:
                     future.set_result(results[start : start + count])
                 start += count
         self._drain = None
+
+    async def _gather(self) -> None:
+        """Let requests that have already arrived join the batch. One takes two turns of the loop to get here."""
+        before = 0
+        while before < len(self._commands) < _WORTH_GATHERING:
+            before = len(self._commands)
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from ledger import content, events
 from ledger.errors import Conflict, NotFound, Unproven
 from ledger.events import Event, PrincipalKind, Role
-from ledger.merkle import leaf_hash
 from sheets.errors import did_you_mean, quoted
 from sheets.model import SCORING_VERSION, Sheet, load_sheet
 from sheets.parsing import normalise_version
@@ -88,7 +87,7 @@ class Registry:
         vars(twin).update({name: copy(value) for name, value in vars(self).items()})
         return twin
 
-    def apply(self, event: Event, entry: bytes, bodies: content.Bodies) -> None:
+    def apply(self, event: Event, leaf: bytes, bodies: content.Bodies) -> None:
         """Fold in one event. `bodies` holds its content, where that still exists."""
         self.version = event.version
         self.history.append(event)
@@ -116,7 +115,7 @@ class Registry:
             case events.TokenRevoked():
                 self.tokens[event.id] = replace(self.tokens[event.id], revoked=event.position)
             case events.SheetRegistered():
-                self._put(SheetVersion(event, leaf_hash(entry), _load_rules(event, bodies)))
+                self._put(SheetVersion(event, leaf, _load_rules(event, bodies)))
             case events.SheetRetired():
                 self._put(replace(self.sheets[event.sheet][event.sheet_version], retired=event.position))
             case events.HoldPlaced():

@@ -2,15 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from copy import copy
 from hashlib import sha256
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import msgspec
 
 from ledger.errors import Unproven
 from ledger.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
-from ledger.merkle import leaf_hashes
+from ledger.merkle import HASH_BYTES
 from ledger.registry import Registry, SheetVersion
 from sheets.model import Rule
 from sheets.outcomes import OPEN, Facts, is_blocking, is_flag
@@ -31,25 +30,7 @@ class Correction(msgspec.Struct, frozen=True, gc=False):
 class Run:
     """Once a run is shared it is never changed: change a `copy()`."""
 
-    __slots__ = (
-        "_chain",
-        "changed",
-        "corrections",
-        "decisions",
-        "derived",
-        "erasures",
-        "id",
-        "last",
-        "lifters",
-        "outcomes",
-        "raisers",
-        "registration",
-        "sheet",
-        "submitted",
-        "superseded_by",
-    )
-
-    def __init__(self, submitted: RunSubmitted, entry: bytes, registration: SheetVersion) -> None:
+    def __init__(self, submitted: RunSubmitted, registration: SheetVersion) -> None:
         self.id = submitted.stream
         self.submitted = submitted
         self.registration = registration
@@ -68,30 +49,25 @@ class Run:
         self.superseded_by: str | None = None
         self.derived: object = None
         """A place for a projection to keep what it worked out from the outcomes. It is emptied when they change."""
-        self._chain: tuple[bytes, list[bytes]] = (registration.leaf, [entry])
+        self.basis = registration.leaf
+        """What a decision is bound to. Each command with a submission or outcomes makes it SHA-256(basis ‖ leaves)."""
 
     def copy(self) -> Self:
         """A run that can be changed without touching this one."""
         twin = object.__new__(type(self))
-        for name in self.__slots__:
-            setattr(twin, name, getattr(self, name))
-        twin.outcomes, twin.corrections, twin.raisers = copy(self.outcomes), copy(self.corrections), copy(self.raisers)
-        twin._chain = (self.basis, [])
+        twin.__dict__.update(self.__dict__)
+        twin.outcomes, twin.corrections, twin.raisers = self.outcomes.copy(), self.corrections[:], self.raisers.copy()
         return twin
 
-    def apply(self, events: Sequence[Event], entries: Sequence[bytes]) -> None:
-        """Fold in whole commands."""
-        outcomes, unchained, first = self.outcomes, self._chain[1], self.last
-        for event, entry in zip(events, entries, strict=True):
-            if event.end != first.end:
-                first = event
-            if type(event) is RuleOutcomeRecorded:
-                pair = event.rule, event.subject
-                if pair in outcomes:
-                    self._note_change(outcomes[pair], event, first)
-                outcomes[pair] = event
-                unchained.append(entry)
-                self.changed, self.derived = event.end, None
+    def apply(self, events: Sequence[Event], leaves: bytes) -> None:
+        """Fold in whole commands, given with their leaf hashes end to end."""
+        start = 0
+        while start < len(events):
+            event, stop = events[start], start + 1
+            if type(event) is RuleOutcomeRecorded or event is self.submitted:
+                stop += max(event.end - event.position, 0)
+                self._record(event, cast("Sequence[RuleOutcomeRecorded]", events[start:stop]))
+                self.basis = sha256(self.basis + leaves[start * HASH_BYTES : stop * HASH_BYTES]).digest()
             elif type(event) is ApprovalRecorded:
                 self.decisions += (event,)
             elif type(event) is RunSuperseded:
@@ -100,8 +76,8 @@ class Run:
                 self.erasures += (event,)
             else:
                 raise Unproven(f"a {type(event).__name__} has no place in a run", f"position {event.position}")
-        if events:
-            self.last = events[-1]
+            start = stop
+        self.last = events[-1]
 
     @property
     def version(self) -> int:
@@ -112,17 +88,6 @@ class Run:
     def position(self) -> int:
         """Where the run's latest command ends."""
         return self.last.end
-
-    @property
-    def basis(self) -> bytes:
-        """What a decision is bound to. It starts as the sheet's leaf, and each submission or outcome entry makes it
-        SHA-256(basis ‖ leaf). The hashing waits until it is asked for, since lists and rebuilds never ask."""
-        basis, unchained = self._chain
-        if unchained:
-            for leaf in leaf_hashes(unchained):
-                basis = sha256(basis + leaf).digest()
-            self._chain = (basis, [])
-        return basis
 
     @property
     def submitters(self) -> tuple[str, str | None]:
@@ -169,6 +134,16 @@ class Run:
         actors = {event.actor for event in (*recorded, *self.decisions, *self.erasures)}
         return actors | {decision.person for decision in self.decisions} | set(filter(None, self.submitters))
 
+    def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
+        self.changed, self.derived = first.end, None
+        if first is self.submitted:
+            self.outcomes = {(event.rule, event.subject): event for event in command[1:]}
+            return
+        for event in command:
+            if before := self.outcomes.get((event.rule, event.subject)):
+                self._note_change(before, event, first)
+            self.outcomes[event.rule, event.subject] = event
+
     def _note_change(self, before: RuleOutcomeRecorded, after: RuleOutcomeRecorded, first: Event) -> None:
         if before.status not in OPEN:
             self.corrections.append(Correction(before, after, first))
@@ -188,21 +163,19 @@ def lifts(rule: Rule, before: Facts | None, after: Facts) -> bool:
     return not is_flag(after) or (is_blocking(rule, before) and not is_blocking(rule, after))
 
 
-def fold(registry: Registry, run: Run | None, events: Sequence[Event], entries: Sequence[bytes]) -> Run:
+def fold(registry: Registry, run: Run | None, events: Sequence[Event], leaves: bytes) -> Run:
     """The run after these events, which start it if there is none yet. The run that was given stays as it is."""
     if run is not None:
         run = run.copy()
-        run.apply(events, entries)
-        return run
-    submitted = events[0]
-    if type(submitted) is not RunSubmitted:
+    elif type(submitted := events[0]) is RunSubmitted:
+        run = Run(submitted, registry.sheet_of(submitted))
+    else:
         raise Unproven("a run does not start with its submission", f"position {submitted.position}")
-    run = Run(submitted, entries[0], registry.sheet_of(submitted))
-    run.apply(events[1:], entries[1:])
+    run.apply(events, leaves)
     return run
 
 
-def fold_until(registry: Registry, events: Sequence[Event], entries: Sequence[bytes], at: int) -> Run | None:
+def fold_until(registry: Registry, events: Sequence[Event], leaves: bytes, at: int) -> Run | None:
     """The run as it stood at a position, if it had been submitted by then."""
     count = bisect_right(events, at, key=lambda event: event.end)
-    return fold(registry, None, events[:count], entries[:count]) if count else None
+    return fold(registry, None, events[:count], leaves) if count else None

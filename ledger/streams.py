@@ -2,56 +2,48 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import groupby, repeat
-from operator import attrgetter
-from typing import Any, NamedTuple
+from itertools import repeat
+from typing import Any
 
 from eventsourcing.persistence import Mapper, StoredEvent
 
 from ledger.content import slots_of
 from ledger.events import REGISTRY_STREAM, Event, decode_entries, decode_entry
+from ledger.merkle import leaf_hashes, unpack
 from ledger.registry import NOW, Registry
 from ledger.run import Run, fold
-from ledger.storage.database import PAGE, Database, Session, stream_entries
+from ledger.storage.blocks import ENTRIES, LEAVES, PAGE, blocks_between, entry_at, stream_entries
+from ledger.storage.database import Database, Row, Session
 from ledger.storage.log import body_sizes, read_bodies
 
 is_run_id = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
-_stream_of = attrgetter("stream")
+_BLOCK = f"stream, {ENTRIES}, {LEAVES}"
 _BODY_BYTES_AT_ONCE = 8 * 1024 * 1024
 
-Stream = tuple[list[Event], list[bytes]]
-"""The events of one stream, and their entries."""
-
-
-class Recorded(NamedTuple):
-    """An event beside the exact bytes that were hashed, in the shape that eventsourcing expects of a domain event."""
-
-    event: Event
-    entry: bytes
-
-    @property
-    def originator_id(self) -> str:
-        return self.event.stream
-
-    @property
-    def originator_version(self) -> int:
-        return self.event.version
+Stream = tuple[list[Event], bytes]
+"""The events of one stream, and their leaf hashes end to end."""
 
 
 class EntryMapper(Mapper[str]):
-    """A stored event's state is its entry, which names its own type. No import path is ever written into history."""
+    """Turns a block into its events. An entry names its own type, so no import path is written into history."""
 
     def __init__(self) -> None:
         """Entries are never compressed or enciphered, so the mapper needs none of eventsourcing's parts."""
 
     def to_domain_event(self, stored_event: StoredEvent) -> Any:
-        return Recorded(decode_entry(stored_event.state), stored_event.state)
+        return stream_of(stored_event.state.split(b"\n"))
 
 
-def project_run(registry: Registry, at: int, run: Run | None, recorded: Iterable[Any]) -> Run | None:
+def stream_of(entries: list[bytes]) -> Stream:
+    """Decode and hash entries."""
+    return decode_entries(entries), b"".join(leaf_hashes(entries))
+
+
+def project_run(registry: Registry, at: int, run: Run | None, blocks: Iterable[Any]) -> Run | None:
     """eventsourcing's projector function for a run as it stood at a position, once the first two are bound."""
-    kept = [item for item in recorded if item.event.end <= at]
-    return fold(registry, run, [item.event for item in kept], [item.entry for item in kept]) if kept else run
+    kept: list[Stream] = [block for block in blocks if block[0][0].end <= at]
+    events = [event for found, _ in kept for event in found]
+    return fold(registry, run, events, b"".join([leaves for _, leaves in kept])) if kept else run
 
 
 def catch_up(session: Session, registry: Registry, version: int) -> Registry:
@@ -59,42 +51,46 @@ def catch_up(session: Session, registry: Registry, version: int) -> Registry:
     if registry.version == version:
         return registry
     registry = registry.copy() if registry.version < version else Registry()
-    entries = stream_entries(session, REGISTRY_STREAM, registry.version)[: version - registry.version]
-    events = decode_entries(entries)
+    events, leaves = stream_of(stream_entries(session, REGISTRY_STREAM, registry.version)[: version - registry.version])
     bodies = read_bodies(session, slots_of(events, "name", "rules"))
-    for event, entry in zip(events, entries, strict=True):
-        registry.apply(event, entry, bodies)
+    for event, leaf in zip(events, unpack(leaves), strict=True):
+        registry.apply(event, leaf, bodies)
     return registry
 
 
 def load_streams(session: Session, run_ids: Collection[str], at: int = NOW) -> list[Stream]:
-    """Many runs' events up to a position, in one statement unless one is long. Unknown ids are left out."""
-    # The plus sign keeps the planner on the index of streams, which gives the order without a sort.
-    clauses = f"WHERE stream = ANY(?) AND version <= {PAGE} AND +position <= ? ORDER BY stream, version"
-    found = session.entries(clauses, list(run_ids), at)
-    streams, start = [], 0
-    for run_id, group in groupby(decode_entries(found), _stream_of):
-        events = list(group)
-        entries = found[start : (start := start + len(events))]
-        if len(events) == PAGE:
-            rest = stream_entries(session, run_id, after=PAGE)
-            events += [event for event in decode_entries(rest) if event.position <= at]
-            entries += rest[: len(events) - PAGE]
-        streams.append((events, entries))
-    return streams
+    """Many runs' events up to a position, in one statement. Unknown ids are left out."""
+    return _joined(_blocks(session, list(filter(is_run_id, run_ids)), 0, at))
 
 
 def load_runs(session: Session, registry: Registry, run_ids: Collection[str], at: int = NOW) -> dict[str, Run]:
     """The same, folded."""
-    streams = load_streams(session, list(filter(is_run_id, run_ids)), at)
-    return {events[0].stream: fold(registry, None, events, entries) for events, entries in streams}
+    streams = load_streams(session, run_ids, at)
+    return {events[0].stream: fold(registry, None, events, leaves) for events, leaves in streams}
 
 
 def streams_starting(session: Session, after: int, at: int) -> list[Stream]:
     """The runs that were submitted in the page of positions that follows `after`, oldest first."""
-    sql = "SELECT stream FROM events WHERE position > ? AND position <= ? AND version = 1 AND stream != ?"
-    found = [run_id for (run_id,) in session.rows(sql, after, min(after + PAGE, at), REGISTRY_STREAM)]
-    return sorted(load_streams(session, found, at), key=lambda stream: stream[0][0].position)
+    last = min(after + PAGE, at)
+    page = blocks_between(session, f"version, {_BLOCK}", after, last)
+    firsts = [row[3:] for row in page if row[2] == 1 and row[0] > after and row[3] != REGISTRY_STREAM]
+    return _joined(firsts + _blocks(session, [row[0] for row in firsts], 1, at))
+
+
+def _blocks(session: Session, run_ids: list[str], after_version: int, at: int) -> list[Row]:
+    # The plus sign keeps the planner on the index of streams. Sorting here spares the database from moving the rows.
+    sql = f"SELECT position, {_BLOCK} FROM events WHERE stream = ANY(?) AND version > ? AND +position <= ?"
+    return [row[1:] for row in sorted(session.rows(sql, run_ids, after_version, at))]
+
+
+def _joined(blocks: list[Row]) -> list[Stream]:
+    """Blocks in log order, as streams in the order in which they start."""
+    streams: dict[str, tuple[list[Event], list[bytes]]] = {}
+    for stream, entries, leaves in blocks:
+        events, packed = streams.setdefault(stream, ([], []))
+        events += decode_entries(entries.split(b"\n"))
+        packed.append(leaves)
+    return [(events, b"".join(packed)) for events, packed in streams.values()]
 
 
 def with_bodies(database: Database, wanted: Sequence[list[int]]) -> Iterator[dict[int, bytes]]:
@@ -116,4 +112,5 @@ def with_bodies(database: Database, wanted: Sequence[list[int]]) -> Iterator[dic
 def find_event(database: Database, position: int) -> Event | None:
     """The event at a position, where a database may hold only part of a log."""
     with database.session() as session:
-        return next(iter(decode_entries(session.entries("WHERE position = ?", position))), None)
+        entry = entry_at(session, position)
+    return None if entry is None else decode_entry(entry)

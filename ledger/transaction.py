@@ -11,11 +11,12 @@ from ledger.content import SLOTS_PER_ENTRY
 from ledger.drafts import Draft
 from ledger.errors import Unavailable
 from ledger.events import ENTRY_BYTES, REGISTRY_STREAM, Event, encode_entry
-from ledger.merkle import leaf_hash
+from ledger.merkle import leaf_hashes
 from ledger.registry import Principal, Registry
 from ledger.registry_policy import check_registry_event
 from ledger.run import Run, fold
 from ledger.run_policy import check_run_command
+from ledger.storage.blocks import block_rows
 from ledger.storage.database import Row, Session
 from ledger.storage.log import Head
 from ledger.streams import load_runs
@@ -41,7 +42,7 @@ class Committed(msgspec.Struct):
     """What a command came to: its last event, and the run and registry just after it."""
 
     event: Event
-    entry: bytes
+    leaf: bytes
     registry: Registry
     run: Run | None
     bodies: dict[int, bytes]
@@ -67,6 +68,7 @@ class Transaction:
         self.size = head.size
         self.time = head.time
         self.rows: list[Row] = []
+        self.leaves: list[bytes] = []
         self.bodies: dict[int, bytes] = {}
         self.erased: list[int] = []
         self.changed: dict[str, tuple[Run | None, Run]] = {}
@@ -115,56 +117,60 @@ class Transaction:
 
     def append(self, *parts: tuple[str, Sequence[Draft]], erasing: Sequence[int] = ()) -> None:
         """Append one command's events, given by stream, if policy allows. `erasing` names slots of content."""
-        position, actor, time = self.size, self._caller.id, self.now
-        end = position + sum(len(drafts) for _, drafts in parts)
-        registry, run, changed = self.registry, None, []
+        size, registry, run = self.size, self.registry, None
+        end = size + sum([len(drafts) for _, drafts in parts])
         rows: list[Row] = []
+        leaves: list[bytes] = []
         bodies: dict[int, bytes] = {}
+        changed = []
         for stream, drafts in parts:
             before = self._runs.get(stream)
             version = registry.version if stream == REGISTRY_STREAM else before.version if before else 0
-            events, entries, token = [], [], self._caller.token
-            for event, parts_of_event in drafts:
-                position, version = position + 1, version + 1
-                event = replace(
-                    event,
-                    position=position,
-                    stream=stream,
-                    version=version,
-                    time=time,
-                    actor=actor,
-                    end=end,
-                    token=token,
-                )
-                entry, token = encode_entry(event), None
-                if len(entry) > ENTRY_BYTES:
-                    raise Invalid(
-                        f"the identifiers of one event take {len(entry):,} bytes; the limit is {ENTRY_BYTES:,}"
-                    )
-                events.append(event)
-                entries.append(entry)
-                rows.append((position, stream, version, entry, leaf_hash(entry)))
-                if parts_of_event:
-                    bodies.update(enumerate(parts_of_event, position * SLOTS_PER_ENTRY))
+            events = self._place(drafts, stream, size, version, end, bodies)
+            entries = list(map(encode_entry, events))
+            if (longest := max(map(len, entries))) > ENTRY_BYTES:
+                raise Invalid(f"the identifiers of one event take {longest:,} bytes; the limit is {ENTRY_BYTES:,}")
+            leaves += (own := leaf_hashes(entries))
+            rows += block_rows(stream, size + 1, version + 1, entries, packed := b"".join(own))
+            size += len(events)
             if stream == REGISTRY_STREAM:
                 registry = registry.copy()
-                for event, entry in zip(events, entries, strict=True):
+                for event, leaf in zip(events, own, strict=True):
                     check_registry_event(registry, self._actor, event)
-                    registry.apply(event, entry, bodies)
+                    registry.apply(event, leaf, bodies)
             else:
                 check_run_command(registry, self.actor, before, events)
-                run = fold(registry, before, events, entries)
+                run = fold(registry, before, events, packed)
                 changed.append((before, run))
 
-        self.size, self.time, self.registry = end, time, registry
+        self.size, self.time, self.registry = end, self.now, registry
         self._moment += _TICK
         self.rows += rows
+        self.leaves += leaves
         self.bodies |= bodies
         self.erased += erasing
         for before, after in changed:
             self._runs[after.id] = after
             self.changed[after.id] = (self.changed[after.id][0] if after.id in self.changed else before, after)
-        self._result = Committed(event, entry, registry, run, bodies)
+        self._result = Committed(events[-1], leaves[-1], registry, run, bodies)
+
+    def _place(
+        self, drafts: Sequence[Draft], stream: str, size: int, version: int, end: int, bodies: dict[int, bytes]
+    ) -> list[Event]:
+        """Give drafts their places after a position and a version, and put their content into its slots."""
+        actor, token, time, events = self._caller.id, self._caller.token, self.now, []
+        for event, parts in drafts:
+            size += 1
+            version += 1
+            events.append(
+                replace(
+                    event, position=size, stream=stream, version=version, time=time, actor=actor, end=end, token=token
+                )
+            )
+            token = None
+            if parts:
+                bodies.update(enumerate(parts, size * SLOTS_PER_ENTRY))
+        return events
 
     def _execute(self, command: Command) -> Committed | Earlier:
         self._caller, self.now, self._result = command.caller, format_time(self._moment), None

@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from ledger import merkle
-from ledger.access import no_such_run
 from ledger.checkpoints import format_proof, open_checkpoint, sign_checkpoint
 from ledger.errors import NotFound
-from ledger.events import Event, decode_entries, decode_entry
+from ledger.events import Event, decode_entry
 from ledger.notes import Signer
 from ledger.registry import Registry
 from ledger.run import Run
 from ledger.storage import log
-from ledger.storage.database import PAGE
+from ledger.storage.blocks import PAGE, entries_between, stream_entries
 from ledger.storage.log import Head
-from ledger.streams import Stream, is_run_id, load_runs, load_streams
+from ledger.streams import Stream, load_runs, stream_of
 from ledger.times import parse_time
 from sheets.errors import Invalid
 
@@ -64,7 +63,7 @@ class View:
         with self.ledger.database.session() as session:
 
             def is_later(position: int) -> bool:
-                found = decode_entry(log.entries_between(session, position - 1, position)[0]).time
+                found = decode_entry(entries_between(session, position - 1, position)[0]).time
                 return found > time if inclusive else found >= time
 
             return bisect_right(range(1, self.position + 1), False, key=is_later)
@@ -73,28 +72,26 @@ class View:
         """The event at a position."""
         return decode_entry(self.entries(position - 1, 1)[0])
 
-    def events(self, positions: list[int]) -> list[Event]:
-        """The events at several positions."""
+    def streams_ending(self, positions: list[int]) -> dict[int, str]:
+        """The stream of each command that ends at one of these positions."""
         with self.ledger.database.session() as session:
-            return decode_entries(session.entries("WHERE position = ANY(?)", positions))
+            return dict(session.rows("SELECT position, stream FROM events WHERE position = ANY(?)", positions))
 
     def entries(self, after: int, limit: int) -> list[bytes]:
         """The exact bytes of the entries that follow a position."""
         with self.ledger.database.session() as session:
-            return log.entries_between(session, min(after, self.position), min(after + limit, self.position))
+            return entries_between(session, min(after, self.position), min(after + limit, self.position))
 
     def pages(self, after: int = 0) -> Iterator[list[bytes]]:
         """All entries that follow a position, a page at a time."""
         for start in range(after, self.position, PAGE):
             yield self.entries(start, PAGE)
 
-    def stream(self, run_id: str) -> Stream:
-        """The events and entries of one run."""
+    def stream(self, run_id: str, after: int = 0) -> Stream:
+        """The events of a run that follow a version."""
         with self.ledger.database.session() as session:
-            found = load_streams(session, [run_id], self.position) if is_run_id(run_id) else []
-        if not found:
-            raise no_such_run(run_id)
-        return found[0]
+            events, leaves = stream_of(stream_entries(session, run_id, after))
+        return [event for event in events if event.position <= self.position], leaves
 
     def run(self, run_id: str) -> Run:
         """One run."""

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from ledger.checkpoints import open_checkpoint, sign_checkpoint
 from ledger.errors import Unavailable, Unproven
-from ledger.events import RestoreRecorded, decode_entries
+from ledger.events import RestoreRecorded, decode_entry
 from ledger.guard import Guard
 from ledger.keyring import Keyring
 from ledger.merkle import Frontier, tree_root
 from ledger.registry import Registry
 from ledger.run import Run
 from ledger.storage import log
+from ledger.storage.blocks import EVENTS, entry_at
 from ledger.storage.database import Database, Session
 from ledger.storage.log import Head
 from ledger.streams import catch_up
@@ -77,7 +78,7 @@ class Writer:
             return registry
         if known.history:
             last = known.history[-1]
-            if decode_entries(session.entries("WHERE position = ?", last.position)) != [last]:
+            if (entry := entry_at(session, last.position)) is None or decode_entry(entry) != last:
                 known = Registry()
         registry = catch_up(session, known, head.registry_version)
         if not known.history or any(type(event) is RestoreRecorded for event in registry.history[known.version :]):
@@ -135,7 +136,7 @@ class Writer:
         session, head = transaction.session, transaction.head
         if transaction.rows:
             frontier = Frontier(head.size, head.frontier)
-            nodes = frontier.extend([row[-1] for row in transaction.rows])
+            nodes = frontier.extend(transaction.leaves)
             signer = self._keyring.signer(transaction.registry.keys[-1])
             head = replace(
                 head,
@@ -145,7 +146,7 @@ class Writer:
                 frontier=frontier.packed(),
                 checkpoint=sign_checkpoint(signer, frontier.size, frontier.root()),
             )
-            session.insert(log.EVENTS, transaction.rows)
+            session.insert(EVENTS, transaction.rows)
             session.insert(log.CONTENTS, list(transaction.bodies.items()))
             session.insert(log.NODES, log.node_rows(nodes))
             if transaction.erased:

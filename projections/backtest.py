@@ -1,7 +1,6 @@
 """Deciding past runs under a draft sheet. Nothing is appended."""
 
 import msgspec
-from sheets.versions import unchanged_rules
 
 from ledger import content
 from ledger.content import Bodies
@@ -16,6 +15,7 @@ from projections.summary import RunFilter
 from sheets.errors import VerdictError
 from sheets.model import Sheet, Tier
 from sheets.outcomes import Facts, Outcome, Status, accept
+from sheets.versions import unchanged_rules
 
 MOST_LISTED = 1_000
 _MOST_DIFFERENCES = 20

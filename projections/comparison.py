@@ -5,11 +5,11 @@ from fractions import Fraction
 from typing import Literal
 
 import msgspec
-from sheets.versions import unchanged_rules
 
 from ledger.run import Pair, Run
 from projections.report import assessment_of
 from sheets.model import Sheet
+from sheets.versions import unchanged_rules
 
 Reason = Literal["scoring_version", "ruleset", "subject_set"]
 

@@ -8,7 +8,8 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import Any, TypeVar
 
-from ledger.storage.database import PAGE, Database
+from ledger.storage.blocks import PAGE
+from ledger.storage.database import Database
 
 T = TypeVar("T")
 

@@ -4,13 +4,13 @@ from collections import Counter
 from itertools import groupby
 
 import msgspec
-from sheets.wording import describe
 
 from ledger import content
 from ledger.content import Bodies
 from ledger.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.merkle import HASH_BYTES
 from ledger.registry import Registry
-from ledger.run import Review, Run, fold
+from ledger.run import Review, Run
 from ledger.view import View
 from projections.report import EVERYTHING, assessment_of, read_report
 from projections.scoring import Verdict
@@ -19,6 +19,7 @@ from sheets.decoding import decode_json
 from sheets.engine import Working, explain
 from sheets.model import Tier
 from sheets.outcomes import Source, Status
+from sheets.wording import describe
 
 _SOURCES: dict[Source, str] = {
     "engine": "decided by the engine",
@@ -73,24 +74,24 @@ class Replay(msgspec.Struct, frozen=True):
     conclusion: str
 
 
-def replay(view: View, run_id: str, window: slice = EVERYTHING) -> Replay:
-    """Replay a run up to the view's position. `window` picks the events to show of each step."""
-    events, entries = view.stream(run_id)
-    commands = [list(group) for _, group in groupby(events, lambda event: event.end)]
+def replay(view: View, latest: Run, window: slice = EVERYTHING) -> Replay:
+    """Replay a run as it stands in the view. `window` picks the events to show of each step."""
+    run = latest if latest.position == latest.submitted.end else view.at(latest.submitted.end).run(latest.id).copy()
+    later, leaves = view.stream(run.id, after=run.version)
+    commands: list[list[Event]] = [[run.submitted, *run.outcomes.values()]]
+    commands += [list(group) for _, group in groupby(later, lambda event: event.end)]
     shown = [event for command in commands for event in command[window]] + [command[0] for command in commands]
     bodies = view.bodies(content.slots_of(shown, "document", "detail", "reason"))
 
-    run = fold(view.registry, None, commands[0], entries[: len(commands[0])])
     narrator = _Narrator(run, view.registry, bodies)
-    steps = [narrator.step(commands[0], window)]
+    steps, done = [narrator.step(commands[0], window)], 0
     for command in commands[1:]:
-        run.apply(command, entries[run.version : run.version + len(command)])
+        run.apply(command, leaves[done : (done := done + len(command) * HASH_BYTES)])
         steps.append(narrator.step(command, window))
 
-    erased = view.at(view.head.size).stream(run_id)[0] if view.position < view.head.size else events
-    inputs = [part for part in run.submitted.content or () if not part.endswith(".name")]
-    conclusion = why(read_report(run, view.registry, view.bodies, slice(100)))
-    return Replay(run.id, steps, inputs if content.erased_before(erased) else [], conclusion)
+    erased = view.at(view.head.size).run(run.id).erasures
+    inputs = [part for part in run.submitted.content or () if erased and not part.endswith(".name")]
+    return Replay(run.id, steps, inputs, why(read_report(latest, view.registry, view.bodies, slice(100))))
 
 
 class _Narrator:

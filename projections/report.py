@@ -155,11 +155,17 @@ def assessment_of(run: Run) -> Assessment:
 
 def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:
     """The content that `build_report` shows."""
-    assessment, outcomes = assessment_of(run), run.outcomes
-    shown = [outcomes[pair] for pair in assessment.flags[window] + assessment.undecided[window] if pair in outcomes]
-    explained = [*run.decisions, *(correction.first for correction in run.corrections[window])]
-    texts = [slot for name, slot in content.slots(run.submitted).items() if name == "blocked" or name.endswith(".name")]
-    return texts + content.slots_of(shown, "detail") + content.slots_of(explained, "reason")
+    assessment, outcomes, submitted = assessment_of(run), run.outcomes, run.submitted
+    slots = []
+    if submitted.blocked or len(submitted.content or ()) > 1:
+        slots += [
+            slot for name, slot in content.slots(submitted).items() if name == "blocked" or name.endswith(".name")
+        ]
+    if pairs := assessment.flags[window] + assessment.undecided[window]:
+        slots += content.slots_of([outcomes[pair] for pair in pairs if pair in outcomes], "detail")
+    if run.decisions or run.corrections:
+        slots += content.slots_of([*run.decisions, *(change.first for change in run.corrections[window])], "reason")
+    return slots
 
 
 def read_report(run: Run, registry: Registry, read: BodyReader, window: slice = EVERYTHING) -> Report:

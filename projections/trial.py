@@ -15,14 +15,15 @@ def trial_report(parsed: ParsedSheet, submission: Submission) -> Report:
     """The report that a submission would get. What only a ledger can give, such as an id or a basis, is empty."""
     sheet, events = parsed.sheet, []
     bodies: dict[int, bytes] = {}
-    for position, (event, parts) in enumerate(draft_run(sheet, submission), 1):
-        events.append(replace(event, position=position))
+    drafts = draft_run(sheet, submission)
+    for position, (event, parts) in enumerate(drafts, 1):
+        events.append(replace(event, position=position, end=len(drafts)))
         bodies.update(enumerate(parts, position * SLOTS_PER_ENTRY))
-    submitted, *outcomes = events
+    submitted = events[0]
     assert isinstance(submitted, RunSubmitted)
     registered = SheetRegistered(
         sheet=sheet.slug, sheet_version=sheet.version, digest=parsed.digest, scoring_version=sheet.scoring_version
     )
-    run = Run(submitted, b"", SheetVersion(registered, b"", sheet))
-    run.apply(outcomes, [b""] * len(outcomes))
-    return replace(build_report(run, Registry(), bodies), basis=b"")
+    run = Run(submitted, SheetVersion(registered, b"", sheet))
+    run.apply(events, b"")
+    return replace(build_report(run, Registry(), bodies), basis=b"", position=0)

@@ -23,7 +23,8 @@ _NUMBER_LIMIT = (
 )
 _NESTING_LIMIT = f"nesting is deeper than the limit of {limits.NESTING} levels"
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_TOO_MANY_DIGITS = b"0" * (limits.NUMBER_DIGITS + 1)
+_ALL_BUT_MARKS = bytes(byte for byte in range(256) if byte not in b"{[:")
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 
 
 def parse_number(text: str) -> Decimal:
@@ -56,12 +57,14 @@ def decode_json(data: bytes) -> Any:
         raise Unreadable(_describe_malformed(data, str(error))) from None
     except UnicodeDecodeError:
         raise Unreadable("the JSON is not UTF-8 text") from None
-    if data.count(b"{") + data.count(b"[") > limits.NESTING:
+    marks = data.translate(None, _ALL_BUT_MARKS)
+    colons = marks.count(b":")
+    if len(marks) - colons > limits.NESTING:
         _check_nesting(value)
     # A dropped duplicate takes its colon with it, so equal counts prove that there was none, unless an escape
     # spelled a colon. The slow parser runs only to settle a doubt and to name the key.
-    in_doubt = data.count(b":") != encode_json(value).count(b":") or b"\\u003a" in data or b"\\u003A" in data
-    if in_doubt or _TOO_MANY_DIGITS in data.translate(_DIGITS_AS_ZEROS):
+    in_doubt = colons != encode_json(value).count(b":") or (b"\\" in data and _ESCAPED_COLON.search(data))
+    if in_doubt or _has_long_numeral(data):
         json.loads(data, object_pairs_hook=_refuse_repeats, parse_int=parse_number, parse_float=str)
     return value
 
@@ -98,6 +101,13 @@ def _describe_malformed(data: bytes, complaint: str) -> str:
         return f"not valid JSON at line {line}: NaN and Infinity are not JSON numbers"
     cause = complaint[: at.start() if at else None].removeprefix("JSON is malformed: ")
     return f"not valid JSON at line {line}: {cause[0].lower()}{cause[1:]}"
+
+
+def _has_long_numeral(data: bytes) -> bool:
+    """Whether too many digits stand in a row. Every fortieth byte is enough to rule that out for most JSON."""
+    if b"0" * (limits.NUMBER_DIGITS // 40) not in data[::40].translate(_DIGITS_AS_ZEROS):
+        return False
+    return b"0" * (limits.NUMBER_DIGITS + 1) in data.translate(_DIGITS_AS_ZEROS)
 
 
 def _check_nesting(value: Any) -> None:

@@ -28,13 +28,13 @@ ENDPOINTS = [
 
 def create_app(
     service: Service,
+    budget: BodyBudget,
     pages: Sequence[ControllerRouterHandler],
     lifespan: Lifespan,
     *,
     log_requests: bool,
 ) -> ASGIApp:
     """The API, beside the console's pages."""
-    budget = BodyBudget()
     routes = [endpoint.route(service, budget) for endpoint in ENDPOINTS]
     app = Litestar(
         [*routes, *public_routes(service, ENDPOINTS), *pages],

@@ -12,7 +12,7 @@ from litestar import Request
 from litestar.handlers import HTTPRouteHandler
 from litestar.types import ASGIApp
 
-from api.http.replies import JSON, Reply, Streamed, json_reply, problem_reply
+from api.http.replies import JSON, MULTIPART, Reply, Streamed, json_reply, problem_reply
 from api.http.requests import BodyBudget, Headers, bearer_token, idempotency_key, parse_form, parse_query
 from api.reading import Reader
 from api.service import Service
@@ -102,7 +102,7 @@ class Endpoint:
             parse_query(scope["query_string"], self.query)
         key = idempotency_key(call.headers)
         call.body = await budget.read(call.headers, request.receive)
-        if len(self.takes) > 1:
+        if call.headers.get(b"content-type") != b"application/json" and MULTIPART in self.takes:
             call.form = await call.decode(parse_form, call.headers, call.body)
         idempotency = None if key is None else (key, await call.decode(self._digest, call, scope["path"]))
         result = await self.handler(service.writes(caller, idempotency), call)

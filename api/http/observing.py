@@ -33,7 +33,8 @@ _REQUEST_SECONDS = Histogram(
     buckets=(0.002, 0.01, 0.05, 0.25, 1, 5, 30),
 )
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-_ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+_NO_SNIFF = [(b"x-content-type-options", b"nosniff")]
+_NO_SNIFF_NO_STORE = [*_NO_SNIFF, (b"cache-control", b"no-store")]
 _GIVEN_ID = re.compile(rb"[A-Za-z0-9-]{8,64}")
 _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 _encode = msgspec.json.Encoder().encode
@@ -63,7 +64,8 @@ class Observed:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", request_id), *_ALWAYS]
+                more = _NO_SNIFF if scope["path"].startswith("/static/") else _NO_SNIFF_NO_STORE
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id), *more]
             await send(message)
 
         try:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import AsyncIterator, Generator, Iterator, Sequence
+from functools import cache
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -18,6 +19,7 @@ from sheets.errors import VerdictError
 Headers = Sequence[tuple[bytes, bytes]]
 
 JSON, JSON_LINES, TEXT, PROBLEM = "application/json", "application/jsonl", "text/plain", "application/problem+json"
+MULTIPART = "multipart/form-data"
 _PROBLEM_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
 _encode = msgspec.json.Encoder().encode
 
@@ -103,5 +105,6 @@ def problem_reply(error: Exception) -> Reply:
     return Reply(_encode(problem), PROBLEM, problem.status, _PROBLEM_HEADERS.get(problem.status, ()))
 
 
+@cache
 def _content_type(media_type: str) -> tuple[bytes, bytes]:
     return b"content-type", (f"{media_type}; charset=utf-8" if media_type.startswith("text/") else media_type).encode()

@@ -27,7 +27,7 @@ def declared_routes(*, with_demo: bool = False) -> list[Route]:
     return list(dict.fromkeys(found))
 
 
-def console_routes(service: Service, settings: Settings) -> list[HTTPRouteHandler]:
+def console_routes(service: Service, settings: Settings, budget: BodyBudget) -> list[HTTPRouteHandler]:
     """The handlers of the console and of the files that it loads."""
 
     @get("/static/{name:str}")
@@ -37,6 +37,5 @@ def console_routes(service: Service, settings: Settings) -> list[HTTPRouteHandle
         media_type = _MEDIA_TYPES.get(PurePath(name).suffix, "text/plain")
         return Reply(assets()[name], media_type, headers=[(b"cache-control", b"public, max-age=86400")])
 
-    budget = BodyBudget()
     routes = declared_routes(with_demo=settings.demo_secret is not None)
     return [static, *(route.handler(service, settings, budget) for route in routes)]

@@ -7,7 +7,7 @@ from ledger.drafts import draft
 from ledger.events import REGISTRY_STREAM, HoldPlaced, HoldReleased, PrincipalErased, RunErased, decode_entries
 from ledger.requests import HoldRequest
 from ledger.run_policy import check_no_hold
-from ledger.storage.database import stream_entries
+from ledger.storage.blocks import stream_entries
 from ledger.transaction import Command, Transaction
 
 
@@ -18,7 +18,7 @@ def erase_run(caller: Caller, run_id: str, reason: str) -> Command:
     def act(transaction: Transaction) -> None:
         require(transaction.actor, "admin")
         run = transaction.run(run_id)
-        pending = [entry for _, stream, _, entry, _ in transaction.rows if stream == run.id]
+        pending = [entry for row in transaction.rows if row[2] == run.id for entry in row[4].split(b"\n")]
         events = decode_entries(stream_entries(transaction.session, run.id) + pending)
         transaction.append((run.id, drafts), erasing=slots_of(events + transaction.registry.about(run.id)))
 

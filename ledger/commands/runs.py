@@ -18,17 +18,21 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
     """Decide the rules now, outside the lock; the command records them."""
     request, actor = submission.request, registry.principal(caller.id)
     check_may_submit(actor, request.supersedes)
-    sheet = registry.sheet(request.sheet).sheet
+    registration = registry.sheet(request.sheet)
+    sheet = registration.sheet
     drafts = draft_run(sheet, submission, actor.owner)
     run_id = _new_run_id()
 
     def act(transaction: Transaction) -> None:
         submitted, bodies = drafts[0]
         assert isinstance(submitted, RunSubmitted)
-        if transaction.registry.sheet(request.sheet).sheet.version != sheet.version:
-            raise Outdated
-        if newer := newer_version(transaction.registry, sheet.slug, sheet.version, NOW):
-            drafts[0] = replace(submitted, newer_version=newer), bodies
+        if transaction.registry is not registry or "@" in request.sheet:
+            if transaction.registry.sheet(request.sheet).leaf != registration.leaf:
+                raise Outdated
+            drafts[0] = (
+                replace(submitted, newer_version=newer_version(transaction.registry, sheet.slug, sheet.version, NOW)),
+                bodies,
+            )
         if request.supersedes is None:
             transaction.append((run_id, drafts))
             return
@@ -43,5 +47,9 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
 def _new_run_id() -> str:
     """A version 7 UUID. Ids that grow with time keep inserts at the end of the index of streams."""
     milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
-    clock, chance = f"{milliseconds:012x}", os.urandom(8).hex()
-    return f"{clock[:8]}-{clock[8:]}-7{nanoseconds >> 8:03x}-8{chance[:3]}-{chance[3:15]}"
+    digits = (
+        (milliseconds << 80 | 7 << 76 | nanoseconds >> 8 << 64 | 2 << 62 | int.from_bytes(os.urandom(7)))
+        .to_bytes(16)
+        .hex()
+    )
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"

@@ -1,7 +1,5 @@
 """Registering and retiring sheets."""
 
-from sheets.versions import check_compatible
-
 from ledger.access import Caller, require
 from ledger.drafts import draft
 from ledger.events import REGISTRY_STREAM, SheetRegistered, SheetRetired
@@ -9,6 +7,7 @@ from ledger.transaction import Command, Transaction
 from sheets.errors import Invalid
 from sheets.model import dump_sheet
 from sheets.parsing import parse_sheet
+from sheets.versions import check_compatible
 
 
 def register_sheet(caller: Caller, source: bytes) -> Command:

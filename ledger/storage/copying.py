@@ -7,6 +7,7 @@ import msgspec
 
 from ledger.errors import Conflict, Unproven
 from ledger.storage import log
+from ledger.storage.blocks import EVENTS
 from ledger.storage.database import Database, Row, Session, Table
 
 _MOST_ROWS = 4_096
@@ -25,7 +26,7 @@ def copy_ledger(
         if log.lock_head(writing).size:
             raise Conflict("that database holds a ledger already; name an empty one")
         head = log.read_head(reading)
-        tables = [log.EVENTS, log.CONTENTS, log.NODES, log.REQUESTS, *more(head.index_generation)]
+        tables = [EVENTS, log.CONTENTS, log.NODES, log.REQUESTS, *more(head.index_generation)]
         done, total = 0, 2 * sum(reading.rows(f"SELECT count(*) FROM {table.name}")[0][0] for table in tables)
         for table in tables:
             sent, found = sha256(), sha256()

@@ -1,4 +1,4 @@
-"""The tables of the log, and how they are read and written."""
+"""The tables around the events, and how they are read and written."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -6,16 +6,10 @@ import msgspec
 
 from ledger.content import ERASED
 from ledger.errors import Unproven
-from ledger.merkle import HASH_BYTES, STORED_LEVEL, Node, leaf_hash, parents, unpack
-from ledger.storage.database import IN_RANGE, PAGE, Row, Session, Table
+from ledger.merkle import STORED_LEVEL, Node, parents, unpack
+from ledger.storage.blocks import EVENTS, PAGE, leaves_between
+from ledger.storage.database import Row, Session, Table
 
-EVENTS = Table(
-    "events",
-    {"position": "int", "stream": "text", "version": "int", "entry": "bytes", "leaf": "bytes"},
-    key=("position",),
-    unique=("stream", "version"),
-    protection="append-only",
-)
 CONTENTS = Table("contents", {"slot": "int", "body": "bytes"}, key=("slot",), protection="erasable")
 NODES = Table("nodes", {"id": "int", "hash": "bytes"}, key=("id",), protection="append-only")
 REQUESTS = Table(
@@ -77,24 +71,6 @@ def write_head(session: Session, head: Head) -> None:
     session.insert(HEAD, [(1, *msgspec.structs.astuple(head))], _REPLACE_HEAD)
 
 
-def entries_between(session: Session, after: int, last: int) -> list[bytes]:
-    """The entries that follow one position, up to and including another."""
-    entries = session.entries(IN_RANGE, after, last)
-    if len(entries) != last - after:
-        raise find_damage(session, after, last)
-    return entries
-
-
-def find_damage(session: Session, after: int, last: int) -> Unproven:
-    """Say as exactly as the tables allow where a range of the log that does not add up went wrong."""
-    rows = session.rows(f"SELECT position, CAST(entry AS BLOB), leaf FROM events {IN_RANGE}", after, last)
-    sound = {position: leaf_hash(entry) == leaf for position, entry, leaf in rows}
-    for position in range(after + 1, last + 1):
-        if not sound.get(position):
-            return Unproven(f"the entry {'was altered' if position in sound else 'is missing'}", f"position {position}")
-    return Unproven("entries and their stored hashes were altered", f"positions {after + 1} to {last}")
-
-
 def read_bodies(session: Session, slots: Sequence[int]) -> dict[int, bytes]:
     """The bodies in these slots that have not been erased."""
     rows = _of_contents(session, "CAST(body AS BLOB)", slots)
@@ -141,10 +117,7 @@ def read_nodes(session: Session, size: int, nodes: Sequence[Node]) -> list[bytes
 
 
 def _tile(session: Session, after: int, last: int) -> list[list[bytes]]:
-    leaves = session.leaves(after, last)
-    if len(leaves) != (last - after) * HASH_BYTES:
-        raise find_damage(session, after, last)
-    levels = [unpack(leaves)]
+    levels = [unpack(leaves_between(session, after, last))]
     while len(levels) < STORED_LEVEL:
         levels.append(parents(levels[-1]))
     return levels

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import chain, count
 from typing import Any
 
+import msgspec
 import psycopg
 from eventsourcing.persistence import PersistenceError
 from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
@@ -13,13 +14,14 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ledger.content import ERASED
-from ledger.storage.database import IN_RANGE, LOCK_SECONDS, Database, Mode, Row, Session, Table, unavailable
+from ledger.storage.database import LOCK_SECONDS, Mode, Row, Session, Table, unavailable
+from ledger.storage.recorder import BlockRecorder
 from sheets.errors import Invalid
 
 _TYPES = {"int": "bigint", "float": "float8", "text": 'text COLLATE "C"', "bytes": "bytea"}
 _COPY_TYPES = {"int": "int8", "float": "float8", "text": "text", "bytes": "bytea"}
-_COPY_FROM_ROWS = 24
-_COPY_FROM_BYTES = 256 * 1024
+_FROM_JSON = {"int": "({})::bigint", "float": "({})::float8", "text": "{}", "bytes": "decode({}, 'base64')"}
+_COPY_FROM_ROWS, _COPY_FROM_BYTES = 100, 64 * 1024
 _SCHEMA_LOCK = 0x7665_7264_6963_74
 _BEGIN = {
     "snapshot": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -38,6 +40,8 @@ _SETTINGS = f"""
     SET statement_timeout = '60s';
     SET idle_in_transaction_session_timeout = '60s';
     SET jit = off;
+    SET enable_seqscan = off;
+    SET plan_cache_mode = force_generic_plan;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SELECT set_config(name, 'lz4', false) FROM pg_settings
         WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
@@ -69,27 +73,25 @@ class _Datastore(PostgresDatastore):
 
 
 class _Session(Session):
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+    """Round trips cost more than rows do, so BEGIN and small inserts wait, and go in a pipeline with what follows."""
+
+    def __init__(self, connection: psycopg.Connection[Any], begin: str | None) -> None:
         self._cursor = psycopg.RawCursor(connection, row_factory=psycopg.rows.tuple_row)
         self._cursor.format = psycopg.pq.Format.BINARY
-        self._held: dict[str, tuple[str, list[Any]]] = {}
+        self._begin = begin
+        self._held: dict[str, tuple[str, str]] = {}
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         try:
-            self.flush()
-            self._cursor.execute(_numbered(sql), values)
+            if self._begin or self._held:
+                with self._cursor.connection.pipeline():
+                    self.flush()
+                    self._cursor.execute(_numbered(sql), values)
+            else:
+                self._cursor.execute(_numbered(sql), values)
             return self._cursor.fetchall() if self._cursor.pgresult and self._cursor.pgresult.nfields else []
         except psycopg.Error as error:
             raise unavailable(error) from error
-
-    def entries(self, clauses: str, *values: Any) -> list[bytes]:
-        sql = f"SELECT string_agg(entry, '\\x0a') FROM (SELECT entry FROM events {clauses}) AS found"
-        joined: bytes | None = self.rows(sql, *values)[0][0]
-        return joined.split(b"\n") if joined else []
-
-    def leaves(self, after: int, last: int) -> bytes:
-        sql = f"SELECT string_agg(leaf, '') FROM (SELECT leaf FROM events {IN_RANGE}) AS found"
-        return bytes(self.rows(sql, after, last)[0][0] or b"")
 
     def scan(self, table: Table) -> Iterator[Row]:
         self.rows("SET LOCAL statement_timeout = 0")
@@ -103,24 +105,28 @@ class _Session(Session):
             return
         if table.name in self._held:
             self.flush()
-        kinds = [_COPY_TYPES[kind] for kind in table.columns.values()]
-        if not on_conflict and (len(rows) >= _COPY_FROM_ROWS or _has_large_body(table, rows)):
-            with self._cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
-                copy.set_types(kinds)
-                for row in rows:
-                    copy.write_row(row)
-            return
-        conflict = f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {on_conflict}" if on_conflict else ""
-        arrays = ", ".join(f"?::{kind}[]" for kind in kinds)
-        sql = f"INSERT INTO {table.name} SELECT * FROM unnest({arrays}){conflict}"
-        self._held[table.name] = (sql, [list(column) for column in zip(*rows, strict=True)])
+        if on_conflict or len(rows) < _COPY_FROM_ROWS:
+            # As JSON, any number of rows is one value of one prepared statement, and is encoded in one call.
+            packed = msgspec.json.encode(rows)
+            if on_conflict or len(packed) < _COPY_FROM_BYTES:
+                self._held[table.name] = _insert_sql(table, on_conflict), packed.decode()
+                return
+        if self._begin:
+            self.flush()
+        with self._cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types([_COPY_TYPES[kind] for kind in table.columns.values()])
+            for row in rows:
+                copy.write_row(row)
 
     def flush(self) -> None:
-        """Send the small inserts that were held back, as one statement: round trips cost more than rows do."""
+        """Send what was held back."""
+        if self._begin:
+            self._cursor.connection.execute(self._begin)
+            self._begin = None
         if self._held:
-            held, self._held = self._held, {}
-            steps = ", ".join(f"into_{name} AS ({sql})" for name, (sql, _) in held.items())
-            self._cursor.execute(_numbered(f"WITH {steps} SELECT"), [v for _, values in held.values() for v in values])
+            steps, values = zip(*self._held.values(), strict=True)
+            self._held.clear()
+            psycopg.RawCursor(self._cursor.connection).execute(_together(steps), values)
 
     def lock(self, sql: str) -> list[Row]:
         return self.rows(f"{sql} FOR UPDATE")
@@ -129,8 +135,18 @@ class _Session(Session):
         self.rows("UPDATE contents SET body = ? WHERE slot = ANY(?)", ERASED, slots)
 
 
-def _has_large_body(table: Table, rows: Sequence[Row]) -> bool:
-    return table.protection == "erasable" and any(len(row[-1]) >= _COPY_FROM_BYTES for row in rows)
+@lru_cache(64)
+def _insert_sql(table: Table, on_conflict: str) -> str:
+    cells = ", ".join(
+        _FROM_JSON[kind].format(f"cells ->> {place}") for place, kind in enumerate(table.columns.values())
+    )
+    source = f"SELECT {cells} FROM jsonb_array_elements(?::jsonb) AS cells"
+    return f"INSERT INTO {table.name} {source}{table.upsert(on_conflict)}"
+
+
+@lru_cache(256)
+def _together(statements: tuple[str, ...]) -> bytes:
+    return _numbered(f"WITH {', '.join(f'step{place} AS ({sql})' for place, sql in enumerate(statements))} SELECT")
 
 
 @lru_cache(512)
@@ -140,7 +156,7 @@ def _numbered(sql: str) -> bytes:
     return (first + "".join(f"${next(numbers)}{piece}" for piece in rest)).encode()
 
 
-class PostgresDatabase(Database, PostgresApplicationRecorder):
+class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
     """A ledger in the current schema of a database. The row in `head` is the write lock."""
 
     def __init__(self, url: str, standby: bool = False) -> None:
@@ -154,10 +170,8 @@ class PostgresDatabase(Database, PostgresApplicationRecorder):
     def session(self, mode: Mode = "read") -> Iterator[Session]:
         try:
             with self.datastore.get_connection() as connection:
-                session = _Session(connection)
+                session = _Session(connection, _BEGIN.get(mode))
                 try:
-                    if mode != "read":
-                        session.rows(_BEGIN[mode])
                     yield session
                     if mode != "read":
                         session.rows("COMMIT")

@@ -4,9 +4,10 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
+from threading import Lock
 from typing import IO, Any
 
 import msgspec
@@ -15,7 +16,8 @@ from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteConnection, SQ
 
 from ledger.errors import Unavailable
 from ledger.files import locked
-from ledger.storage.database import IN_RANGE, LOCK_SECONDS, Database, Mode, Row, Session, Table, unavailable
+from ledger.storage.database import LOCK_SECONDS, Mode, Row, Session, Table, unavailable
+from ledger.storage.recorder import BlockRecorder
 
 _TYPES = {"int": "INTEGER", "float": "REAL", "text": "TEXT", "bytes": "BLOB"}
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
@@ -60,26 +62,16 @@ class _Session(Session):
         except sqlite3.Error as error:
             raise unavailable(error) from error
 
-    def entries(self, clauses: str, *values: Any) -> list[bytes]:
-        sql = f"SELECT CAST(group_concat(entry, char(10)) AS BLOB) FROM (SELECT entry FROM events {clauses})"
-        joined: bytes | None = self.rows(sql, *values)[0][0]
-        return joined.split(b"\n") if joined else []
-
-    def leaves(self, after: int, last: int) -> bytes:
-        sql = f"SELECT group_concat(hex(leaf), '') FROM (SELECT leaf FROM events {IN_RANGE})"
-        return bytes.fromhex(self.rows(sql, after, last)[0][0] or "")
-
     def scan(self, table: Table) -> Iterator[Row]:
         columns = ", ".join(f"CAST({name} AS {_TYPES[kind]})" for name, kind in table.columns.items())
         return self._cursor.execute(f"SELECT {columns} FROM {table.name} ORDER BY {', '.join(table.key)}")
 
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
-        conflict = f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {on_conflict}" if on_conflict else ""
         done = 0
         while left := len(rows) - done:
             # Few statements, since each gives up the GIL, and few shapes of statement, so that all stay prepared.
             count = left if left < 32 else min(left // 32 * 32, 512)
-            sql = _insert_sql(table.name, len(table.columns), count, conflict)
+            sql = _insert_sql(table, count, on_conflict)
             self._cursor.execute(sql, list(chain.from_iterable(rows[done : done + count])))
             done += count
 
@@ -93,13 +85,16 @@ class _Session(Session):
 
 
 @lru_cache(1024)
-def _insert_sql(table: str, width: int, count: int, conflict: str) -> str:
+def _insert_sql(table: Table, count: int, on_conflict: str) -> str:
     # OR FAIL spares SQLite a journal for each statement: any fault rolls back the whole transaction anyway.
-    return f"INSERT OR FAIL INTO {table} VALUES {', '.join(['(' + ', '.join('?' * width) + ')'] * count)}{conflict}"
+    row = f"({', '.join('?' * len(table.columns))})"
+    return f"INSERT OR FAIL INTO {table.name} VALUES {', '.join([row] * count)}{table.upsert(on_conflict)}"
 
 
-class SQLiteDatabase(Database, SQLiteApplicationRecorder):
+class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
     """A ledger in one file, in WAL mode. `claim` is a lock on its folder, which is let go on close."""
+
+    embedded = True
 
     def __init__(self, path: Path, claim: IO[bytes] | None = None) -> None:
         datastore = SQLiteDatastore(str(path))
@@ -107,6 +102,7 @@ class SQLiteDatabase(Database, SQLiteApplicationRecorder):
         super().__init__(datastore, "events")
         self.path = path
         self._claim = claim
+        self._writing = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SQLiteDatabase, (self.path,)
@@ -114,8 +110,7 @@ class SQLiteDatabase(Database, SQLiteApplicationRecorder):
     @contextmanager
     def session(self, mode: Mode = "read") -> Iterator[Session]:
         try:
-            # SQLite itself orders writers. The pool's own writer lock would make readers wait behind them.
-            connection = self.datastore.pool.get_connection()
+            connection = self._borrow(mode)
             try:
                 cursor = connection.cursor().sqlite_cursor
                 if mode != "read":
@@ -126,9 +121,23 @@ class SQLiteDatabase(Database, SQLiteApplicationRecorder):
                 try:
                     connection.rollback()
                 finally:
-                    self.datastore.pool.put_connection(connection)
+                    self._writing.release() if mode == "write" else self.datastore.pool.put_connection(connection)
         except (sqlite3.Error, PersistenceError) as error:
             raise unavailable(error) from error
+
+    def _borrow(self, mode: Mode) -> SQLiteConnection:
+        # The pool's own writer lock would make readers wait behind writers.
+        if mode != "write":
+            return self.datastore.pool.get_connection()
+        connection = self._writer
+        if not self._writing.acquire(timeout=LOCK_SECONDS):
+            raise Unavailable("the database is busy with another write")
+        return connection
+
+    @cached_property
+    def _writer(self) -> SQLiteConnection:
+        """All writes share a connection, since each would empty the page cache of any other."""
+        return self.datastore.pool.get_connection()
 
     def table_names(self) -> set[str]:
         with self.session() as session:

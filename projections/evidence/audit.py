@@ -19,6 +19,7 @@ from ledger.access import Caller, check_credential
 from ledger.content import Bodies
 from ledger.errors import Unproven
 from ledger.events import OPERATOR, Event, RuleOutcomeRecorded, RunSubmitted, RunSuperseded
+from ledger.merkle import HASH_BYTES, unpack
 from ledger.registry import Principal, Registry
 from ledger.registry_policy import check_registry_event
 from ledger.run import Run, fold
@@ -40,7 +41,7 @@ def audit_registry(stream: Stream, bodies: Bodies, *, whole: bool) -> Registry:
     """Fold the registry, checking each event. `whole` says that none may be left out."""
     registry = Registry()
     first = None
-    for event, entry in zip(*stream, strict=True):
+    for event, leaf in zip(stream[0], unpack(stream[1]), strict=True):
         first = first if first and first.end == event.end else event
         with blame(f"position {event.position}"):
             if event.version <= registry.version or (whole and event.version != registry.version + 1):
@@ -49,7 +50,7 @@ def audit_registry(stream: Stream, bodies: Bodies, *, whole: bool) -> Registry:
                 raise Unproven("the ledger's first event is missing")
             _check_digests(event, bodies)
             check_registry_event(registry, None if event.actor == OPERATOR else _actor(registry, first), event)
-            registry.apply(event, entry, bodies)
+            registry.apply(event, leaf, bodies)
     if not registry.keys:
         raise Unproven("the ledger's first event is missing")
     return registry
@@ -59,15 +60,15 @@ def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts:
     """Check what a run's entries alone can show, and return the run."""
     run = None
     with blame(f"run {stream[0][0].stream}"):
-        for command, entries in _commands(stream):  # Step 1
+        for command, leaves in _commands(stream):  # Step 1
             first = command[0]
             with blame(f"position {first.position}"):
                 _check_outcomes(registry, run, command)  # Step 2
                 check_run_command(registry, _actor(registry, first), run, command)  # Step 3
                 if run is None:
-                    run = fold(registry, None, command, entries)
+                    run = fold(registry, None, command, leaves)
                 else:
-                    run.apply(command, entries)
+                    run.apply(command, leaves)
                 _check_succession(run, first, find)
     assert run is not None
     counts.events += len(stream[0])
@@ -87,7 +88,7 @@ def audit_content(run: Run, events: list[Event], bodies: Bodies, counts: AuditCo
 
 
 def _commands(stream: Stream) -> Iterator[Stream]:
-    events, entries = stream
+    events, leaves = stream
     start = 0
     for end, group in groupby(events, _end_of):
         command = list(group)
@@ -97,7 +98,7 @@ def _commands(stream: Stream) -> Iterator[Stream]:
         unbroken = [event.position for event in command] == list(range(first.position, last.position + 1))
         if not (in_order and unbroken and (last.position == end or type(last) is RunSuperseded)):
             raise Unproven("an event of the run is missing or out of order", f"position {first.position}")
-        yield command, entries[start : (start := start + len(command))]
+        yield command, leaves[start * HASH_BYTES : (start := start + len(command)) * HASH_BYTES]
 
 
 def _actor(registry: Registry, first: Event) -> Principal:

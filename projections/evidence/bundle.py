@@ -15,7 +15,7 @@ from ledger.merkle import subtrees
 from ledger.notes import to_base64
 from ledger.registry import Registry
 from ledger.run import Run, fold_until
-from ledger.storage.database import PAGE, stream_entries
+from ledger.storage.blocks import PAGE, stream_entries
 from ledger.streams import Stream, streams_starting, with_bodies
 from ledger.view import View
 from projections.evidence import format
@@ -38,8 +38,8 @@ def run_bundle(view: View, run_id: str, since: int | None = None) -> Iterator[by
     stream = view.stream(run_id)
     writer = _Writer(view, since)
     needed = {event.position for event in _registry_for(view.registry, stream[0])}
-    placed = [pair for pair in _registry_entries(view) if pair[0] in needed]
-    placed += [(event.position, entry) for event, entry in zip(*stream, strict=True)]
+    placed = [pair for pair in _placed(view, events.REGISTRY_STREAM, view.registry.history) if pair[0] in needed]
+    placed += _placed(view, run_id, stream[0])
     return writer.write(sorted(placed), view.head.size, [[stream]], lambda _: True, run=run_id, chosen=None)
 
 
@@ -48,7 +48,7 @@ def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> It
     writer = _Writer(view, since)
     before = view.at(view.head.size).last_position_by(chosen.start, inclusive=False) if chosen.start else 0
     last = view.last_position_by(chosen.end) if chosen.end else view.position
-    placed = [pair for pair in _registry_entries(view) if pair[0] < before]
+    placed = [pair for pair in _placed(view, events.REGISTRY_STREAM, view.registry.history) if pair[0] < before]
 
     def pages() -> Iterator[list[Stream]]:
         for after in range(before, last, PAGE):
@@ -182,10 +182,11 @@ def _check_whole(stream: list[Event], bodies: content.Bodies) -> None:
         raise _gone_meanwhile()
 
 
-def _registry_entries(view: View) -> list[tuple[int, bytes]]:
+def _placed(view: View, stream: str, known: list[Event]) -> list[tuple[int, bytes]]:
+    """The position and the entry of each of a stream's events that the view has."""
     with view.ledger.database.session() as session:
-        entries = stream_entries(session, events.REGISTRY_STREAM)
-    return [(event.position, entry) for event, entry in zip(view.registry.history, entries, strict=False)]
+        entries = stream_entries(session, stream)
+    return [(event.position, entry) for event, entry in zip(known, entries, strict=False)]
 
 
 def _registry_for(registry: Registry, run: list[Event]) -> Iterator[Event]:

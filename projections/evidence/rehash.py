@@ -5,7 +5,8 @@ from functools import partial
 from ledger.errors import Unproven
 from ledger.merkle import STORED_LEVEL, Frontier, leaf_hashes, parents
 from ledger.storage import log
-from ledger.storage.database import PAGE, Database
+from ledger.storage.blocks import PAGE, entries_between, find_damage, leaves_between
+from ledger.storage.database import Database
 from projections.pages import Progress, map_pages, no_progress
 
 
@@ -27,9 +28,9 @@ def _hash_page(size: int, database: Database, after: int) -> tuple[list[bytes], 
     """The hashes of a page's whole tiles, and the leaves that are left over."""
     last = min(after + PAGE, size)
     with database.session() as session:
-        hashes = leaf_hashes(log.entries_between(session, after, last))
-        if b"".join(hashes) != session.leaves(after, last):
-            raise log.find_damage(session, after, last)
+        hashes = leaf_hashes(entries_between(session, after, last))
+        if b"".join(hashes) != leaves_between(session, after, last):
+            raise find_damage(session, after, last)
     leaves = hashes[len(hashes) >> STORED_LEVEL << STORED_LEVEL :]
     for _ in range(STORED_LEVEL):
         hashes = parents(hashes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import groupby
 from pathlib import Path
 
 import msgspec
@@ -13,9 +14,9 @@ from ledger.events import REGISTRY_STREAM, Event, RunSubmitted, decode_entries
 from ledger.merkle import HASH_BYTES, Frontier, leaf_hashes, subtrees
 from ledger.notes import from_base64
 from ledger.storage import log
+from ledger.storage.blocks import EVENTS, block_rows
 from ledger.storage.database import Database, Table
 from ledger.storage.sqlite import SQLiteDatabase
-from ledger.streams import Stream
 from projections.evidence import format
 from projections.evidence.archive import Archive
 from projections.evidence.format import ContentLine
@@ -23,12 +24,11 @@ from projections.evidence.sequence import blame, check_sequence
 from sheets.errors import quoted
 
 # Unlike a ledger's, these tables take repeats, so that the audit can say what is wrong with them.
-_EVENTS = Table(
-    "events",
-    {"position": "int", "stream": "text", "version": "int", "entry": "bytes"},
-    key=("position",),
-    indexes={"stream": "(stream, version)"},
-)
+_EVENTS = Table("events", EVENTS.columns, EVENTS.key, indexes={"stream": "(stream, version)"})
+_BLOCKS_AT = """
+    SELECT first, entries FROM events
+    WHERE position IN (SELECT (SELECT min(position) FROM events WHERE position >= value) FROM json_each(?))
+"""
 _CONTENTS = Table("contents", log.CONTENTS.columns, key=("slot",))
 _decode_content = msgspec.json.Decoder(ContentLine).decode
 
@@ -38,7 +38,7 @@ class Unpacked:
 
     def __init__(self, archive: Archive, database: Database, earlier_size: int) -> None:
         self.database = database
-        self.registry: Stream = ([], [])
+        self.registry_entries: list[bytes] = []
         self.registry_bodies: dict[int, bytes] = {}
         self.entries = self.parts = self.submissions = self.first_submission = 0
         self.unbroken_from = 1
@@ -58,22 +58,29 @@ class Unpacked:
             previous = events[-1]
             if previous.end > checkpoint.size:
                 raise Unproven("the entry is past the checkpoint", f"position {previous.position}")
-            self._hash(events, leaf_hashes(entries))
-            self._store(events, entries)
+            leaves = leaf_hashes(entries)
+            self._hash(events, leaves)
+            self._store(events, entries, leaves)
         self._skip_to(checkpoint.size)
         if next(self._gaps, None) is not None or self._frontier.root() != checkpoint.root:
             raise Unproven("they do not hash to the signed root: one was altered, added or left out", format.ENTRIES)
 
     def read_content(self) -> None:
         """File each piece of content under the slot that its entry gives it."""
-        registry_positions = {event.position for event in self.registry[0]}
+        registry_positions = {event.position for event in decode_entries(self.registry_entries)}
         for batch in self._archive.batches(format.CONTENT):
             try:
                 lines = list(map(_decode_content, batch))
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 raise Unproven("a line is malformed", format.CONTENT) from None
             with self.database.session("write") as session:
-                found = session.entries("WHERE position = ANY(?)", [line.position for line in lines])
+                positions = {line.position for line in lines}
+                found = [
+                    entry
+                    for first, entries in session.rows(_BLOCKS_AT, msgspec.json.encode(positions).decode())
+                    for position, entry in enumerate(entries.split(b"\n"), first)
+                    if position in positions
+                ]
                 slots = {event.position: content.slots(event) for event in decode_entries(found)}
                 rows = []
                 for line in lines:
@@ -112,19 +119,22 @@ class Unpacked:
         if self._frontier.size == self._earlier_size:
             self.earlier_root = self._frontier.root()
 
-    def _store(self, events: list[Event], entries: list[bytes]) -> None:
-        rows = []
-        for event, entry in zip(events, entries, strict=True):
-            rows.append((event.position, event.stream, event.version, entry))
-            if event.stream == REGISTRY_STREAM:
-                self.registry[0].append(event)
-                self.registry[1].append(entry)
-            elif type(event) is RunSubmitted:
+    def _store(self, events: list[Event], entries: list[bytes], leaves: list[bytes]) -> None:
+        rows, start = [], 0
+        for _, neighbours in groupby(enumerate(events), lambda at: (at[1].stream, at[1].end, at[1].position - at[0])):
+            first, stop = events[start], start + len(list(neighbours))
+            rows += block_rows(
+                first.stream, first.position, first.version, entries[start:stop], b"".join(leaves[start:stop])
+            )
+            if first.stream == REGISTRY_STREAM:
+                self.registry_entries += entries[start:stop]
+            elif type(first) is RunSubmitted:
                 self.submissions += 1
-                self.first_submission = self.first_submission or event.position
+                self.first_submission = self.first_submission or first.position
+            start = stop
         with self.database.session("write") as session:
             session.insert(_EVENTS, rows)
-        self.entries += len(rows)
+        self.entries += len(events)
 
 
 @contextmanager

@@ -28,7 +28,7 @@ from ledger.notes import Verifier
 from ledger.registry import Registry
 from ledger.run import fold_until
 from ledger.storage.database import Database
-from ledger.streams import find_event, streams_starting, with_bodies
+from ledger.streams import find_event, stream_of, streams_starting, with_bodies
 from projections.evidence import format
 from projections.evidence.archive import Archive, open_archive
 from projections.evidence.audit import audit_content, audit_entries, audit_registry
@@ -60,7 +60,9 @@ def verify_bundle(
         with unpack(archive, checkpoint, Path(scratch), earlier.size if earlier else 0) as unpacked:  # Step 2
             grown = earlier is not None and _check_grown(manifest, unpacked, earlier, checkpoint)  # Step 3
             _check_extent(manifest, unpacked, checkpoint)  # Step 4
-            registry = audit_registry(unpacked.registry, unpacked.registry_bodies, whole=manifest.kind == "period")
+            registry = audit_registry(
+                stream_of(unpacked.registry_entries), unpacked.registry_bodies, whole=manifest.kind == "period"
+            )
             if registry.keys[-1] != str(key):
                 raise Unproven("it is signed by a key that the ledger was not using then", "checkpoint")
             counts = AuditCounts(parts=len(unpacked.registry_bodies))

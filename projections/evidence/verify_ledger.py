@@ -13,13 +13,14 @@ from ledger import content
 from ledger.application import Ledger
 from ledger.checkpoints import follow_rotations, open_checkpoint
 from ledger.errors import Unproven
-from ledger.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased, decode_entries
+from ledger.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased
 from ledger.growth import check_growth
 from ledger.notes import Verifier
 from ledger.registry import Registry
 from ledger.storage import log
-from ledger.storage.database import PAGE, Database, Row, stream_entries
-from ledger.streams import find_event, load_runs, load_streams, streams_starting, with_bodies
+from ledger.storage.blocks import PAGE, entries_between, stream_entries
+from ledger.storage.database import Database, Row
+from ledger.streams import find_event, load_runs, load_streams, stream_of, streams_starting, with_bodies
 from ledger.view import View
 from projections.evidence.audit import audit_content, audit_entries, audit_registry
 from projections.evidence.outcome import AuditCounts, Verification, on_trust
@@ -42,7 +43,7 @@ def verify_ledger(
         last_row = session.rows("SELECT max(position) FROM events")[0][0] or 0
         entries = stream_entries(session, REGISTRY_STREAM)
         try:
-            events = decode_entries(entries)
+            events, leaves = stream_of(entries)
         except Unproven:
             rehash(database, head.size)
             raise
@@ -59,7 +60,7 @@ def verify_ledger(
         raise Unproven("the entry was added without a checkpoint", f"position {checkpoint.size + 1}")
 
     def audit() -> tuple[View, AuditCounts]:
-        view = View(ledger, head, audit_registry((events, entries), bodies, whole=True), head.size)
+        view = View(ledger, head, audit_registry((events, leaves), bodies, whole=True), head.size)
         counts = _audit_runs(view, stored_tallies, lambda done, total: progress(total + 9 * done, 10 * total))
         _check_registry_content(view, bodies)
         counts.parts += len(bodies)
@@ -117,7 +118,7 @@ def _audit_runs(view: View, stored_tallies: dict[Row, int], progress: Progress) 
 def _audit_page(registry: Registry, at: int, database: Database, after: int) -> tuple[AuditCounts, Tallies]:
     start, last = max(after - 1, 0), min(after + PAGE, at)
     with database.session() as session:
-        for position, event in enumerate(check_sequence(None, log.entries_between(session, start, last)), start + 1):
+        for position, event in enumerate(check_sequence(None, entries_between(session, start, last)), start + 1):
             if event.position != position or (position == at and event.end != at):
                 raise Unproven("the entry is not where it says it is", f"position {position}")
         streams = streams_starting(session, after, at)

@@ -40,18 +40,20 @@ def each_summary(view: View, chosen: RunFilter) -> Iterator[Summary]:
 
 
 def each_batch(view: View, chosen: RunFilter, size: int = 200) -> Iterator[list[Run]]:
-    """The same runs, folded, a few at a time. A long run comes with few others."""
-    summaries = each_summary(view, chosen)
-    while True:
-        batch: list[Summary] = []
-        for summary in islice(summaries, size):
-            batch.append(summary)
-            if summary.position - batch[0].position > 100 * size:
-                break
-        if not batch:
-            return
-        runs = view.runs([summary.id for summary in batch])
-        yield [runs[summary.id] for summary in batch]
+    """The same runs, folded, a few at a time. A run that starts long shares its batch with no other long one."""
+    batch: list[Summary] = []
+    for summary in each_summary(view, chosen):
+        if len(batch) == size or (batch and summary.position - batch[0].position > 100 * size):
+            yield _folded(view, batch)
+            batch = []
+        batch.append(summary)
+    if batch:
+        yield _folded(view, batch)
+
+
+def _folded(view: View, batch: list[Summary]) -> list[Run]:
+    runs = view.runs([summary.id for summary in batch])
+    return [runs[summary.id] for summary in batch]
 
 
 class _Listing:

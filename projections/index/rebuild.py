@@ -13,8 +13,9 @@ from ledger.errors import Conflict
 from ledger.events import REGISTRY_STREAM, decode_entry
 from ledger.registry import Registry
 from ledger.run import fold
-from ledger.storage.database import PAGE, Database, Row, Session
-from ledger.storage.log import entries_between, lock_head, read_head, write_head
+from ledger.storage.blocks import PAGE, entries_between
+from ledger.storage.database import Database, Row, Session
+from ledger.storage.log import lock_head, read_head, write_head
 from ledger.streams import catch_up, load_runs, streams_starting
 from projections.index.tables import REBUILDS, RUNS, TABLES, TALLIES, Tallies, add_tallies, index_row, update_index
 from projections.pages import Progress, map_pages, no_progress
@@ -75,7 +76,7 @@ def index_page(registry: Registry, at: int, database: Database, after: int) -> t
     with database.session() as session:
         streams = streams_starting(session, after, at)
     tallies: Tallies = Counter()
-    return [index_row(tallies, fold(registry, None, events, entries)) for events, entries in streams], tallies
+    return [index_row(tallies, fold(registry, None, events, leaves)) for events, leaves in streams], tallies
 
 
 def _apply_changes(session: Session, registry: Registry, generation: int, done: int, last: int) -> int:

@@ -134,7 +134,7 @@ def edited(sql):
 
 
 DAMAGE = {
-    "entry": edited("UPDATE events SET entry = replace(entry, 'pass', 'fail')"),
+    "entry": edited("UPDATE events SET entries = replace(entries, 'pass', 'fail')"),
     "document": edited("UPDATE contents SET body = body || 'x' WHERE slot = (SELECT max(slot) FROM contents)"),
     "index": edited("UPDATE runs_0 SET verdict = 'honey'"),
     "headless": edited("DELETE FROM head"),

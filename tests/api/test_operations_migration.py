@@ -84,7 +84,7 @@ def test_a_ledger_that_does_not_verify_is_not_migrated(lite, target):
     lite.admin.submit(MEMO, CLEAN)
     with closing(sqlite3.connect(lite.folder.sqlite_path)) as database:
         database.executescript(
-            "DROP TRIGGER events_no_update; UPDATE events SET entry = replace(entry, 'pass', 'fail')"
+            "DROP TRIGGER events_no_update; UPDATE events SET entries = replace(entries, 'pass', 'fail')"
         )
     assert verdict("migrate", *folder_flags(target)).exit_code == 1
     assert "no ledger" in verdict("verify", *folder_flags(target)).output

@@ -57,10 +57,10 @@ def test_the_role_can_sign_in_to_the_console_and_out(limited):
 @pytest.mark.parametrize(
     "statement",
     [
-        "UPDATE events SET entry = ''",
+        "UPDATE events SET entries = ''",
         "DELETE FROM events",
         "TRUNCATE events",
-        "INSERT INTO events SELECT * FROM events ON CONFLICT (position) DO UPDATE SET entry = ''",
+        "INSERT INTO events SELECT * FROM events ON CONFLICT (position) DO UPDATE SET entries = ''",
         "UPDATE contents SET body = 'other text'",
         "UPDATE contents SET slot = -slot",
         "DELETE FROM contents",

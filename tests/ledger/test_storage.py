@@ -84,9 +84,9 @@ def test_proofs_hold_across_tiles(ledger):
 @pytest.mark.parametrize(
     "statement",
     [
-        "UPDATE events SET version = 99 WHERE position = 2",
-        "DELETE FROM events WHERE position = 2",
-        "UPDATE contents SET body = (SELECT entry FROM events WHERE position = 1)",
+        "UPDATE events SET version = 99 WHERE position = 3",
+        "DELETE FROM events WHERE position = 3",
+        "UPDATE contents SET body = (SELECT entries FROM events WHERE position = 3)",
         "DELETE FROM contents",
     ],
 )
@@ -105,11 +105,10 @@ def test_the_key_does_not_sign_on_top_of_an_altered_head(ledger):
 
 def test_eventsourcing_reads_the_log_and_cannot_write_around_the_tree(ledger):
     run = ledger.execute(submission(ledger)).run
+    ledger.execute(reviews.decide(ledger.admin, run.id, DecisionRequest("reject", run.basis, "no")))
     notifications = ledger.notification_log.select(start=5, limit=9)
-    assert [(n.id, n.originator_id, n.originator_version) for n in notifications] == [
-        (4 + v, run.id, v) for v in range(1, 10)
-    ]
-    assert [item.event.version for item in ledger.events.get(run.id, gt=2, lte=5, desc=True, limit=2)] == [5, 4]
+    assert [(n.id, n.originator_id, n.originator_version) for n in notifications] == [(13, run.id, 1), (14, run.id, 10)]
+    assert [len(events) for events, _ in ledger.events.get(run.id, desc=True)] == [1, 9]
     with pytest.raises(ProgrammingError):
         ledger.recorder.insert_events(notifications)
 

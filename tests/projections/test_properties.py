@@ -84,8 +84,9 @@ def changed(outcomes, place, status):
 
 def run_of(sheet, outcomes):
     registered = SheetRegistered(sheet="s", sheet_version=sheet.version, digest=b"", scoring_version=1)
-    run = Run(RunSubmitted(sheet="s", sheet_version=sheet.version), b"", SheetVersion(registered, b"", sheet))
-    run.apply([draft_outcome(outcome)[0] for outcome in outcomes], [b""] * len(outcomes))
+    submitted = RunSubmitted(sheet="s", sheet_version=sheet.version, end=len(outcomes))
+    run = Run(submitted, SheetVersion(registered, b"", sheet))
+    run.apply([submitted, *(draft_outcome(outcome)[0] for outcome in outcomes)], b"")
     return run
 
 

@@ -57,7 +57,7 @@ def _read_lines(ledger: Ledger, body: bytes, whole: Idempotency) -> list[tuple[S
 
 def _items(ledger: Ledger, outcomes: list[Committed | Earlier | Exception]) -> list[BatchItem]:
     earlier = [outcome.position for outcome in outcomes if isinstance(outcome, Earlier)]
-    ids = {event.position: event.stream for event in ledger.view().events(earlier)} if earlier else {}
+    ids = ledger.view().streams_ending(earlier) if earlier else {}
     items = []
     for outcome in outcomes:
         if isinstance(outcome, Earlier):

@@ -4,7 +4,7 @@ import msgspec
 
 from api.http.endpoint import Call, reads, writes
 from api.http.queries import AtQuery, PageQuery
-from api.http.replies import JSON, Reply, attachment
+from api.http.replies import JSON, MULTIPART, Reply, attachment
 from api.reading import Reader
 from api.writing import Writes
 from ledger.access import RUN_READERS
@@ -33,7 +33,7 @@ class ComparisonQuery(AtQuery, frozen=True, kw_only=True):
     before: str | None = None
 
 
-@writes("POST", "/v1/runs", "submitter", "approver", takes={JSON: RunRequest, "multipart/form-data": RunForm})
+@writes("POST", "/v1/runs", "submitter", "approver", takes={JSON: RunRequest, MULTIPART: RunForm})
 async def submit_run(writer: Writes, call: Call) -> Report:
     """Submit a document, outcomes or a tool's report. An approver may only submit a run that supersedes another."""
     if call.form is None:

@@ -19,50 +19,67 @@ def sql(stored_story):
     return run
 
 
-def entry_at(sql, position):
-    return sql("SELECT entry FROM events WHERE position = ?", position)[0][0]
+def edit(sql, position, change, rehash=False):
+    """Change the lines of the row that holds a position. `change` gets them, and the place of that position."""
+    [(last, first, entries)] = sql(
+        "SELECT position, first, entries FROM events WHERE first <= ? AND position >= ?", position, position
+    )
+    lines = entries.split(b"\n")
+    change(lines, position - first)
+    sql("UPDATE events SET entries = ? WHERE position = ?", b"\n".join(lines), last)
+    if rehash:
+        sql("UPDATE events SET leaves = ? WHERE position = ?", b"".join(map(leaf_hash, lines)), last)
+
+
+def replacing(old, new):
+    def change(lines, place):
+        assert old in lines[place]
+        lines[place] = lines[place].replace(old, new)
+
+    return change
 
 
 @pytest.mark.parametrize("position", [1, 5, 30])
 def test_an_edited_entry_is_named(stored_story, sql, position):
-    sql(
-        "UPDATE events SET entry = ? WHERE position = ?",
-        entry_at(sql, position).replace(b'"time":"2', b'"time":"1'),
-        position,
-    )
+    edit(sql, position, replacing(b'"time":"2', b'"time":"1'))
     caught(stored_story.verify(), f"position {position}:", "altered")
 
 
 def test_an_entry_that_is_no_longer_json_is_named(stored_story, sql):
-    sql("UPDATE events SET entry = ? WHERE position = 2", b"gone\nfishing")
+    edit(sql, 2, replacing(b"{", b"gone\nfishing"))
     caught(stored_story.verify(), "position 2:", "altered")
 
 
 def test_an_entry_edited_along_with_its_hash_is_caught(stored_story, sql):
-    position = stored_story.thin["position"] - 2
-    edited = entry_at(sql, position).replace(b'"fail"', b'"pass"')
-    sql("UPDATE events SET entry = ?, leaf = ? WHERE position = ?", edited, leaf_hash(edited), position)
+    edit(sql, stored_story.thin["position"] - 2, replacing(b'"fail"', b'"pass"'), rehash=True)
     caught(stored_story.verify(), stored_story.thin["id"])
 
 
-@pytest.mark.parametrize("back", [0, 10])
-def test_a_dropped_entry_is_named(stored_story, sql, back):
+def test_a_dropped_outcome_is_named(stored_story, sql):
+    edit(sql, position := stored_story.thin["position"] - 2, list.pop)
+    caught(stored_story.verify(), f"position {position}:", "removed")
+
+
+@pytest.mark.parametrize("back", [0, 1])
+def test_a_dropped_decision_is_named(stored_story, sql, back):
     position = stored_story.size() - back
     sql("DELETE FROM events WHERE position = ?", position)
     caught(stored_story.verify(), f"position {position}:", "missing")
 
 
 def test_swapped_entries_are_named(stored_story, sql):
-    first, second = entry_at(sql, 20), entry_at(sql, 21)
-    for position, entry in ((20, second), (21, first)):
-        sql("UPDATE events SET entry = ?, leaf = ? WHERE position = ?", entry, leaf_hash(entry), position)
+    edit(sql, 20, lambda lines, place: lines.insert(place + 1, lines.pop(place)), rehash=True)
     caught(stored_story.verify(), "position 20")
 
 
 def test_an_added_entry_is_named(stored_story, sql):
-    position = stored_story.size() + 1
-    sql("INSERT INTO events VALUES (?, ?, 99, ?, ?)", position, stored_story.thin["id"], entry_at(sql, 30), bytes(32))
-    caught(stored_story.verify(), f"position {position}:")
+    size = stored_story.size()
+    sql(
+        "INSERT INTO events SELECT position + 1, first + 1, stream, version + 1, entries, leaves "
+        "FROM events WHERE position = ?",
+        size,
+    )
+    caught(stored_story.verify(), f"position {size + 1}:")
 
 
 def test_a_withdrawal_filed_under_no_run_is_caught(stored_story, sql):
