@@ -46,6 +46,7 @@ _SETTINGS = f"""
     SELECT set_config(name, 'lz4', false) FROM pg_settings
         WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
 """
+# Every statement has an index to use, and a plan made while the tables were small must not scan them once they are not.
 # A large document is compressed under the write lock, and lz4 does that several times faster than the default.
 _REFUSE = """
     CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS
@@ -73,22 +74,15 @@ class _Datastore(PostgresDatastore):
 
 
 class _Session(Session):
-    """Round trips cost more than rows do, so BEGIN and small inserts wait, and go in a pipeline with what follows."""
-
-    def __init__(self, connection: psycopg.Connection[Any], begin: str | None) -> None:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._cursor = psycopg.RawCursor(connection, row_factory=psycopg.rows.tuple_row)
         self._cursor.format = psycopg.pq.Format.BINARY
-        self._begin = begin
         self._held: dict[str, tuple[str, str]] = {}
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         try:
-            if self._begin or self._held:
-                with self._cursor.connection.pipeline():
-                    self.flush()
-                    self._cursor.execute(_numbered(sql), values)
-            else:
-                self._cursor.execute(_numbered(sql), values)
+            self.flush()
+            self._cursor.execute(_numbered(sql), values)
             return self._cursor.fetchall() if self._cursor.pgresult and self._cursor.pgresult.nfields else []
         except psycopg.Error as error:
             raise unavailable(error) from error
@@ -111,22 +105,17 @@ class _Session(Session):
             if on_conflict or len(packed) < _COPY_FROM_BYTES:
                 self._held[table.name] = _insert_sql(table, on_conflict), packed.decode()
                 return
-        if self._begin:
-            self.flush()
         with self._cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
             copy.set_types([_COPY_TYPES[kind] for kind in table.columns.values()])
             for row in rows:
                 copy.write_row(row)
 
     def flush(self) -> None:
-        """Send what was held back."""
-        if self._begin:
-            self._cursor.connection.execute(self._begin)
-            self._begin = None
+        """Send the inserts that were held back, as one statement: round trips cost more than rows do."""
         if self._held:
             steps, values = zip(*self._held.values(), strict=True)
             self._held.clear()
-            psycopg.RawCursor(self._cursor.connection).execute(_together(steps), values)
+            self._cursor.execute(_together(steps), values)
 
     def lock(self, sql: str) -> list[Row]:
         return self.rows(f"{sql} FOR UPDATE")
@@ -170,8 +159,10 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
     def session(self, mode: Mode = "read") -> Iterator[Session]:
         try:
             with self.datastore.get_connection() as connection:
-                session = _Session(connection, _BEGIN.get(mode))
+                session = _Session(connection)
                 try:
+                    if mode != "read":
+                        session.rows(_BEGIN[mode])
                     yield session
                     if mode != "read":
                         session.rows("COMMIT")
@@ -188,7 +179,9 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
     def probe(self) -> None:
         """Connect once outside the pool, which hides the reason for a failure."""
         try:
-            psycopg.connect(**self.datastore.pool.kwargs).close()  # type: ignore[arg-type]
+            with psycopg.connect(**self.datastore.pool.kwargs) as connection:  # type: ignore[arg-type]
+                if connection.info.parameter_status("server_encoding") != "UTF8":
+                    raise Invalid("its encoding must be UTF8, so that any identifier can be stored", "database")
         except psycopg.Error as error:
             raise Invalid(" ".join(str(error).split()), "database") from None
 

@@ -1,7 +1,7 @@
 """What a user would write instead: plain Litestar over stock eventsourcing, with no rules, tokens or proofs.
 
-It stores the same events (a submission with its document, eight outcomes, approvals), and is given every advantage
-that settings can give: msgspec for transcoding, ids that grow with time, uvloop, httptools and a frozen collector.
+It stores the same events (a submission with its document, eight outcomes, approvals), with ids that grow with time,
+uvloop, httptools and a frozen collector. The *tuned* baseline also swaps eventsourcing's JSON transcoder for msgspec.
 """
 
 import gc
@@ -56,9 +56,9 @@ class Decision(msgspec.Struct):
     decision: str
 
 
-def environment(path, url):
+def environment(path, url, tuned):
     """eventsourcing's settings for a SQLite file, or for a PostgreSQL database."""
-    shared = {"TRANSCODER_TOPIC": f"{__name__}:FastJson"}
+    shared = {"TRANSCODER_TOPIC": f"{__name__}:FastJson"} if tuned else {}
     if url is None:
         return shared | {"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(path)}
     settings = {f"POSTGRES_{name.upper()}": value for name, value in conninfo_to_dict(url).items()}

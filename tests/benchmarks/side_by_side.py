@@ -7,8 +7,9 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from hashlib import sha256
-from itertools import count
+from itertools import count, product
 from statistics import median
 
 import httpx
@@ -19,7 +20,7 @@ from projections.evidence.rehash import rehash
 from projections.index.rebuild import rebuild
 from tests.benchmarks import baseline
 from tests.benchmarks.load import post, run_bodies, send
-from tests.benchmarks.measuring import fresh_folder, median_time, row, title
+from tests.benchmarks.measuring import fresh_folder, median_time, row, timed, title
 from tests.postgres import free_port
 from tests.site import MEMO_SHEET, Process
 
@@ -38,8 +39,8 @@ def our_server(folder, workers):
 
 
 @contextmanager
-def baseline_server(folder, workers, threaded, functions):
-    settings = baseline.environment(folder.path.with_name("baseline.db"), folder.database_url)
+def baseline_server(folder, workers, threaded, functions, tuned=False):
+    settings = baseline.environment(folder.path.with_name("baseline.db"), folder.database_url, tuned)
     Application(settings).close()
     settings |= {"BASELINE_THREADED": threaded, "POSTGRES_ENABLE_DB_FUNCTIONS": functions, "CREATE_TABLE": "no"}
     url = f"http://127.0.0.1:{(port := free_port())}"
@@ -56,28 +57,22 @@ def baseline_server(folder, workers, threaded, functions):
             process.terminate()
 
 
-def over_http(url, submitter, approver):
-    """Each kind of work, as the median of a few rounds: requests a second, and the 99th percentile of latency."""
-    runs, keys = [post("/v1/runs", body, submitter) for body in BODIES], count(10**9)
+def over_http(url, submitter, approver, requests):
+    """The result of each kind of work."""
+    runs, keys = [post("/v1/runs", body, submitter) for body in BODIES[:requests]], count(10**9)
     send(url, runs[:500], 64)
-    rounds = []
-    for _ in range(ROUNDS):
-        many = send(url, runs, 64)
-        approvals = []
-        for report in map(json.loads, many.answers):
-            decision = {"decision": "approve", "basis": report.get("basis")}
-            decision |= {"reason": "The sponsor makes up for it."} if report.get("findings") else {}
-            approvals.append(post(f"/v1/runs/{report['id']}/approvals", json.dumps(decision).encode(), approver))
-        keyed = [post("/v1/runs", body, submitter, next(keys)) for body in BODIES] if submitter else None
-        rounds.append(
-            {
-                "Runs over HTTP, 64 clients": many,
-                "The same, with idempotency keys": send(url, keyed, 64) if keyed else many,
-                "Approvals over HTTP, 64 clients": send(url, approvals, 64),
-                "Runs over HTTP, 1 client": send(url, runs[:1_500], 1),
-            }
-        )
-    return {work: (median(r[work].rate for r in rounds), median(r[work].p99 for r in rounds)) for work in rounds[0]}
+    many, approvals = send(url, runs, 64), []
+    for report in map(json.loads, many.answers):
+        decision = {"decision": "approve", "basis": report.get("basis")}
+        decision |= {"reason": "The sponsor makes up for it."} if report.get("findings") else {}
+        approvals.append(post(f"/v1/runs/{report['id']}/approvals", json.dumps(decision).encode(), approver))
+    keyed = [post("/v1/runs", body, submitter, next(keys)) for body in BODIES[:requests]]
+    return {
+        "Runs over HTTP, 64 clients": many,
+        "The same, with idempotency keys": send(url, keyed, 64) if submitter else many,
+        "Approvals over HTTP, 64 clients": send(url, approvals, 64),
+        "Runs over HTTP, 1 client": send(url, runs[: requests // 4], 1),
+    }
 
 
 def in_bulk(url, submitter, _):
@@ -100,59 +95,95 @@ def bare_merkle(entries):
     return level[0]
 
 
-def best(postgres, server, settings):
-    """For each kind of work, the figures under whichever settings do it fastest."""
-    found = []
-    for setting in settings:
-        with fresh_folder(postgres) as folder, server(folder, *setting) as running:
-            found.append({work: (*figures, setting) for work, figures in over_http(*running).items()})
-    return {work: max(figures[work] for figures in found) for work in found[0]}
+def trial(postgres, server, setting, requests):
+    with fresh_folder(postgres) as folder, server(folder, *setting) as running:
+        return over_http(*running, requests)
+
+
+def fastest(postgres, server, settings):
+    """For each kind of work, the setting that does it fastest in a short trial."""
+    found = {setting: trial(postgres, server, setting, 2_000) for setting in settings}
+    return {work: max(found, key=lambda setting: found[setting][work].rate) for work in found[settings[0]]}
+
+
+def print_rates(work, stock, tuned, ledger, *more):
+    row(
+        work,
+        *(f"{rate:,.0f}" for rate in (stock, tuned, ledger)),
+        f"{ledger / stock:.1f}x",
+        f"{ledger / tuned:.1f}x",
+        *more,
+    )
+
+
+def compare_requests(postgres):
+    theirs = fastest(
+        postgres, baseline_server, list(product((1, 2), ("no", "yes"), ("no", "yes") if postgres else ("no",)))
+    )
+    ours = fastest(postgres, our_server, [(1,), (2,)])
+    sides = [(baseline_server, theirs), (partial(baseline_server, tuned=True), theirs), (our_server, ours)]
+    # The sides take turns, so that a machine whose speed drifts treats them alike.
+    rounds = [
+        [
+            {setting: trial(postgres, server, setting, len(BODIES)) for setting in set(best.values())}
+            for server, best in sides
+        ]
+        for _ in range(ROUNDS)
+    ]
+    for work in ours:
+        results = [[turn[side][best[work]][work] for turn in rounds] for side, (_, best) in enumerate(sides)]
+        p99 = " / ".join(f"{median(result.p99 for result in results[side]) * 1_000:.1f}" for side in (0, 2))
+        workers, threaded, functions = theirs[work]
+        settings = f"{workers}{'t' * (threaded == 'yes')}{'f' * (functions == 'yes')} / {ours[work][0]}"
+        print_rates(work, *(median(result.rate for result in side) for side in results), p99, settings)
+
+
+def baseline_in_bulk(postgres, tuned):
+    with fresh_folder(postgres) as folder:
+        with baseline_server(folder, 1, "no", "yes" if postgres else "no", tuned) as running:
+            imported = in_bulk(*running)
+        with Application(
+            baseline.environment(folder.path.with_name("baseline.db"), folder.database_url, tuned)
+        ) as stock:
+            return imported, 9 * BULK_RUNS / median_time(lambda: baseline.rebuild(stock), ROUNDS)
 
 
 def compare(name, postgres):
-    title(f"{name}, per second", "Work", "Baseline", "Ledger", "Ratio", "p99, baseline", "p99, ledger", "Best settings")
-    functions = ("no", "yes") if postgres else ("no",)
-    theirs = best(postgres, baseline_server, [(w, t, f) for w in (1, 2) for t in ("no", "yes") for f in functions])
-    ours = best(postgres, our_server, [(1,), (2,)])
-    for work, (rate, p99, setting) in ours.items():
-        base, base_p99, base_setting = theirs[work]
-        latencies = (f"{seconds * 1_000:.1f} ms" for seconds in (base_p99, p99))
-        row(work, f"{base:,.0f}", f"{rate:,.0f}", f"{rate / base:.1f}x", *latencies, f"{base_setting} / {setting}")
-
+    columns = (
+        "Stock",
+        "Tuned",
+        "Ledger",
+        "Over stock",
+        "Over tuned",
+        "p99 in ms, stock / ledger",
+        "Settings, baseline / ledger",
+    )
+    title(f"{name}, per second", "Work", *columns)
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    with fresh_folder(postgres) as folder:
-        with baseline_server(folder, 1, "no", functions[-1]) as running:
-            base_bulk = in_bulk(*running)
-        with Application(baseline.environment(folder.path.with_name("baseline.db"), folder.database_url)) as stock:
-            base_rebuild = 9 * BULK_RUNS / median_time(lambda: baseline.rebuild(stock), ROUNDS)
+    compare_requests(postgres)
+    stock, tuned = baseline_in_bulk(postgres, False), baseline_in_bulk(postgres, True)
     with fresh_folder(postgres) as folder:
         with our_server(folder, 1) as running:
-            bulk = in_bulk(*running)
+            print_rates("Bulk import, events", stock[0], tuned[0], in_bulk(*running), "", "")
         with closing(open_ledger(folder)) as ledger:
-            view = ledger.view()
-            rebuilt = view.position / median_time(lambda: rebuild(ledger), ROUNDS)
-            rehashed = view.position / median_time(lambda: rehash(ledger.database, view.position), ROUNDS)
-            entries = [entry for page in view.pages() for entry in page]
-            assert bare_merkle(entries) == rehash(ledger.database, view.position)
-    bare = len(entries) / median_time(lambda: bare_merkle(entries), ROUNDS)
-    row("Bulk import, events", f"{base_bulk:,.0f}", f"{bulk:,.0f}", f"{bulk / base_bulk:.1f}x", "", "", "")
-    row(
-        "Rebuilding verdicts, events",
-        f"{base_rebuild:,.0f}",
-        f"{rebuilt:,.0f}",
-        f"{rebuilt / base_rebuild:.1f}x",
-        "",
-        "",
-        "",
+            size = ledger.view().position
+            print_rates(
+                "Rebuilding verdicts, events",
+                stock[1],
+                tuned[1],
+                size / median_time(lambda: rebuild(ledger), ROUNDS),
+                "",
+                "",
+            )
+            entries = [entry for page in ledger.view().pages() for entry in page]
+            assert bare_merkle(entries) == rehash(ledger.database, size)
+            turns = [
+                (timed(lambda: rehash(ledger.database, size)), timed(lambda: bare_merkle(entries)))
+                for _ in range(ROUNDS)
+            ]
+    ours, bare = (size / median(side) for side in zip(*turns, strict=True))
+    print(
+        f"\nRehashing: {ours:,.0f} events a second, {ours / bare:.0%} of bare Merkle hashing in Python ({bare:,.0f})."
     )
-    row(
-        "Rehashing, events, against bare hashing",
-        f"{bare:,.0f}",
-        f"{rehashed:,.0f}",
-        f"{rehashed / bare:.0%}",
-        "",
-        "",
-        "",
-    )
-    print("\nSettings are the baseline's (workers, handlers in threads, database functions) / the ledger's (workers).")
+    print("Settings are workers, then t for handlers in threads and f for eventsourcing's database functions.")
