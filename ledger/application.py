@@ -88,10 +88,10 @@ class Ledger(Application[str]):
 
     def recall(self, earlier: Earlier) -> Committed:
         """Fold again the result of a command that is already in the log."""
-        view = self.view().at(earlier.position)
+        view = self.view()
         [entry] = view.entries(earlier.position - 1, 1)
         event = decode_entry(entry)
-        run = None if event.stream == REGISTRY_STREAM else view.run(event.stream)
+        run = None if event.stream == REGISTRY_STREAM else view.at(event.end).run(event.stream)
         checkpoint = view.checkpoint_at(earlier.size) if earlier.size else None
         return Committed(event, leaf_hash(entry), view.registry, run, {}, checkpoint)
 

@@ -36,8 +36,6 @@ class Run:
         self.registration = registration
         self.sheet = registration.sheet
         self.last: Event = submitted
-        self.changed = submitted.end
-        """The position at which the basis last changed."""
         self.outcomes: dict[Pair, RuleOutcomeRecorded] = {}
         self.corrections: list[Correction] = []
         self.raisers: dict[Pair, str] = {}
@@ -104,7 +102,7 @@ class Run:
         return [
             decision
             for decision in latest.values()
-            if decision.decision != "withdraw" and (decision.decision != "approve" or decision.position > self.changed)
+            if decision.decision != "withdraw" and (decision.decision != "approve" or decision.basis == self.basis)
         ]
 
     @property
@@ -135,7 +133,7 @@ class Run:
         return actors | {decision.person for decision in self.decisions} | set(filter(None, self.submitters))
 
     def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
-        self.changed, self.derived = first.end, None
+        self.derived = None
         if first is self.submitted:
             self.outcomes = {(event.rule, event.subject): event for event in command[1:]}
             return

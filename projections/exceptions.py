@@ -191,7 +191,7 @@ def _flags_at(run: Run, position: int) -> Iterator[Outcome]:
 
 def _self_settled(run: Run) -> list[Outcome]:
     """Outcomes that took an approver, and that the submitter recorded, whether or not they still stand."""
-    if run.changed == run.submitted.end:
+    if run.position == run.submitted.end:
         return []
     recorded = chain(run.outcomes.values(), *(map(attrgetter(side), run.corrections) for side in ("before", "after")))
     return list({o.position: o for o in recorded if o.source == "approver" and o.actor in run.submitters}.values())

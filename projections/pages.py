@@ -17,7 +17,8 @@ Progress = Callable[[int, int], None]
 """Told how much is done, and of how much."""
 
 _PARALLEL_FROM = 20 * PAGE
-_MOST_WORKERS = 4
+_MOST_WORKERS = 2
+"""Each takes about 70 MB, and a verification must fit a small machine however many cores it has."""
 _in_worker: dict[str, Any] = {}
 
 

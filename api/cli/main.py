@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs, so that the program starts at once."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -98,4 +99,6 @@ def main(url: str | None, token: str | None) -> None:
 
     Exit codes: 0 fine; 1 the check did not hold; 2 bad input or usage; 3 (verify) something could not be checked.
     """
+    # Big inputs make millions of objects and few cycles, and by default most of the time goes on looking for some.
+    gc.set_threshold(100_000, 20, 100)
     os.environ.update({f"VERDICT_{name}": value for name, value in (("URL", url), ("TOKEN", token)) if value})

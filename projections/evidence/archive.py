@@ -1,6 +1,7 @@
 """Opening a bundle that nobody vouches for yet."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -28,10 +29,8 @@ class Archive:
 
     def __init__(self, file: ZipFile, pinned: Verifier | None) -> None:
         self._file = file
-        names = sorted(file.namelist())
-        for name in sorted({*names, *format.FILES, format.MANIFEST, format.SIGNATURE}):
-            if names.count(name) != (name in (*format.FILES, format.MANIFEST, format.SIGNATURE)):
-                raise Unproven("the file is missing, repeated or no part of a bundle", quoted(name))
+        names = Counter(file.namelist())
+        _check_names(names, {*names, format.MANIFEST, format.SIGNATURE})
         with blame(format.MANIFEST):
             signed = self.small(format.MANIFEST)
             fields = decode_json(signed)
@@ -44,7 +43,9 @@ class Archive:
             stated = open_statement(self.small(format.SIGNATURE).decode(errors="replace"), "manifest", self.keys[-1])
         if stated != to_base64(sha256(signed).digest()):
             raise Unproven("it is not the manifest that was signed", format.MANIFEST)
-        for name in format.FILES:
+        listed = {*format.FILES, *self.manifest.files}
+        _check_names(names, {*listed, format.MANIFEST, format.SIGNATURE})
+        for name in sorted(listed):
             digest = sha256()
             with file.open(name) as member:
                 for chunk in chunks_of(member):
@@ -74,6 +75,12 @@ class Archive:
         """A file's lines, one at a time."""
         for batch in self.batches(name):
             yield from batch
+
+
+def _check_names(found: Counter[str], expected: set[str]) -> None:
+    for name in sorted({*found, *expected}):
+        if found[name] != (name in expected):
+            raise Unproven("the file is missing, repeated or no part of the bundle", quoted(name))
 
 
 @contextmanager

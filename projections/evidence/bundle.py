@@ -93,6 +93,7 @@ class _Writer:
                 yield self._file(format.CONTENT, self._content(pages, selects, registry_events, reports, table))
                 yield self._file(format.REPORTS, chunks_of(reports))
                 yield self._file(format.TABLE, chunks_of(table))
+                yield from (self._file(name, [data]) for name, data in self._plain_files(run).items())
                 manifest = self._manifest(run, chosen)
                 yield format.MANIFEST, [manifest]
                 yield (
@@ -152,6 +153,15 @@ class _Writer:
                 if not bodies and isinstance(event, events.PrincipalCreated) and view.registry.name(event.principal):
                     raise _gone_meanwhile()
                 yield b"".join(format.content_lines([event], bodies))
+
+    def _plain_files(self, run_id: str | None) -> dict[str, bytes]:
+        if run_id is None:
+            return {}
+        run = self.view.run(run_id)
+        bodies = self.view.bodies(content.slots_of([run.submitted]))
+        if run.submitted.content and not bodies and not run.erasures:
+            raise _gone_meanwhile()
+        return format.plain_files(run.submitted, bodies)
 
     def _manifest(self, run: str | None, chosen: RunFilter | None) -> bytes:
         manifest = Manifest(

@@ -9,8 +9,10 @@ content.jsonl   content, with its salt
 reports.jsonl   the report of each selected run, in order of submission
 runs.csv        the same runs as a table
 README.txt      how to verify
+run/…           in a run bundle, its document and files once more, as files that can be opened
 """
 
+import re
 from typing import Literal
 
 import msgspec
@@ -91,6 +93,13 @@ def content_lines(events: list[Event], bodies: Bodies) -> list[bytes]:
                     line = ContentLine(event.position, part, body[:SALT_BYTES], base64=body[SALT_BYTES:])
                 lines.append(_encode(line) + b"\n")
     return lines
+
+
+def plain_files(submitted: Event, bodies: Bodies) -> dict[str, bytes]:
+    """What a run bundle repeats outside `content.jsonl`. Users' own file names are never used as paths."""
+    parts = [name for name in submitted.content or () if re.fullmatch(r"document|file|attachment\.[0-9]+", name)]
+    found = {f"run/{name}{'.json' * (name == 'document')}": content.part(bodies, submitted, name) for name in parts}
+    return {name: data for name, data in found.items() if data is not None}
 
 
 def record_of(run: Run, registry: Registry, bodies: Bodies) -> tuple[bytes, bytes]:

@@ -28,17 +28,19 @@ from ledger.notes import Verifier
 from ledger.registry import Registry
 from ledger.run import fold_until
 from ledger.storage.database import Database
+from ledger.storage.log import read_bodies
 from ledger.streams import find_event, stream_of, streams_starting, with_bodies
 from projections.evidence import format
 from projections.evidence.archive import Archive, open_archive
 from projections.evidence.audit import audit_content, audit_entries, audit_registry
-from projections.evidence.format import Manifest
+from projections.evidence.format import FileDigest, Manifest
 from projections.evidence.outcome import AuditCounts, Verification, on_trust
 from projections.evidence.unpacking import Unpacked, unpack
 from projections.exports.rows import RUN_COLUMNS, csv_lines
 from projections.pages import Progress, map_pages, no_progress
 from projections.summary import summarise
 from projections.wording import plural
+from sheets.errors import quoted
 
 
 class _Record(msgspec.Struct, frozen=True):
@@ -68,6 +70,7 @@ def verify_bundle(
             counts = AuditCounts(parts=len(unpacked.registry_bodies))
             records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress)  # Step 5
             _check_records(archive, records)  # Step 6
+            _check_plain_files(manifest, unpacked)
     if counts.parts != unpacked.parts:
         raise Unproven("it holds content of runs that are not selected", format.CONTENT)
 
@@ -166,3 +169,14 @@ def _check_records(archive: Archive, records: Iterator[_Record]) -> None:
         found += 1
     if found != archive.manifest.runs:
         raise Unproven(f"it counts {archive.manifest.runs} runs, and the events give {found}", format.MANIFEST)
+
+
+def _check_plain_files(manifest: Manifest, unpacked: Unpacked) -> None:
+    expected: dict[str, bytes] = {}
+    if manifest.kind == "run" and (submitted := find_event(unpacked.database, unpacked.first_submission)):
+        with unpacked.database.session() as session:
+            expected = format.plain_files(submitted, read_bodies(session, content.slots_of([submitted])))
+    for name in sorted({*expected, *manifest.files} - set(format.FILES)):
+        data = expected.get(name)
+        if data is None or manifest.files.get(name) != FileDigest(len(data), sha256(data).digest()):
+            raise Unproven("it is not what the run's submission holds", quoted(name))

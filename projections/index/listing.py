@@ -100,25 +100,23 @@ class _Listing:
         """Conditions that can each be answered by walking one index in order. Together they cover the filter."""
         chosen = self.chosen
         slug, _, version = (chosen.sheet or "").partition("@")
-        by_sheet = {"sheet || '' = ?": slug} if slug else {}
-        rest: dict[str, Any] = {"version = ?": version} if version else {}
-        branches: list[dict[str, Any]]
+        # Joining a column with '' keeps its own index out of the plan.
+        rest: dict[str, Any] = {
+            term: value for term, value in (("sheet || '' = ?", slug), ("version = ?", version)) if value
+        }
+        states = {"verdict": chosen.verdict, "review": chosen.review}
+        # A row that has changed since the view's position may have matched then, whatever it says now.
+        loosely = {
+            f"({name} || '' = ? OR updated > {self.view.position})": state for name, state in states.items() if state
+        }
         if chosen.reference or chosen.target:
             key = "reference_key" if chosen.reference else "target_key"
-            branches = [{f"{key} = ?": search_key(chosen.reference or chosen.target)} | by_sheet]
-        elif chosen.submitter:
-            branches = [{f"{column} = ?": chosen.submitter} | by_sheet for column in ("submitter", "owner")]
-        elif moved_on and (chosen.verdict or chosen.review):
-            branches = [by_sheet]
-        elif slug or chosen.verdict or chosen.review:
-            verdicts = [chosen.verdict] if chosen.verdict else get_args(Verdict)
-            reviews = [chosen.review] if chosen.review else get_args(Review)
-            sheet = {"sheet = ?": slug} if slug else {}
-            return [sheet | rest | {"verdict = ?": v, "review = ?": r} for v, r in product(verdicts, reviews)]
-        else:
-            branches = [{}]
-        # Joining with '' keeps a column's own index out of the plan. A row that changed since may have matched then.
-        for column, wanted in (("verdict", chosen.verdict), ("review", chosen.review)):
-            if wanted:
-                rest[f"({column} || '' = ? OR updated > {self.view.position})"] = wanted
-        return [branch | rest for branch in branches]
+            return [{f"{key} = ?": search_key(chosen.reference or chosen.target)} | rest | loosely]
+        if (moved_on and loosely) or not (slug or loosely or chosen.submitter):
+            return [rest | loosely]
+        leads: list[dict[str, Any]] = [{"sheet = ?": slug} if slug else {}]
+        if chosen.submitter:
+            leads = [{"submitter = ?": chosen.submitter}, {"owner = ?": chosen.submitter}]
+        verdicts = [chosen.verdict] if chosen.verdict else get_args(Verdict)
+        reviews = [chosen.review] if chosen.review else get_args(Review)
+        return [lead | {"verdict = ?": v, "review = ?": r} | rest for lead, v, r in product(leads, verdicts, reviews)]

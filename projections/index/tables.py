@@ -43,8 +43,8 @@ RUNS = tuple(
         indexes={
             "state": "(verdict, review, position)",
             "sheet": "(sheet, verdict, review, position)",
-            "submitter": "(submitter, position)",
-            "owner": "(owner, position) WHERE owner IS NOT NULL",
+            "submitter": "(submitter, verdict, review, position)",
+            "owner": "(owner, verdict, review, position) WHERE owner IS NOT NULL",
             "target": "(target_key, position) WHERE target_key IS NOT NULL",
             "reference": "(reference_key, position) WHERE reference_key IS NOT NULL",
         },

@@ -68,6 +68,9 @@ def stream(
         raise Unreadable(f"not valid XML at line {error.lineno}: {expat.ErrorString(error.code)}") from None
     except (LookupError, ValueError):
         raise Unreadable("the XML declares an encoding that is not supported; save it as UTF-8", "line 1") from None
+    finally:
+        # The handlers name the parser. Left in that cycle, all that was read would wait for a rare full collection.
+        parser.StartElementHandler = parser.StartDoctypeDeclHandler = None
 
 
 def outline(data: bytes, name_of: Callable[[str], str | None]) -> Element:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, Literal
 
 import msgspec
@@ -173,7 +172,7 @@ class _RunReader:
         self._by_guid = {rule.guid: rule for rule in self._by_id.values() if rule.guid}
         self._components = {component.guid: component for component in components if component.guid}
         self._levels: dict[str, str | None] = {}
-        self._path = cache(self._under_bases)
+        self._paths: dict[_ArtifactLocation | None, str] = {}
 
     def records(self) -> Iterator[Record]:
         for index, result in enumerate(self._run.results or ()):
@@ -248,6 +247,11 @@ class _RunReader:
                 raise Invalid(f"has no entry {location.index}, which a result refers to", f"{self._field}.artifacts")
             return artifacts[location.index].location
         return location
+
+    def _path(self, location: _ArtifactLocation | None) -> str:
+        if location not in self._paths:
+            self._paths[location] = self._under_bases(location)
+        return self._paths[location]
 
     def _under_bases(self, location: _ArtifactLocation | None) -> str:
         if location is None or not location.uri:

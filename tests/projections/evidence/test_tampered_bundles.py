@@ -97,3 +97,12 @@ def test_an_event_hidden_in_the_middle_of_a_run_is_missed(story):
     bundle.cover_gaps(story)
     bundle.resign(story)
     caught(bundle.verify(story), story.withdrawn["id"], "missing")
+
+
+def test_a_runs_files_can_be_opened_and_are_the_ones_that_were_judged(story):
+    assert run_bundle(story, story.scanned)["run/attachment.1"] == b"\xff\xfe"
+    bundle = run_bundle(story, story.thin)
+    assert bundle["run/document.json"] == story.admin.get(f"/v1/runs/{story.thin['id']}/files/document").content
+    bundle.replace("run/document.json", b"715400", b"915400")
+    bundle.resign(story)
+    caught(bundle.verify(story), "run/document.json")

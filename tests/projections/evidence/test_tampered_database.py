@@ -4,6 +4,7 @@ import pytest
 
 from ledger.merkle import leaf_hash
 from tests.projections.evidence.forging import caught
+from tests.site import ok
 
 
 @pytest.fixture
@@ -109,3 +110,9 @@ def test_an_edited_index_row_is_named(stored_story, sql, change):
 def test_edited_tallies_are_caught(stored_story, sql):
     sql("UPDATE tallies_0 SET runs = runs + 1")
     caught(stored_story.verify(), "tallies")
+
+
+def test_an_approval_stops_counting_if_what_it_approved_is_edited(stored_story, sql):
+    ok(stored_story.approver.decide(stored_story.thin, reason="a strong sponsor"))
+    edit(sql, stored_story.thin["position"] - 2, replacing(b'"fail"', b'"pass"'))
+    assert stored_story.admin.report(stored_story.thin)["verdict"] == "pending"
