@@ -32,6 +32,7 @@ class WriteQueue:
         self._callers: list[tuple[asyncio.Future[Results], int]] = []
         self._drain: asyncio.Task[None] | None = None
         self._busy = False
+        """Whether the last batch had several callers. A lone caller is spared the search for others."""
         self._closed = False
 
     @property

@@ -1,6 +1,7 @@
 """One group commit: the commands that were waiting, finished in turn under the write lock."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import msgspec
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from ledger.access import THE_OPERATOR, Caller, check_credential, no_such_run
 from ledger.content import SLOTS_PER_ENTRY
 from ledger.drafts import Draft
-from ledger.errors import Unavailable
+from ledger.errors import Unavailable, Unproven
 from ledger.events import ENTRY_BYTES, REGISTRY_STREAM, Event, encode_entry
 from ledger.merkle import leaf_hashes
 from ledger.registry import Principal, Registry
@@ -24,6 +25,8 @@ from ledger.times import format_time
 from sheets.errors import Invalid
 
 _TICK = timedelta(microseconds=1)
+UNSIGNED = -1
+"""In place of the size of this transaction's own checkpoint, which is not known until its last command."""
 
 
 class Command(msgspec.Struct):
@@ -74,7 +77,7 @@ class Transaction:
         self.changed: dict[str, tuple[Run | None, Run]] = {}
         """Each run that was touched, before this transaction and after it."""
         self.requests: dict[str, tuple[bytes, Earlier]] = {}
-        """New idempotency records. The size in one that appended is the final size, which is not known yet."""
+        """New idempotency records."""
         self.repeated = False
         self.now = ""
         """The time of the command in hand: the clock's, but always after that of the command before."""
@@ -88,7 +91,9 @@ class Transaction:
     def execute(self, commands: Sequence[Command]) -> list[Committed | Earlier | Exception]:
         """Finish each command. One that fails, fails alone; a fault of the database fails them all."""
         if wanted := {command.run for command in commands if command.run}:
-            self._runs = load_runs(self.session, self.registry, wanted)
+            # If one is damaged, each command reads its own, and only those on the damaged run fail.
+            with suppress(Unproven):
+                self._runs = load_runs(self.session, self.registry, wanted)
         if keys := [_request_id(command) for command in commands if command.idempotency]:
             rows = self.session.rows("SELECT id, digest, position, size FROM requests WHERE id = ANY(?)", keys)
             self._known = {key: (digest, Earlier(position, size)) for key, digest, position, size in rows}
@@ -182,7 +187,7 @@ class Transaction:
                 raise Invalid("this key was already used for a different request", "Idempotency-Key")
             self.repeated = True
             return record[1]
-        earlier = Earlier(command.act(self) or self.size, -1 if self._result else 0)
+        earlier = Earlier(command.act(self) or self.size, UNSIGNED if self._result else 0)
         if command.idempotency:
             self.requests[key] = (command.idempotency[1], earlier)
         return self._result or earlier

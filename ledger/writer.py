@@ -21,7 +21,7 @@ from ledger.storage.database import Database, Session
 from ledger.storage.log import Head
 from ledger.streams import catch_up
 from ledger.times import Clock
-from ledger.transaction import Command, Committed, Earlier, Transaction
+from ledger.transaction import UNSIGNED, Command, Committed, Earlier, Transaction
 
 IndexHook = Callable[[Session, int, Sequence[tuple[Run | None, Run]]], None]
 """Called inside each transaction, with the index's generation and each touched run before and after."""
@@ -67,7 +67,7 @@ class Writer:
         for index, result in enumerate(results):
             if type(result) is Committed:
                 result.checkpoint = head.checkpoint
-            elif type(result) is Earlier and result.size < 0:
+            elif type(result) is Earlier and result.size == UNSIGNED:
                 results[index] = Earlier(result.position, head.size)
         return results
 

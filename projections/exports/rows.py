@@ -8,6 +8,8 @@ from projections.summary import Summary
 
 Cell = str | int | float | None
 
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
 RUN_COLUMNS = (
     "id",
     "sheet",
@@ -54,5 +56,5 @@ def csv_lines(rows: Iterable[Iterable[Cell]]) -> bytes:
 
 
 def _inert(text: str) -> str:
-    dangerous = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    dangerous = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
     return f"'{text}" if dangerous else text

@@ -1,6 +1,8 @@
 """Each feature through the command line, on small inputs and on ones at the limits."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import xlsxwriter
@@ -8,7 +10,7 @@ import xlsxwriter
 from tests.benchmarks import console
 from tests.benchmarks.load import memo, run_bodies
 from tests.benchmarks.measuring import command, duration, fresh_folder, median_time, row, timed, title, watching
-from tests.site import CASES, CLEAN, MEMO, MEMO_SHEET, Process, ok, sheet_of
+from tests.site import CASES, CLEAN, MEMO, MEMO_SHEET, Process, User, ok, sheet_of
 
 SCAN = sheet_of({"id": "all", "reported": True, "match": ["*"]}, slug="scan")
 
@@ -63,6 +65,7 @@ def measure(name, postgres):
             everyday(server, folder.path.parent)
             many_outcomes(name, server, folder.path.parent)
             other_extremes(name, server, folder.path.parent)
+        beside_small_requests(name, folder)
 
 
 def everyday(server, scratch):
@@ -156,3 +159,28 @@ def other_extremes(name, server, scratch):
     for _ in range(1_000):
         submitter.submit(MEMO, CLEAN, target="busy")
     report("`history`, 1,000 runs", "history", "busy", "--limit", 1_000)
+
+
+def beside_small_requests(name, folder):
+    title(f"{name}, one large request", "Request", "Takes", "Longest small write", "Longest small read", "Peak memory")
+    outcomes = [{"rule": "all", "subject": str(number), "status": "pass"} for number in range(200_000)]
+    bodies = {
+        "A text of 64 MB": b'{"sheet":"scan","document":"%b"}' % (b"word " * 13_400_000),
+        "200,000 outcomes": json.dumps({"sheet": "scan", "outcomes": outcomes}).encode(),
+        "64 MB of small records": b'{"sheet":"scan","document":[%b0]}' % (b'{"item":"bolt","price":1.25},' * 2_300_000),
+        "64 MB of `1.0,`": b'{"sheet":"scan","document":[%b0]}' % (b"1.0," * 16_700_000),
+    }
+
+    def longest(ask, done):
+        return max(timed(ask) for _ in iter(done.is_set, True))
+
+    for label, body in bodies.items():
+        with Process(folder) as server, ThreadPoolExecutor() as pool, watching(server.process.pid) as peak:
+            small, done = User(server.url, server.admin.token), threading.Event()
+            asks = (lambda user=small: user.submit(MEMO, CLEAN), lambda user=small: ok(user.get("/v1/runs?limit=1")))
+            waits = [pool.submit(longest, ask, done) for ask in asks]
+            try:
+                seconds = timed(lambda body=body: ok(server.admin.post("/v1/runs", content=body)))
+            finally:
+                done.set()
+            row(label, duration(seconds), *(duration(wait.result()) for wait in waits), f"{peak[0]:,} MB")

@@ -98,6 +98,11 @@ class Growing:
             "`verify --data`": ("verify", *folder_flags(folder)),
             "`rebuild`": ("rebuild", *folder_flags(folder)),
             "`backup`": ("backup", folder.path.with_name("backup.db"), *folder_flags(folder)),
+            "`restore`, into SQLite": (
+                "restore",
+                folder.path.with_name("backup.db"),
+                *("--data", folder.path.with_name("restored"), "--key-file", folder.key_path),
+            ),
             "`sample --size 25`": ("sample", "--size", 25, "--seed", "s", "--output", folder.path.with_name("sample")),
             "`exceptions`": ("exceptions",),
         }
