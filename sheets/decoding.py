@@ -24,6 +24,7 @@ _NUMBER_LIMIT = (
 _NESTING_LIMIT = f"nesting is deeper than the limit of {limits.NESTING} levels"
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _ALL_BUT_MARKS = bytes(byte for byte in range(256) if byte not in b"{[:")
+_LONE_SURROGATE = re.compile(rb"\\ud[89ab]..(?!\\ud[c-f])", re.IGNORECASE)
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 
 
@@ -99,6 +100,10 @@ def _describe_malformed(data: bytes, complaint: str) -> str:
     line = data.count(b"\n", 0, offset) + 1
     if re.match(rb"-?(NaN|Infinity)", data[offset : offset + 9]):
         return f"not valid JSON at line {line}: NaN and Infinity are not JSON numbers"
+    if b"\0" in data[:4]:
+        return "the JSON is not UTF-8 text; save it as UTF-8"
+    if _LONE_SURROGATE.search(data):
+        return f"not valid JSON at line {line}: a \\u escape is a lone surrogate, half of a character"
     cause = complaint[: at.start() if at else None].removeprefix("JSON is malformed: ")
     return f"not valid JSON at line {line}: {cause[0].lower()}{cause[1:]}"
 

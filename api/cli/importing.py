@@ -17,7 +17,7 @@ from api.client import Client
 from projections.wording import plural
 from sheets import limits
 from sheets.decoding import decode_json
-from sheets.errors import VerdictError
+from sheets.errors import Unreadable, VerdictError
 
 _BATCH_BYTES = 4 * 1024 * 1024
 _LINE_BYTES = limits.BODY_BYTES - 1024
@@ -50,6 +50,8 @@ def import_command(client: Client, file: Path, sheet: str | None, as_json: bool)
     """
     result, size = _Imported(), file.stat().st_size
     with file.open("rb") as lines, progress("Importing") as advance:
+        if lines.peek(64).removeprefix(BOM_UTF8).split(b"\n")[0].strip() in (b"[", b"{"):
+            raise Unreadable("this is indented JSON; an import takes JSON Lines, one whole run to a line", str(file))
         for batch in _batches(_keyed(lines, sheet, result)):
             for number, item in zip(batch, client.submit_batch(list(batch.values())).items, strict=True):
                 if item.problem:

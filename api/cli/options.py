@@ -1,5 +1,6 @@
 """Options that several commands share, and reading the files that they name."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -11,7 +12,7 @@ from ledger.run import Review
 from projections.scoring import Verdict
 from projections.summary import RunFilter
 from sheets import limits
-from sheets.errors import Invalid, TooLarge
+from sheets.errors import Invalid, TooLarge, quoted
 
 if TYPE_CHECKING:
     from api.client import Client
@@ -45,7 +46,11 @@ def read_text(path: Path) -> str:
 
 def text_or_file(value: str) -> str:
     """A token or key that is given as itself, or as the name of a file that holds it."""
-    return (read_text(Path(value)) if len(value) < 255 and Path(value).exists() else value).strip()
+    if value and len(value) < 255 and Path(value).exists():
+        return read_text(Path(value)).strip()
+    if re.fullmatch(r"[^+]*[./][^+]*", value):
+        raise Invalid(f"there is no file {quoted(value)}")
+    return value.strip()
 
 
 def server_options(command: Command) -> Command:
@@ -72,8 +77,6 @@ def connect(url: str, token: str | None, key: str | None = None) -> "Client":
 
     if not token:
         raise Invalid("give --token or set VERDICT_TOKEN; the first one is in admin.token in the data folder", "token")
-    if token.endswith(".token") and not Path(token).exists():
-        raise Invalid(f"there is no file {token}", "token")
     return Client(url, text_or_file(token), key=key and text_or_file(key), patience=5)
 
 

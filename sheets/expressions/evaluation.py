@@ -273,7 +273,7 @@ def _call(node: Node) -> Evaluate:
         return lambda scope: len(sized(scope))
     if name in _SELECTING:
         return _selection(node)
-    return {"has": _presence, "filled": _presence, "lower": _lower, "round": _round}[name](node)
+    return {"has": _presence, "filled": _presence, "lower": _lower, "text": _text, "round": _round}[name](node)
 
 
 def _presence(node: Node) -> Evaluate:
@@ -302,6 +302,24 @@ def _lower(node: Node) -> Evaluate:
         return text.lower()
 
     return lower
+
+
+def _text(node: Node) -> Evaluate:
+    read = _reader(node.args[0])
+
+    def text(scope: Scope) -> str:
+        waiting, pieces = [read(scope)], []
+        while waiting:
+            value = waiting.pop()
+            if type(value) is str:
+                scope.spend(len(value) >> 6)
+                pieces.append(value.strip())
+            elif type(value) in (list, dict):
+                scope.spend(len(value))
+                waiting.extend(reversed(value.values() if type(value) is dict else value))
+        return " ".join(filter(None, pieces))
+
+    return text
 
 
 def _round(node: Node) -> Evaluate:

@@ -23,7 +23,9 @@ BINDING |= dict.fromkeys(COMPARISONS, COMPARE)
 
 _MANY = limits.EXPRESSION_CHARS
 _MOST_ARGUMENTS = {"min": _MANY, "max": _MANY, "round": 2}
-_MOST_ARGUMENTS |= dict.fromkeys(("all", "any", "sum", "len", "abs", "sqrt", "has", "filled", "lower", "calc"), 1)
+_MOST_ARGUMENTS |= dict.fromkeys(
+    ("all", "any", "sum", "len", "abs", "sqrt", "has", "filled", "lower", "text", "calc"), 1
+)
 _SPELLINGS = {"^": "**", "×": "*", "÷": "/", "−": "-", "≥": ">=", "≤": "<=", "≠": "!="}
 _HINTS = {"=": "==", "&": "and", "|": "or", "!": "not", "AND": "and", "OR": "or", "is": "==", "“": '"', "‘": "'"}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}

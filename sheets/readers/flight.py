@@ -28,7 +28,6 @@ _UNREADABLE_TEST = "its match_field or one of its tests is not in a form that th
 _NEEDS_SOURCES = "evidence has to be compared with its sources, which the engine does not have"
 _UNTIED_FORMULA = "the formula is not tied to fields of the document, so the engine cannot tell which value to check"
 _FLAG_IN_PROSE = "the condition for raising the flag is written for a reader"
-_NOT_TEXT = "the engine counts the characters of a text document only"
 _NO_TEST = "the check has a name but no test"
 
 
@@ -132,21 +131,9 @@ def _add_flags_and_audits(rules: _Rules, fields: dict[str, Any], spec: dict[str,
         if key == "sections_present" and sections:
             rules.add(*rule, schema=sections_schema(sections, nullable))
         elif key == "output_nonempty":
-            _add_nonempty(rules, rule, sections)
+            rules.add(*rule, expr=f"len(text(doc)) >= {_SUBSTANTIVE_CHARS}")
         else:
             rules.ask(*rule, "the sheet lists no expected_outputs" if key == "sections_present" else _NO_TEST)
-
-
-def _add_nonempty(rules: _Rules, rule: tuple[str, str, str, str], sections: list[str]) -> None:
-    """Only text has a length in characters, so a document that gives the sections as fields goes to a person."""
-    test = f"len(doc) >= {_SUBSTANTIVE_CHARS}"
-    names = [name for name in sections if name.isprintable() and len(name) <= 80][:20]
-    if not names:
-        rules.add(*rule, expr=test)
-        return
-    has_fields = f"any(has(doc[name]) for name in {_shown(names)})"
-    rules.add(*rule, when=f"not {has_fields}", expr=test)
-    rules.ask(*rule, _NOT_TEXT, when=has_fields)
 
 
 def _listed(holder: dict[str, Any], key: str, field: str) -> list[Any]:

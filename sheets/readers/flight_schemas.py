@@ -128,7 +128,8 @@ def _value_schema(tests: dict[str, Any], nullable: Collection[str]) -> Schema | 
     if bounds := {key: tests[key] for key in ("minimum", "maximum") if key in tests}:
         if not {"number", "integer"} & set(_as_list(tests.get("type", "number"))):
             return None
-        parts.append({"type": "number"} | bounds)
+        number = {"type": "number"} | bounds
+        parts.append(number | {"type": ["number", "array"], "items": number})
     if "required_keys" in tests:
         keys = list(dict.fromkeys(tests["required_keys"]))
         holder: Schema = {"required": keys, "properties": _not_null(keys, nullable)}

@@ -1,5 +1,6 @@
 """JUnit XML: a rule for each class, a subject for each test. The totals in the headers are never read."""
 
+import re
 from collections.abc import Iterator
 
 from sheets.errors import Invalid
@@ -42,7 +43,7 @@ def _record(case: Element, suite: str) -> Record:
     rule, test = case.get("classname") or suite, case.get("name") or _UNNAMED
     if failures := [child for child in case.children if child.name in _FAILURES]:
         return Record(rule, test, "fail", _message(failures[0]))
-    stated = {case.get("status").lower(), case.get("result").lower()}
+    stated = {re.sub(r"[\s_-]", "", case.get(attribute).lower()) for attribute in ("status", "result")}
     if failed := stated & _FAILED:
         return Record(rule, test, "fail", min(failed))
     if skips := [child for child in case.children if child.name in _NOT_RUN]:

@@ -59,7 +59,7 @@ def open_report(data: bytes, reader: str | None = None) -> tuple[str, ToolReport
         if found is None:
             raise Unreadable(
                 "the file is not a report: expected SARIF, JUnit XML, XCCDF, geo-report/v1, "
-                "or a table with the columns rule, subject and status"
+                "or a table whose header names the columns rule and status"
             )
         reader = _NEWEST[found]
     if reader not in _MODULES:

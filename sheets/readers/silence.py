@@ -20,7 +20,7 @@ def unspoken(
             continue
         listed = subjects if rule.scope == "subject" else ()
         if rule.id not in mentioned:
-            yield from _unclaimed(rule, listed or [""], rule.id in checked)
+            yield from _unclaimed(rule, listed or [""], rule.id in checked, all(scan.complete for scan in scans))
         elif listed:
             # A listed subject whose results stand under another spelling, or behind the tool's id, is not a gap.
             covered = set().union(*map(meant_by, mentioned[rule.id]))
@@ -31,8 +31,8 @@ def unspoken(
                     yield Reported(rule.id, subject, "pass")
 
 
-def _unclaimed(rule: Rule, subjects: Sequence[str], checked: bool) -> Iterator[Reported]:
-    if rule.match and rule.optional:
+def _unclaimed(rule: Rule, subjects: Sequence[str], checked: bool, finished: bool) -> Iterator[Reported]:
+    if rule.match and rule.optional and finished:
         return (Reported(rule.id, subject, "not_applicable") for subject in subjects)
     return (Reported(rule.id, subject, "pass") for subject in subjects if checked and not rule.match)
 

@@ -5,6 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from difflib import get_close_matches
 from functools import lru_cache
 from io import StringIO
 from itertools import islice
@@ -71,8 +72,14 @@ def _workbook_records(data: bytes) -> Iterator[Record]:
         if any(is_header(cells.values()) for _, cells in rows):
             found = True
             yield from _records(rows, f"worksheet {quoted(name)}, row", ragged=True)
+        elif {"rule", "result"} <= {_role(cell) for _, cells in rows for cell in cells.values()}:
+            raise Invalid("has rules and results, but no column named status", f"worksheet {quoted(name)}")
     if not found:
         raise Invalid("no worksheet has a row that names the columns rule and status")
+
+
+def _role(cell: str) -> str | None:
+    return "result" if _plain(cell) in _STATUSES else _COLUMNS.get(_plain(cell))
 
 
 def _text_records(data: bytes) -> Iterator[Record]:
@@ -89,12 +96,21 @@ def _text_records(data: bytes) -> Iterator[Record]:
 
 def _text_rows(text: str, delimiter: str) -> Iterator[tuple[int, dict[int, str]]]:
     rows = csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+    line, needed = 1, 0
+    row: list[str] = []
+    widths = (0, 0)
     try:
         for row in rows:
             if cells := {column: value for column, cell in enumerate(row) if (value := cell.strip())}:
+                if not needed and is_header(row):
+                    needed = max(at for name, at in _columns(cells.items(), f"line {line}").items() if name != "detail")
+                    widths = (0, 0)
+                else:
+                    widths = (widths[1], len(row))
                 yield line, cells
             line = rows.line_num + 1
+        if any(row) and widths[1] <= needed < widths[0] and not text.endswith(("\n", "\r")):
+            raise Unreadable("has fewer columns than the row before, so the file may be cut off", f"line {line - 1}")
     except csv.Error as error:
         raise Unreadable(f"cannot be read as a row ({error}); check its quotation marks", f"line {line}") from None
 
@@ -123,11 +139,22 @@ def _records(filled: Iterable[tuple[int, dict[int, str]]], unit: str, *, ragged:
 
 def _columns(header: Iterable[tuple[int, str]], field: str) -> dict[str, int]:
     columns: dict[str, int] = {}
+    slips: dict[str, str] = {}
     for column, title in header:
         name = _COLUMNS.get(_plain(title))
         if name and columns.setdefault(name, column) != column:
             raise Invalid(f"names the column {name} twice", field)
+        if not name and (meant := _slip_for(_plain(title))):
+            slips[meant] = title
+    # Ignoring one of these would make inferred evidence direct, or merge subjects.
+    for meant in slips.keys() - columns.keys():
+        raise Invalid(f"has a column {quoted(slips[meant])}; did you mean {meant}?", field)
     return columns
+
+
+@lru_cache(maxsize=256)
+def _slip_for(title: str) -> str | None:
+    return next(iter(get_close_matches(title, ("subject", "evidence"), 1, 0.85)), None)
 
 
 def _json_records(data: bytes) -> Iterator[Record]:

@@ -7,10 +7,12 @@ one long shared string in a tiny file is enough to exhaust memory.
 import posixpath
 import re
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import lru_cache
 from io import BytesIO
+from operator import itemgetter
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from sheets import limits
@@ -24,6 +26,7 @@ _UNPACKED_BYTES = 2 * limits.BODY_BYTES
 _ROWS = 2 * limits.OUTCOMES
 _CELL_CHARS = 32_767
 _DATE_FORMATS = frozenset(map(str, [14, 15, 16, 17, 22]))
+_SPAN = re.compile(r"([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})")
 _ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
 
 
@@ -59,6 +62,7 @@ class _Cells:
         self._number = self._column = 0
         self._text = ""
         self._in_value = self._phonetic = False
+        self._fills_left = 5 * _ROWS
 
     def start(self, tag: str, attributes: dict[str, str], _line: int) -> None:
         name = _local_name(tag)
@@ -75,6 +79,8 @@ class _Cells:
             self._text = ""
         elif name == "rPh":
             self._phonetic = True
+        elif name == "mergeCell" and (span := _SPAN.fullmatch(attributes.get("ref", ""))):
+            self._fill_down(_column(span[1]) - 1, int(span[2]), int(span[3]))
 
     def text(self, piece: str) -> None:
         if self._in_value:
@@ -96,6 +102,16 @@ class _Cells:
             self.shared.append(_unescape(self._text))
         elif name == "rPh":
             self._phonetic = False
+
+    def _fill_down(self, column: int, first: int, last: int) -> None:
+        """A cell that is merged over several rows reads as part of each, though only the first stores it."""
+        start, stop = (bisect_left(self.rows, number, key=itemgetter(0)) for number in (first, last + 1))
+        self._fills_left -= stop - start
+        if self._fills_left < 0:
+            raise TooLarge("has too many merged cells")
+        if start < stop and self.rows[start][0] == first and (value := self.rows[start][1].get(column)):
+            for _, cells in self.rows[start:stop]:
+                cells.setdefault(column, value)
 
     def _value(self) -> str:
         kind = self._cell.get("t", "n")

@@ -14,7 +14,7 @@ from sheets.errors import Invalid, Unreadable
         (b'{"a":1,"a":"\\u003a"}', Unreadable, "'a' is repeated"),
         (b'{\n"a":NaN}', Unreadable, "line 2: NaN"),
         (b"[-Infinity]", Unreadable, "line 1"),
-        (b'"\\ud800"', Unreadable, "JSON"),
+        (b'"\\ud800"', Unreadable, "lone surrogate"),
         (b'"\\udc00x"', Unreadable, "JSON"),
         (b'"\xff"', Unreadable, "UTF-8"),
         (b'{"a":\n[1,', Unreadable, "line 2"),

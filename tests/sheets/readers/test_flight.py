@@ -137,10 +137,12 @@ def test_sections_are_fields_or_words_in_the_text(document, status):
 @pytest.mark.parametrize(
     ("document", "statuses"),
     [
-        ("x" * 200, {"output_nonempty": "pass", "output_nonempty_2": "not_applicable"}),
-        ("x" * 199, {"output_nonempty": "fail", "output_nonempty_2": "not_applicable"}),
-        ({"a": 1}, {"output_nonempty": "not_applicable"}),
-        ({"a": None}, {"output_nonempty": "fail", "output_nonempty_2": "not_applicable"}),
+        ("x" * 200, {"output_nonempty": "pass"}),
+        ("x" * 199 + " " * 50, {"output_nonempty": "fail"}),
+        ({"a": "x" * 100, "b": [{"c": "x" * 100}]}, {"output_nonempty": "pass"}),
+        ({"a": None}, {"output_nonempty": "fail"}),
+        ([None] * 200, {"output_nonempty": "fail"}),
+        (dict.fromkeys(map(str, range(200)), " "), {"output_nonempty": "fail"}),
     ],
 )
 def test_text_needs_200_characters_and_other_output_needs_a_person(document, statuses):
