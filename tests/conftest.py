@@ -9,6 +9,8 @@ from tests.postgres import Postgres, find_binaries, new_schema
 from tests.shared import require
 from tests.site import MEMO_SHEET, Site
 
+pytest.register_assert_rewrite("tests.faults.load")
+
 
 @pytest.fixture(scope="session")
 def postgres_url():

@@ -8,8 +8,6 @@ from tests.postgres import Postgres, find_binaries
 from tests.shared import require
 from tests.site import MEMO_SHEET, Process
 
-pytest.register_assert_rewrite("tests.faults.load")
-
 
 @pytest.fixture
 def serve():
