@@ -112,6 +112,9 @@ class _Listing:
         if chosen.reference or chosen.target:
             key = "reference_key" if chosen.reference else "target_key"
             return [{f"{key} = ?": search_key(chosen.reference or chosen.target)} | rest | loosely]
+        if chosen.superseded:
+            # Superseding is for good, so a run that was superseded at any earlier position still is.
+            return [{"superseded_by <> ?": ""} | rest | loosely]
         if (moved_on and loosely) or not (slug or loosely or chosen.submitter):
             return [rest | loosely]
         leads: list[dict[str, Any]] = [{"sheet = ?": slug} if slug else {}]

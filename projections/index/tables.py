@@ -47,6 +47,7 @@ RUNS = tuple(
             "owner": "(owner, verdict, review, position) WHERE owner IS NOT NULL",
             "target": "(target_key, position) WHERE target_key IS NOT NULL",
             "reference": "(reference_key, position) WHERE reference_key IS NOT NULL",
+            "superseded": "(position) WHERE superseded_by IS NOT NULL",
         },
     )
     for generation in range(2)

@@ -211,6 +211,9 @@ def test_a_superseded_run_says_so_and_takes_no_more_decisions(team):
     new = ok(replace(team.submitter), 201)
     assert (team.first.report(old)["superseded_by"], new["supersedes"]) == (new["id"], old["id"])
     assert team.first.report(old, at=new["position"] - 1)["superseded_by"] is None
+    for query, listed in [({}, [old["id"]]), ({"at": old["position"]}, []), ({"verdict": "jelly"}, [])]:
+        page = ok(team.first.get("/v1/runs", params={"superseded": "true"} | query))
+        assert [row["id"] for row in page["items"]] == listed
     refused(team.first.decide(old, "reject", reason="late"), 409, "superseded")
     refused(replace(team.first), 409, "superseded")
 

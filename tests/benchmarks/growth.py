@@ -54,6 +54,7 @@ class Growing:
             "a common sheet and a rare review": {"sheet": MEMO, "review": "rejected"},
             "a rare target": {"target": "rare"},
             "a rare reference": {"reference": "rare"},
+            "superseded runs": {"superseded": "true"},
             "a period": {"to": middle},
         }
         work = {
