@@ -13,9 +13,9 @@ from ledger.content import Bodies
 from ledger.events import ApprovalRecorded, Event, PrincipalChanged, PrincipalCreated, PrincipalErased, TokenIssued
 from ledger.events import RuleOutcomeRecorded as Outcome
 from ledger.run import Run
-from projections.exports.extract import Extract, cells_naming, or_erased
+from projections.exports.extract import Extract, cells_naming, named, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
-from projections.report import ERASED_TEXT, assessment_of
+from projections.report import assessment_of
 from projections.scoring import TIER_WEIGHTS
 from projections.summary import RunFilter
 from projections.wording import DECIDED, plural
@@ -144,7 +144,8 @@ class Exceptions:
 
     def _of_decision(self, run: Run, decision: ApprovalRecorded) -> Iterator[tuple[Kind, str]]:
         if decision.on_behalf_of is not None:
-            yield "relayed_decision", f"{DECIDED[decision.decision]}, as relayed by {self._named(decision.actor)}"
+            relay = named(self.registry, decision.actor)
+            yield "relayed_decision", f"{DECIDED[decision.decision]}, as relayed by {relay}"
         if decision.decision == "withdraw":
             yield "withdrawal", "withdrew their decision"
         if decision.decision != "approve":
@@ -159,8 +160,8 @@ class Exceptions:
         for grant in self._grants(decision):
             path.append(f"token {grant.id}" if isinstance(grant, TokenIssued) else "a linked sign-in account")
             if grant.actor in run.submitters:
-                how = ", granted with ".join(path)
-                yield "submitter_issued_token", f"approved with {how}, granted by submitter {self._named(grant.actor)}"
+                how, submitter = ", granted with ".join(path), named(self.registry, grant.actor)
+                yield "submitter_issued_token", f"approved with {how}, granted by submitter {submitter}"
                 break
 
     def _grants(self, used: Event) -> Iterator[Event]:
@@ -177,9 +178,6 @@ class Exceptions:
                 return
             yield grant
             used = self._commands[grant.end]
-
-    def _named(self, principal_id: str) -> str:
-        return f"{self.registry.name(principal_id) or ERASED_TEXT} ({principal_id})"
 
 
 def _flags_at(run: Run, position: int) -> Iterator[Outcome]:

@@ -5,6 +5,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from ledger.events import Decision
 from projections.report import Bucket, Report
 from projections.scoring import Verdict
+from sheets.expressions.values import clip
 
 VERDICT_MEANINGS: dict[Verdict, str] = {
     "honey": "clean: no flags, nothing undecided, and approved",
@@ -53,6 +54,11 @@ def signed(delta: float | None) -> str:
     return f"{'+' if delta > 0 else '−'}{figure(abs(delta))}" if delta else "unchanged"
 
 
+def moment(time: str) -> str:
+    """A ledger time, to the second."""
+    return f"{time[:10]} {time[11:19]} UTC"
+
+
 def plural(count: int, noun: str, nouns: str = "") -> str:
     """`1 rule`, `2 rules`."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
@@ -67,7 +73,7 @@ def why(report: Report) -> str:
 def _settled(report: Report) -> tuple[str, str]:
     risks = report.risk_breakdown
     if report.verdict == "honey":
-        people = plural(_approvals(report), "person", "people")
+        people = plural(count_approvals(report), "person", "people")
         own = ", by self-approval" if report.self_approved else ""
         return f"every applicable rule is satisfied and {people} approved{own}", ""
     flagged = risks["high"] or risks["mid"] + risks["low"]
@@ -92,17 +98,18 @@ def _pending(report: Report) -> tuple[str, str]:
         return "it was superseded before it was approved", "the newer run takes the decisions now"
     if report.review == "rejected":
         return "it was rejected, though every applicable rule is satisfied", "whoever rejected it must decide again"
-    given = _approvals(report)
+    given = count_approvals(report)
     missing = plural(report.quorum - given, "more approval" if given else "approval")
     return "it awaits review, with every applicable rule satisfied", f"{missing} would make it honey"
 
 
-def _approvals(report: Report) -> int:
+def count_approvals(report: Report) -> int:
+    """How many approvals still count."""
     return sum(approval.counts and approval.decision == "approve" for approval in report.approvals)
 
 
 def _names(labels: list[str], total: int = 0) -> str:
-    shown = [f"“{label if len(label) <= 80 else label[:79] + '…'}”" for label in labels[:3]]
+    shown = [f"“{clip(label, 80)}”" for label in labels[:3]]
     if (rest := max(total, len(labels)) - len(shown)) > 0:
         shown.append(plural(rest, "other rule"))
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from api.cli.options import NEW_FILE, as_json, as_of, with_client, with_filter
-from api.cli.terminal import heading, inert, moment, print_json, progress, say, table
+from api.cli.terminal import heading, inert, print_json, progress, say, table
 from api.client import Client, filter_query, path
 from api.transport import Query
 from ledger.errors import Unavailable
@@ -21,7 +21,7 @@ from projections.exceptions import ExceptionItem, ExceptionsReport
 from projections.report import ERASED_TEXT
 from projections.sampling import MOST_RUNS, Sample
 from projections.summary import RunFilter
-from projections.wording import plural
+from projections.wording import moment, plural
 from sheets.errors import Invalid
 
 _FORMATS = {".csv": "csv", ".xlsx": "xlsx", ".jsonl": "jsonl", ".json": "oscal", ".zip": "bundle", ".pdf": "pdf"}

@@ -6,12 +6,13 @@ from typing import get_args
 import click
 
 from api.cli.options import as_json, with_client
-from api.cli.terminal import moment, print_json, say, table
+from api.cli.terminal import print_json, say, table
 from api.client import Client
 from api.schemas import PrincipalView
 from ledger.events import Role
 from ledger.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
 from ledger.times import format_time, system_clock
+from projections.wording import moment
 from sheets.errors import Invalid, quoted
 
 _roles = click.option("--role", "roles", multiple=True, type=click.Choice(get_args(Role)), help="A role; may repeat.")

@@ -2,9 +2,9 @@
 
 import click
 
-from api.cli.terminal import colour_of, heading, inert, moment, print_json, say, table
+from api.cli.terminal import colour_of, heading, inert, print_json, say, table
 from projections.report import Report
-from projections.wording import BUCKET_MEANINGS, DECIDED, figure, plural, why
+from projections.wording import BUCKET_MEANINGS, DECIDED, figure, moment, plural, why
 
 _MOST_ROWS = 50
 

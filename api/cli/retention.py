@@ -6,9 +6,10 @@ import click
 
 from api.cli.options import as_json, needs_reason, with_client
 from api.cli.people import principal_id
-from api.cli.terminal import moment, print_json, say, table
+from api.cli.terminal import print_json, say, table
 from api.client import Client
 from ledger.requests import HoldRequest
+from projections.wording import moment
 
 _run = click.argument("run", required=False)
 _user = click.option("--user", metavar="WHO", help="A principal's id or name, in place of RUN.")

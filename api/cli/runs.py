@@ -5,14 +5,14 @@ import click
 from api.cli.gate import all_option
 from api.cli.options import as_json, as_of, with_client, with_filter
 from api.cli.reports import print_report
-from api.cli.terminal import colour_of, moment, print_json, say, table
+from api.cli.terminal import colour_of, print_json, say, table
 from api.client import Client
 from ledger.checkpoints import parse_checkpoint
 from ledger.events import REGISTRY_STREAM, decode_entry
 from projections.replay import ReplayedEvent
 from projections.report import Report
 from projections.summary import RunFilter, Summary
-from projections.wording import figure
+from projections.wording import figure, moment
 
 RUN_HEADER = ("run", "submitted", "sheet", "target", "verdict", "review", "score", "readiness")
 

@@ -9,9 +9,9 @@ import click
 import msgspec
 
 from api.cli.options import FILE, as_json, as_of, connect, read_file, server_options, with_client, with_filter
-from api.cli.terminal import heading, inert, moment, print_json, say, table
+from api.cli.terminal import heading, inert, print_json, say, table
 from projections.summary import RunFilter
-from projections.wording import figure, plural
+from projections.wording import figure, moment, plural
 from sheets import library
 from sheets.lint import lint
 from sheets.model import Sheet, load_sheet

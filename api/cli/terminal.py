@@ -65,11 +65,6 @@ def print_json(value: object) -> None:
     click.echo(inert(msgspec.json.encode(value).decode()))
 
 
-def moment(time: str) -> str:
-    """A ledger time, to the second."""
-    return f"{time[:10]} {time[11:19]} UTC"
-
-
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     """A bar on standard error, if that is a terminal. Tell it how much is done, and of how much."""

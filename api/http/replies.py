@@ -13,6 +13,7 @@ import msgspec
 from litestar.exceptions import HTTPException
 from litestar.types import Receive, Scope, Send
 
+from api.exporting import Download
 from api.schemas import STATUSES, Problem
 from sheets.errors import VerdictError
 
@@ -73,6 +74,11 @@ class Streamed:
 def json_reply(value: Any, status: int = 200) -> Reply:
     """A struct as JSON."""
     return Reply(_encode(value), JSON, status)
+
+
+def download_reply(download: Download) -> Streamed:
+    """An export as a file to save."""
+    return Streamed(download.chunks, download.media_type, [*attachment(download.filename), *download.headers])
 
 
 def attachment(filename: str) -> Headers:

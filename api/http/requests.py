@@ -95,6 +95,11 @@ def parse_query(query: bytes, shape: type[T]) -> T:
         if name in values:
             raise Invalid("is given twice", name[:80])
         values[name] = value
+    return convert(values, shape)
+
+
+def convert(values: object, shape: type[T]) -> T:
+    """A query or a form's fields as a struct."""
     try:
         return msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:

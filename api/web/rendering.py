@@ -2,7 +2,6 @@
 
 import re
 import secrets
-from base64 import b64encode
 from datetime import datetime
 from functools import cache
 from hashlib import sha256
@@ -15,6 +14,7 @@ from markupsafe import Markup
 from api.http.replies import Reply
 from api.web.visit import Visit, url
 from ledger import access
+from ledger.notes import to_base64
 from projections import wording
 
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -80,7 +80,7 @@ _TEMPLATES.filters.update(
     day=_day,
     moment=lambda time: f"{_day(time)}, {time[11:16]} UTC",
     number=lambda count: f"{count:,}",
-    base64=lambda data: b64encode(data).decode(),
+    base64=to_base64,
     sentence=lambda text: text[:1].upper() + text[1:],
     spaced=lambda name: name.replace("_", " "),
 )

@@ -4,10 +4,8 @@ import hmac
 import re
 import secrets
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
-
-import msgspec
 
 from api.http.replies import Reply
 from api.http.requests import Headers, parse_form, parse_query
@@ -19,10 +17,7 @@ from api.web.sessions import check_unbroken, find_session
 from ledger.access import Caller
 from ledger.drafts import File
 from ledger.errors import Forbidden, Unauthenticated
-from sheets.decoding import as_invalid
 from sheets.errors import Invalid, Unreadable
-
-T = TypeVar("T")
 
 
 class Visit:
@@ -157,11 +152,3 @@ def whole_number(text: str, field: str) -> int:
     if not re.fullmatch("[0-9]{1,15}", text):
         raise Invalid("must be a whole number", field)
     return int(text)
-
-
-def convert(values: object, shape: type[T]) -> T:
-    """A query or a form's fields as a struct."""
-    try:
-        return msgspec.convert(values, shape, strict=False)
-    except msgspec.ValidationError as error:
-        raise as_invalid(error) from None

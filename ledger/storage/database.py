@@ -34,6 +34,10 @@ class Table(msgspec.Struct, frozen=True, eq=False):
         unique = f", UNIQUE ({', '.join(self.unique)})" if self.unique else ""
         return f"CREATE TABLE {self.name} ({columns}PRIMARY KEY ({', '.join(self.key)}){unique})"
 
+    def index_definitions(self) -> list[str]:
+        """The CREATE INDEX statements, which are the same in both."""
+        return [f"CREATE INDEX {self.name}_{index} ON {self.name} {on}" for index, on in self.indexes.items()]
+
     def upsert(self, on_conflict: str) -> str:
         """The tail of an INSERT that, given a SET list, updates the row whose key is taken."""
         return on_conflict and f" ON CONFLICT ({', '.join(self.key)}) DO UPDATE SET {on_conflict}"

@@ -213,8 +213,7 @@ def _statements(table: Table) -> Iterator[str]:
     name = table.name
     # A row that fits a page stays in it, uncompressed: compressing a small document costs more than writing it.
     yield table.definition(_TYPES) + " WITH (toast_tuple_target = 8160)"
-    for index, columns in table.indexes.items():
-        yield f"CREATE INDEX {name}_{index} ON {name} {columns}"
+    yield from table.index_definitions()
     if table.protection:
         refuse = "EXECUTE FUNCTION refuse_change()"
         erasable = table.protection == "erasable"

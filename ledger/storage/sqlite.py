@@ -188,8 +188,7 @@ def _statements(table: Table) -> Iterator[str]:
     name = table.name
     by_rowid = [table.columns[column] for column in table.key] == ["int"]
     yield table.definition(_TYPES) + ("" if by_rowid else " WITHOUT ROWID")
-    for index, columns in table.indexes.items():
-        yield f"CREATE INDEX {name}_{index} ON {name} {columns}"
+    yield from table.index_definitions()
     if table.protection:
         erasable = table.protection == "erasable"
         unless_erasing = "WHEN NEW.slot != OLD.slot OR NEW.body != zeroblob(length(OLD.body))" if erasable else ""

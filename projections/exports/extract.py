@@ -8,6 +8,7 @@ from ledger.checkpoints import Checkpoint, parse_checkpoint
 from ledger.content import Bodies
 from ledger.events import Event
 from ledger.notes import to_base64
+from ledger.registry import Registry
 from ledger.run import Run
 from ledger.streams import with_bodies
 from ledger.view import View
@@ -74,6 +75,11 @@ def has_pages(run: Run) -> bool:
 def cells_naming(run: Run) -> tuple[str, str, str | None]:
     """A run's id, sheet and target, for a row that is about something in it."""
     return run.id, f"{run.sheet.slug}@{run.sheet.version}", run.submitted.target
+
+
+def named(registry: Registry, principal_id: str) -> str:
+    """A principal's name with its id, since two may share a name."""
+    return f"{registry.name(principal_id) or ERASED_TEXT} ({principal_id})"
 
 
 def or_erased(text: str | None, event: Event | None, part: str) -> str | None:

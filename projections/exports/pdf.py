@@ -9,11 +9,21 @@ from ledger.notes import to_base64
 from ledger.registry import Registry
 from ledger.run import Run
 from ledger.view import View
-from projections.exports.extract import or_erased
+from projections.exports.extract import named, or_erased
 from projections.exports.streaming import encode
 from projections.exports.typesetting import typeset
 from projections.report import ERASED_TEXT, Finding, Report, Undecided, assessment_of, read_report
-from projections.wording import BUCKET_MEANINGS, DECIDED, DECISION_MEANINGS, VERDICT_MEANINGS, figure, plural, why
+from projections.wording import (
+    BUCKET_MEANINGS,
+    DECIDED,
+    DECISION_MEANINGS,
+    VERDICT_MEANINGS,
+    count_approvals,
+    figure,
+    moment,
+    plural,
+    why,
+)
 
 _MOST_ROWS = 200
 _CELL_CHARS = 600
@@ -49,7 +59,7 @@ def write_pdf(view: View, run: Run) -> bytes:
         "key": registry.keys[-1],
         "checkpoint": view.head.checkpoint.rstrip(),
         "position": view.position,
-        "time": _moment(view.head.time),
+        "time": moment(view.head.time),
     }
     return typeset(_TEMPLATE, data, view.head.time)
 
@@ -62,22 +72,22 @@ def _notices(run: Run, report: Report) -> list[str]:
         report.superseded_by and f"The run was superseded by run {report.superseded_by}.",
         report.newer_version and f"Version {report.newer_version} of the sheet was open when the run was submitted.",
         caps and f"Readiness is capped by: {_cut('; '.join(caps))}",
-        run.erasures and f"The run's content was erased on {_moment(run.erasures[-1].time)}. The verdict is unchanged.",
+        run.erasures and f"The run's content was erased on {moment(run.erasures[-1].time)}. The verdict is unchanged.",
     ]
     return [notice for notice in notices if isinstance(notice, str) and notice]
 
 
 def _facts(run: Run, report: Report, registry: Registry) -> list[tuple[str, str]]:
     labels, owner = report.labels or [], run.submitted.owner
-    approvals = sum(given.counts and given.decision == "approve" for given in report.approvals)
+    approvals = count_approvals(report)
     facts = {
         "Run": report.id,
         "Sheet": f"{report.sheet.slug}, version {report.sheet.version}",
         "Target": report.target,
         "Reference": report.reference,
         "Labels": _cut("; ".join(map(": ".join, labels.items()) if isinstance(labels, dict) else labels)),
-        "Submitted": f"{_moment(report.time)}, by {_named(registry, report.submitter.id)}",
-        "Owner": owner and _named(registry, owner),
+        "Submitted": f"{moment(report.time)}, by {named(registry, report.submitter.id)}",
+        "Owner": owner and named(registry, owner),
         "Supersedes": report.supersedes,
         "Review": f"{report.review.capitalize()}, with {plural(approvals, 'approval')} of the {report.quorum} needed",
         "Corrections": f"{len(run.corrections):,}" if run.corrections else "None",
@@ -115,13 +125,13 @@ def _decisions(run: Run, report: Report, registry: Registry) -> list[dict[str, A
         notes = [
             not given.counts and given.decision != "withdraw" and f"No longer counts: {lapsed}.",
             given.self_approval and "Self-approval.",
-            given.on_behalf_of and f"Relayed by {_named(registry, given.actor)}.",
+            given.on_behalf_of and f"Relayed by {named(registry, given.actor)}.",
         ]
         decisions.append(
             {
                 "name": given.name or ERASED_TEXT,
                 "person": given.person,
-                "time": _moment(given.time),
+                "time": moment(given.time),
                 "decision": DECIDED[given.decision].capitalize(),
                 "meaning": DECISION_MEANINGS[given.decision],
                 "reason": or_erased(given.reason, event, "reason"),
@@ -138,7 +148,7 @@ def _corrections(run: Run, report: Report) -> list[dict[str, str]]:
         {
             "name": change.name or ERASED_TEXT,
             "person": change.actor,
-            "time": _moment(change.time),
+            "time": moment(change.time),
             "label": _cut(run.sheet.by_id[change.rule].label),
             "rule": _cut(change.rule),
             "subject": _cut(change.subject),
@@ -161,11 +171,3 @@ def _bounded(rows: list[dict[str, str]], total: int, noun: str) -> dict[str, obj
 def _cut(text: str) -> str:
     rest = len(text) - _CELL_CHARS
     return f"{text[:_CELL_CHARS]}… [{plural(rest, 'more character')} in the bundle]" if rest > 0 else text
-
-
-def _named(registry: Registry, principal_id: str) -> str:
-    return f"{registry.name(principal_id) or ERASED_TEXT} ({principal_id})"
-
-
-def _moment(time: str) -> str:
-    return f"{time[:10]} {time[11:19]} UTC"

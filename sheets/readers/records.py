@@ -9,6 +9,7 @@ import msgspec
 from sheets import limits
 from sheets.decoding import as_invalid
 from sheets.errors import TooLarge
+from sheets.expressions.values import clip
 from sheets.model import Tier
 from sheets.outcomes import Evidence, Status, SubcheckStatus
 
@@ -75,8 +76,7 @@ def identifier(text: str) -> str:
 
 def brief(text: str) -> str:
     """A message on one line, of bounded length."""
-    line = " ".join(text.lstrip()[: 4 * DETAIL_CHARS].split())
-    return line if len(line) <= DETAIL_CHARS else line[: DETAIL_CHARS - 1] + "…"
+    return clip(" ".join(text.lstrip()[: 4 * DETAIL_CHARS].split()), DETAIL_CHARS)
 
 
 def convert(value: Any, shape: type[T]) -> T:

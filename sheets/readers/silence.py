@@ -13,14 +13,14 @@ def unspoken(
     sheet: Sheet, scans: Sequence[Scan], subjects: Sequence[str], mentioned: dict[str, set[str]]
 ) -> Iterator[Reported]:
     """Outcomes for pairs that may have no record. `mentioned` holds the tool's subjects under each claiming rule."""
-    checked = _checked(sheet, scans)
+    checked, finished = _checked(sheet, scans), all(scan.complete for scan in scans)
     meant_by = cache(ScannedFiles(subjects).meant_by) if scans and subjects else lambda subject: {subject}
     for rule in sheet.rules:
         if rule.kind != "reported":
             continue
         listed = subjects if rule.scope == "subject" else ()
         if rule.id not in mentioned:
-            yield from _unclaimed(rule, listed or [""], rule.id in checked, all(scan.complete for scan in scans))
+            yield from _unclaimed(rule, listed or [""], rule.id in checked, finished)
         elif listed:
             # A listed subject whose results stand under another spelling, or behind the tool's id, is not a gap.
             covered = set().union(*map(meant_by, mentioned[rule.id]))

@@ -7,10 +7,10 @@ from typing import Annotated, get_args
 import msgspec
 
 from api import exporting
-from api.exporting import MEDIA_TYPES, Download, RunsFormat
+from api.exporting import MEDIA_TYPES, RunsFormat
 from api.http.endpoint import Call, Endpoint, NoQuery, reads
 from api.http.queries import FilterQuery, Since
-from api.http.replies import JSON, Streamed, attachment
+from api.http.replies import JSON, Streamed, download_reply
 from api.reading import Reader
 from ledger.access import RUN_READERS
 from projections.exceptions import ExceptionsReport
@@ -45,13 +45,13 @@ def _shaped(media_type: str, shape: type) -> Callable[[Endpoint], Endpoint]:
 @reads("/v1/runs/{id}/bundle", *RUN_READERS, query=BundleQuery, gives=(MEDIA_TYPES["bundle"],))
 def get_run_bundle(reader: Reader, call: Call) -> Streamed:
     """The evidence for one run, which `verdict verify` checks offline."""
-    return _sent(exporting.export_run(reader, call.path["id"], "bundle", call.query.since))
+    return download_reply(exporting.export_run(reader, call.path["id"], "bundle", call.query.since))
 
 
 @reads("/v1/runs/{id}/pdf", *RUN_READERS, gives=(MEDIA_TYPES["pdf"],))
 def get_run_pdf(reader: Reader, call: Call) -> Streamed:
     """The record of one run, to read and to file."""
-    return _sent(exporting.export_run(reader, call.path["id"], "pdf"))
+    return download_reply(exporting.export_run(reader, call.path["id"], "pdf"))
 
 
 @_shaped(MEDIA_TYPES["oscal"], dict)
@@ -59,7 +59,7 @@ def get_run_pdf(reader: Reader, call: Call) -> Streamed:
 def export_runs(reader: Reader, call: Call) -> Streamed:
     """Export runs, pinned to one checkpoint."""
     query = call.query
-    return _sent(exporting.export_runs(reader, query.chosen(), query.format, query.at, query.since))
+    return download_reply(exporting.export_runs(reader, query.chosen(), query.format, query.at, query.since))
 
 
 @reads("/v1/samples", *RUN_READERS, query=SampleQuery)
@@ -74,7 +74,3 @@ def list_exceptions(reader: Reader, call: Call) -> Streamed:
     """What an auditor should look at in the chosen runs. The answer is streamed, with one item to a line."""
     report = exporting.export_exceptions(reader, call.query.chosen(), call.query.at)
     return Streamed(report.chunks, report.media_type, report.headers)
-
-
-def _sent(download: Download) -> Streamed:
-    return Streamed(download.chunks, download.media_type, [*attachment(download.filename), *download.headers])

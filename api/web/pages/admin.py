@@ -4,11 +4,12 @@ from datetime import timedelta
 from typing import get_args
 
 from api.http.replies import Reply
+from api.http.requests import convert
 from api.reading import Reader
 from api.web.paging import paged
 from api.web.rendering import Page
 from api.web.routing import action, page
-from api.web.visit import Visit, convert, url
+from api.web.visit import Visit, url
 from api.writing import Writes
 from ledger.errors import NotFound
 from ledger.events import Role

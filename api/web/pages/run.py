@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from api.exporting import export_run
-from api.http.replies import Reply, Streamed, attachment
+from api.http.replies import Reply, Streamed, attachment, download_reply
 from api.reading import Reader
 from api.web.charts import miss_scale
 from api.web.paging import PAGE_SIZE, Pager, paged
@@ -69,8 +69,7 @@ def download_file(reader: Reader, visit: Visit) -> Reply:
 @page("/runs/{id}/export/{format}")
 def download_run(reader: Reader, visit: Visit) -> Streamed:
     """The evidence bundle or the PDF."""
-    file = export_run(reader, visit.params["id"], visit.params["format"])
-    return Streamed(file.chunks, file.media_type, [*attachment(file.filename), *file.headers])
+    return download_reply(export_run(reader, visit.params["id"], visit.params["format"]))
 
 
 def heading_context(reader: Reader, run: Run) -> dict[str, Any]:

@@ -4,13 +4,14 @@ import msgspec
 
 from api.exporting import export_runs
 from api.http.queries import FilterQuery
-from api.http.replies import Reply, Streamed, attachment, problem_of
+from api.http.replies import Reply, Streamed, download_reply, problem_of
+from api.http.requests import convert
 from api.inputs import sort_inputs
 from api.reading import Reader
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
 from api.web.routing import action, page
-from api.web.visit import Visit, convert
+from api.web.visit import Visit
 from api.writing import Writes
 from ledger.access import RUN_READERS
 from ledger.drafts import Submission, read_submission
@@ -33,8 +34,7 @@ def run_list(reader: Reader, visit: Visit) -> Page:
 def export(reader: Reader, visit: Visit) -> Streamed:
     """The runs that the list's filters choose, as a file."""
     query = _filters(visit)
-    file = export_runs(reader, query.chosen(), visit.params["format"], query.at)
-    return Streamed(file.chunks, file.media_type, [*attachment(file.filename), *file.headers])
+    return download_reply(export_runs(reader, query.chosen(), visit.params["format"], query.at))
 
 
 @page("/submit", "submitter", "approver")
