@@ -18,7 +18,7 @@ from ledger.keyring import Keyring
 from ledger.notes import Verifier
 from ledger.storage import log
 from ledger.storage.copying import copy_ledger
-from ledger.storage.database import Database
+from ledger.storage.database import Database, Table
 from ledger.storage.log import Head
 from ledger.storage.sqlite import SQLiteDatabase, files_of, is_sqlite_file
 from ledger.streams import find_event
@@ -29,7 +29,6 @@ from projections.index import tables as index
 from projections.pages import Progress, no_progress
 from sheets.errors import Invalid
 
-_TABLES = (*log.TABLES, *index.TABLES, *sessions.TABLES)
 _SEALED_HEAD = "migrated_head"
 
 
@@ -138,13 +137,13 @@ def _hand_over(folder: Folder, source: Database, target: Database, keep: Path, p
 
 
 def _fill(source: Database, target: Database, progress: Progress) -> Head:
-    target.create(*_TABLES)
+    target.create(*_tables_of(source))
     return _copy(source, target, progress)
 
 
 def _write_file(source: Database, path: Path, progress: Progress) -> Head:
     with closing(SQLiteDatabase(path)) as target:
-        target.create(*_TABLES)
+        target.create(*_tables_of(source))
     # One file, written once, that can be read from a read-only disk. Changing the mode takes the only connection.
     with closing(SQLiteDatabase(path)) as target:
         with target.session() as session:
@@ -154,8 +153,18 @@ def _write_file(source: Database, path: Path, progress: Progress) -> Head:
 
 def _copy(source: Database, target: Database, progress: Progress) -> Head:
     """Sessions stay behind. Spent sign-in links come along, or they would work once more."""
-    links = [table for table in sessions.TABLES[1:] if table.name in source.table_names()]
-    return copy_ledger(source, target, lambda used: (index.RUNS[used % 2], index.TALLIES[used % 2], *links), progress)
+    present = _tables_of(source)
+
+    def more(generation: int) -> list[Table]:
+        return [table for table in (*index.index_of(generation), *sessions.TABLES[1:]) if table in present]
+
+    return copy_ledger(source, target, more, progress)
+
+
+def _tables_of(source: Database) -> list[Table]:
+    """A ledger may lack its index or the console's tables, which a server makes when it starts."""
+    names = source.table_names()
+    return [*log.TABLES, *(table for table in (*index.TABLES, *sessions.TABLES) if table.name in names)]
 
 
 @contextmanager

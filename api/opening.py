@@ -5,7 +5,7 @@ from ledger.application import Ledger
 from ledger.folder import Folder
 from ledger.times import Clock, system_clock
 from projections.index.rebuild import ensure_index
-from projections.index.tables import update_index
+from projections.index.rows import update_index
 
 
 def open_ledger(folder: Folder, clock: Clock = system_clock, *, standby: bool = False) -> Ledger:

@@ -15,6 +15,8 @@ Mode = Literal["read", "snapshot", "write"]
 """Single statements; one consistent view; or a transaction that commits durably when the block ends."""
 
 LOCK_SECONDS = 20
+KEEP = "NOTHING"
+"""The action on a taken key that leaves its row alone."""
 
 
 class Table(msgspec.Struct, frozen=True, eq=False):
@@ -39,8 +41,8 @@ class Table(msgspec.Struct, frozen=True, eq=False):
         return [f"CREATE INDEX {self.name}_{index} ON {self.name} {on}" for index, on in self.indexes.items()]
 
     def upsert(self, on_conflict: str) -> str:
-        """The tail of an INSERT that, given a SET list, updates the row whose key is taken."""
-        return on_conflict and f" ON CONFLICT ({', '.join(self.key)}) DO UPDATE SET {on_conflict}"
+        """The tail of an INSERT that, given an action, takes it on a row whose key is taken."""
+        return on_conflict and f" ON CONFLICT ({', '.join(self.key)}) DO {on_conflict}"
 
 
 class Session(ABC):
@@ -56,7 +58,7 @@ class Session(ABC):
 
     @abstractmethod
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
-        """Add rows, by the end of the transaction at the latest. `on_conflict` is the SET list for a taken key."""
+        """Add rows, by the end of the transaction at the latest. `on_conflict` is the action for a taken key."""
 
     @abstractmethod
     def lock(self, sql: str) -> list[Row]:
@@ -92,6 +94,11 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None:
         """Close every connection."""
+
+
+def replacing(*columns: str) -> str:
+    """The action on a taken key that overwrites these columns."""
+    return f"UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in columns)}"
 
 
 def unavailable(error: Exception) -> Unavailable:

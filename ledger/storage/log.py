@@ -8,7 +8,7 @@ from ledger.content import ERASED
 from ledger.errors import Unproven
 from ledger.merkle import STORED_LEVEL, Node, parents, unpack
 from ledger.storage.blocks import EVENTS, PAGE, leaves_between
-from ledger.storage.database import Row, Session, Table
+from ledger.storage.database import Row, Session, Table, replacing
 
 CONTENTS = Table("contents", {"slot": "int", "body": "bytes"}, key=("slot",), protection="erasable")
 NODES = Table("nodes", {"id": "int", "hash": "bytes"}, key=("id",), protection="append-only")
@@ -48,7 +48,7 @@ class Head(msgspec.Struct, frozen=True, gc=False):
 
 
 _SELECT_HEAD = f"SELECT {', '.join(Head.__struct_fields__)} FROM head"
-_REPLACE_HEAD = ", ".join(f"{name} = excluded.{name}" for name in Head.__struct_fields__)
+_REPLACE_HEAD = replacing(*Head.__struct_fields__)
 
 
 def read_head(session: Session) -> Head:

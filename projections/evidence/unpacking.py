@@ -15,7 +15,7 @@ from ledger.merkle import HASH_BYTES, Frontier, leaf_hashes, subtrees
 from ledger.notes import from_base64
 from ledger.storage import log
 from ledger.storage.blocks import EVENTS, block_rows
-from ledger.storage.database import Database, Table
+from ledger.storage.database import Database, Table, replacing
 from ledger.storage.sqlite import SQLiteDatabase
 from projections.evidence import format
 from projections.evidence.archive import Archive
@@ -90,7 +90,7 @@ class Unpacked:
                     rows.append((slot, line.body()))
                     if line.position in registry_positions:
                         self.registry_bodies[slot] = line.body()
-                session.insert(_CONTENTS, rows, "body = excluded.body")
+                session.insert(_CONTENTS, rows, replacing("body"))
             self.parts += len(lines)
 
     def _hash(self, events: list[Event], leaves: list[bytes]) -> None:

@@ -6,7 +6,6 @@
 4. The log extends the guard's checkpoint, and the auditor's if one is given.
 """
 
-from collections import Counter
 from functools import partial
 
 from ledger import content
@@ -19,18 +18,17 @@ from ledger.notes import Verifier
 from ledger.registry import Registry
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, stream_entries
-from ledger.storage.database import Database, Row
-from ledger.streams import find_event, load_runs, load_streams, stream_of, streams_starting, with_bodies
+from ledger.storage.database import Database
+from ledger.streams import find_event, load_streams, stream_of, streams_starting, with_bodies
 from ledger.view import View
 from projections.evidence.audit import audit_content, audit_entries, audit_registry
 from projections.evidence.outcome import AuditCounts, Verification, on_trust
 from projections.evidence.rehash import rehash
 from projections.evidence.sequence import check_sequence
-from projections.index.tables import RUNS, TALLIES, Tallies, index_row
+from projections.index.checking import StoredIndex, check_summaries, has_index
+from projections.index.rows import IndexRows
 from projections.pages import Progress, map_pages, no_progress
 from projections.wording import plural
-
-_REBUILD = "differs from a rebuild; `verdict rebuild` mends that"
 
 
 def verify_ledger(
@@ -48,9 +46,7 @@ def verify_ledger(
             rehash(database, head.size)
             raise
         bodies = log.read_bodies(session, content.slots_of(events))
-        runs, tallies = RUNS[head.index_generation % 2].name, TALLIES[head.index_generation % 2].name
-        stray = session.rows(f"SELECT id FROM {runs} WHERE position < 1 OR position > ? LIMIT 1", head.size)
-        stored_tallies = {row[:-1]: row[-1] for row in session.rows(f"SELECT * FROM {tallies} WHERE runs != 0")}
+        stored_index = StoredIndex(session, head) if has_index(database, head) else None
 
     # Step 1
     rotations = [event.statement for event in events if isinstance(event, KeyRotated)]
@@ -61,7 +57,7 @@ def verify_ledger(
 
     def audit() -> tuple[View, AuditCounts]:
         view = View(ledger, head, audit_registry((events, leaves), bodies, whole=True), head.size)
-        counts = _audit_runs(view, stored_tallies, lambda done, total: progress(total + 9 * done, 10 * total))
+        counts = _audit_runs(view, stored_index, lambda done, total: progress(total + 9 * done, 10 * total))
         _check_registry_content(view, bodies)
         counts.parts += len(bodies)
         return view, counts
@@ -79,8 +75,6 @@ def verify_ledger(
 
     # Step 3
     view, counts = audit()
-    if stray:
-        raise Unproven(f"its index row {_REBUILD}", f"run {stray[0][0]}")
 
     # Step 4
     if kept is not None:
@@ -95,35 +89,37 @@ def verify_ledger(
             f"{plural(head.size, 'entry', 'entries')} hash to the root signed by {keys[-1].label}",
             *([] if kept is None else ["history was not rewritten since the kept checkpoint"]),
             *counts.proved(),
-            "the run index equals a rebuild",
+            *(["the run index equals a rebuild"] if stored_index else []),
         ],
         unchecked=counts.unchecked(),
         on_trust=on_trust(view.registry),
     )
 
 
-def _audit_runs(view: View, stored_tallies: dict[Row, int], progress: Progress) -> AuditCounts:
+def _audit_runs(view: View, stored_index: StoredIndex | None, progress: Progress) -> AuditCounts:
     counts, size = AuditCounts(events=view.registry.version), view.head.size
-    rebuilt: Tallies = Counter()
-    for found, tallies in map_pages(view.ledger.database, partial(_audit_page, view.registry, size), 0, size, progress):
+    rebuilt, job = IndexRows(), partial(_audit_page, view.registry, size, stored_index is not None)
+    for found, rows in map_pages(view.ledger.database, job, 0, size, progress):
         counts.add(found)
-        rebuilt.update(tallies)
+        rebuilt.cohorts |= rows.cohorts
+        rebuilt.tallies.update(rows.tallies)
     if counts.events != size:
         raise Unproven(f"{plural(size - counts.events, 'entry is', 'entries are')} not filed under any run")
-    if stored_tallies != rebuilt:
-        raise Unproven(f"the index {_REBUILD}", "tallies")
+    if stored_index:
+        stored_index.check(rebuilt)
     return counts
 
 
-def _audit_page(registry: Registry, at: int, database: Database, after: int) -> tuple[AuditCounts, Tallies]:
+def _audit_page(
+    registry: Registry, at: int, indexed: bool, database: Database, after: int
+) -> tuple[AuditCounts, IndexRows]:
     start, last = max(after - 1, 0), min(after + PAGE, at)
     with database.session() as session:
         for position, event in enumerate(check_sequence(None, entries_between(session, start, last)), start + 1):
             if event.position != position or (position == at and event.end != at):
                 raise Unproven("the entry is not where it says it is", f"position {position}")
         streams = streams_starting(session, after, at)
-    counts, rows, find = AuditCounts(), [], partial(find_event, database)
-    tallies: Tallies = Counter()
+    counts, rows, find = AuditCounts(), IndexRows(), partial(find_event, database)
     wanted = [content.slots_of(events) for events, _ in streams]
     for stream, bodies in zip(streams, with_bodies(database, wanted), strict=True):
         run = audit_entries(registry, stream, find, counts)
@@ -133,32 +129,16 @@ def _audit_page(registry: Registry, at: int, database: Database, after: int) -> 
             if not _erased_since(database, run.id, at):
                 raise
             counts.note_erased(run.id)
-        rows.append(index_row(tallies, run))
-    _check_index_rows(database, registry, rows, after, last, at)
-    return counts, tallies
+        rows.add(run)
+    if indexed:
+        check_summaries(database, registry, rows.added, after, last, at)
+    rows.added.clear()
+    return counts, rows
 
 
 def _erased_since(database: Database, run_id: str, at: int) -> bool:
     with database.session() as session:
         return content.erased_before(event for events, _ in load_streams(session, [run_id]) for event in events) > at
-
-
-def _check_index_rows(database: Database, registry: Registry, rows: list[Row], after: int, last: int, at: int) -> None:
-    expected = {row[0]: row for row in rows}
-    with database.session("snapshot") as session:
-        head = log.read_head(session)
-        table = RUNS[head.index_generation % 2].name
-        stored = {
-            row[0]: row
-            for row in session.rows(f"SELECT * FROM {table} WHERE position > ? AND position <= ?", after, last)
-        }
-        if head.size > at:
-            differing = [row[2] for position, row in expected.items() if stored.get(position) != row]
-            for run in load_runs(session, registry, differing).values():
-                expected[run.submitted.position] = index_row(Counter(), run)
-    for position in sorted(expected.keys() | stored.keys()):
-        if stored.get(position) != expected.get(position):
-            raise Unproven(f"its index row {_REBUILD}", f"run {(expected.get(position) or stored[position])[2]}")
 
 
 def _check_registry_content(view: View, bodies: content.Bodies) -> None:

@@ -1,20 +1,17 @@
 """Lists of runs, now or as they stood."""
 
 from collections.abc import Iterator
-from itertools import islice, product
-from typing import Any, get_args
+from itertools import islice
 
 import msgspec
 
-from ledger.run import Review, Run
-from ledger.storage.database import Session
+from ledger.run import Run
 from ledger.storage.log import read_head
 from ledger.view import View
-from projections.index.tables import RUNS, search_key
-from projections.scoring import Verdict
+from projections.index.search import Search
+from projections.index.tables import index_of
 from projections.summary import RunFilter, Summary, summarise
 
-_COLUMNS = ", ".join(Summary.__struct_fields__)
 _MOST_ROWS = 1_000
 
 
@@ -57,7 +54,7 @@ def _folded(view: View, batch: list[Summary]) -> list[Run]:
 
 
 class _Listing:
-    """Walks the index. SQL only narrows the search: `RunFilter.matches` decides."""
+    """Walks the index, a snapshot at a time."""
 
     def __init__(self, view: View, chosen: RunFilter, *, newest_first: bool, pinned: bool) -> None:
         self.view, self.chosen, self.newest_first, self.pinned = view, chosen, newest_first, pinned
@@ -71,7 +68,10 @@ class _Listing:
                 head = read_head(session)
                 if not self.pinned:
                     self.view, self.pinned = self.view.at(head.size), True
-                found = self._select(session, RUNS[head.index_generation % 2].name, head.size, step)
+                stale_after = self.view.position if head.size > self.view.position else None
+                index = index_of(head.index_generation)
+                search = Search(session, index, self.chosen, stale_after, newest_first=self.newest_first)
+                found = search.find(self.first, min(self.last, self.view.position), step)
             if changed := [row.id for row in found if row.updated > self.view.position]:
                 then = self.view.ledger.view().at(self.view.position).runs(changed)
                 found = [summarise(then[row.id]) if row.id in then else row for row in found]
@@ -83,43 +83,3 @@ class _Listing:
             else:
                 self.first = found[-1].position + 1
             step = min(step * 4, _MOST_ROWS)
-
-    def _select(self, session: Session, table: str, size: int, limit: int) -> list[Summary]:
-        order = f"ORDER BY position {'DESC' if self.newest_first else 'ASC'} LIMIT {limit}"
-        branches: list[str] = []
-        values: list[Any] = []
-        for terms in self._branches(moved_on=size > self.view.position):
-            terms |= {"position >= ?": self.first, "position <= ?": min(self.last, self.view.position)}
-            branches.append(f"SELECT * FROM (SELECT position FROM {table} WHERE {' AND '.join(terms)} {order}) AS b")
-            values += terms.values()
-        positions = f"SELECT position FROM ({' UNION '.join(branches)}) AS found {order}"
-        rows = session.rows(f"SELECT {_COLUMNS} FROM {table} WHERE position IN ({positions}) {order}", *values)
-        return [Summary(*row) for row in rows]
-
-    def _branches(self, *, moved_on: bool) -> list[dict[str, Any]]:
-        """Conditions that can each be answered by walking one index in order. Together they cover the filter."""
-        chosen = self.chosen
-        slug, _, version = (chosen.sheet or "").partition("@")
-        # Joining a column with '' keeps its own index out of the plan.
-        rest: dict[str, Any] = {
-            term: value for term, value in (("sheet || '' = ?", slug), ("version = ?", version)) if value
-        }
-        states = {"verdict": chosen.verdict, "review": chosen.review}
-        # A row that has changed since the view's position may have matched then, whatever it says now.
-        loosely = {
-            f"({name} || '' = ? OR updated > {self.view.position})": state for name, state in states.items() if state
-        }
-        if chosen.reference or chosen.target:
-            key = "reference_key" if chosen.reference else "target_key"
-            return [{f"{key} = ?": search_key(chosen.reference or chosen.target)} | rest | loosely]
-        if chosen.superseded:
-            # Superseding is for good, so a run that was superseded at any earlier position still is.
-            return [{"superseded_by <> ?": ""} | rest | loosely]
-        if (moved_on and loosely) or not (slug or loosely or chosen.submitter):
-            return [rest | loosely]
-        leads: list[dict[str, Any]] = [{"sheet = ?": slug} if slug else {}]
-        if chosen.submitter:
-            leads = [{"submitter = ?": chosen.submitter}, {"owner = ?": chosen.submitter}]
-        verdicts = [chosen.verdict] if chosen.verdict else get_args(Verdict)
-        reviews = [chosen.review] if chosen.review else get_args(Review)
-        return [lead | {"verdict = ?": v, "review = ?": r} | rest for lead, v, r in product(leads, verdicts, reviews)]

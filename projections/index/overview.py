@@ -6,7 +6,7 @@ import msgspec
 
 from ledger.storage.log import read_head
 from ledger.view import View
-from projections.index.tables import FLAGGED, TALLIES
+from projections.index.tables import FLAGGED, index_of
 
 
 class FlaggedRule(msgspec.Struct, frozen=True):
@@ -31,7 +31,7 @@ class Overview(msgspec.Struct, frozen=True):
 def overview(view: View, since_day: str, most_rules: int = 10) -> Overview:
     """The figures from a day on."""
     with view.ledger.database.session("snapshot") as session:
-        table = TALLIES[read_head(session).index_generation % 2].name
+        table = index_of(read_head(session).index_generation).tallies.name
         total = f"CAST(sum(runs) AS bigint) FROM {table} WHERE runs > 0"
         states = session.rows(f"SELECT day, state, {total} AND state != ? GROUP BY day, state ORDER BY day", FLAGGED)
         flags = session.rows(

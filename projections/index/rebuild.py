@@ -1,7 +1,6 @@
 """Building the index afresh from events, beside the one in use, while the ledger goes on taking writes."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,10 +13,11 @@ from ledger.events import REGISTRY_STREAM, decode_entry
 from ledger.registry import Registry
 from ledger.run import fold
 from ledger.storage.blocks import PAGE, entries_between
-from ledger.storage.database import Database, Row, Session
+from ledger.storage.database import Database, Session, replacing
 from ledger.storage.log import lock_head, read_head, write_head
 from ledger.streams import catch_up, load_runs, streams_starting
-from projections.index.tables import REBUILDS, RUNS, TABLES, TALLIES, Tallies, add_tallies, index_row, update_index
+from projections.index.rows import IndexRows, update_index
+from projections.index.tables import REBUILDS, TABLES, index_of
 from projections.pages import Progress, map_pages, no_progress
 
 
@@ -26,8 +26,7 @@ def ensure_index(ledger: Ledger) -> None:
     ledger.database.create(*TABLES)
     with ledger.database.session("snapshot") as session:
         head = read_head(session)
-        tables = RUNS[head.index_generation % 2], TALLIES[head.index_generation % 2]
-        filled = all(session.rows(f"SELECT 1 FROM {table.name} LIMIT 1") for table in tables)
+        filled = all(session.rows(f"SELECT 1 FROM {table.name} LIMIT 1") for table in index_of(head.index_generation))
     if head.size > head.registry_version and not filled:
         rebuild(ledger)
 
@@ -37,18 +36,15 @@ def rebuild(ledger: Ledger, progress: Progress = no_progress) -> int:
     database, claim = ledger.database, os.urandom(16).hex()
     database.create(*TABLES)
     with database.session("write") as session:
-        session.insert(REBUILDS, [(1, claim)], "claim = excluded.claim")
+        session.insert(REBUILDS, [(1, claim)], replacing("claim"))
         spare = lock_head(session).index_generation + 1
     _clear(database, claim, spare)
 
     view, runs = ledger.view(), 0
-    for rows, tallies in map_pages(
-        database, partial(index_page, view.registry, view.position), 0, view.position, progress
-    ):
+    for rows in map_pages(database, partial(index_page, view.registry, view.position), 0, view.position, progress):
         with _claimed(database, claim) as session:
-            session.insert(RUNS[spare % 2], rows)
-            add_tallies(session, spare, tallies)
-        runs += len(rows)
+            rows.store(session, index_of(spare))
+        runs += len(rows.added)
 
     # Catch up with what was appended meanwhile, in small steps: in SQLite each one keeps appends waiting.
     done, registry = view.position, view.registry
@@ -71,12 +67,14 @@ def rebuild(ledger: Ledger, progress: Progress = no_progress) -> int:
     return runs
 
 
-def index_page(registry: Registry, at: int, database: Database, after: int) -> tuple[list[Row], Tallies]:
-    """The rows and tallies of the runs that were submitted in one page of the log."""
+def index_page(registry: Registry, at: int, database: Database, after: int) -> IndexRows:
+    """The rows of the runs that were submitted in one page of the log."""
     with database.session() as session:
         streams = streams_starting(session, after, at)
-    tallies: Tallies = Counter()
-    return [index_row(tallies, fold(registry, None, events, leaves)) for events, leaves in streams], tallies
+    rows = IndexRows()
+    for events, leaves in streams:
+        rows.add(fold(registry, None, events, leaves))
+    return rows
 
 
 def _apply_changes(session: Session, registry: Registry, generation: int, done: int, last: int) -> int:
@@ -93,12 +91,15 @@ def _apply_changes(session: Session, registry: Registry, generation: int, done: 
 
 def _clear(database: Database, claim: str, generation: int) -> None:
     """Empty a set of tables in small steps, since in SQLite each step keeps appends waiting."""
-    runs = RUNS[generation % 2].name
+    summaries, *small = (table.name for table in index_of(generation))
     while True:
         with _claimed(database, claim) as session:
-            session.rows(f"DELETE FROM {runs} WHERE position <= (SELECT min(position) FROM {runs}) + {10 * PAGE}")
-            if not session.rows(f"SELECT position FROM {runs} LIMIT 1"):
-                session.rows(f"DELETE FROM {TALLIES[generation % 2].name}")
+            session.rows(
+                f"DELETE FROM {summaries} WHERE position <= (SELECT min(position) FROM {summaries}) + {10 * PAGE}"
+            )
+            if not session.rows(f"SELECT position FROM {summaries} LIMIT 1"):
+                for name in small:
+                    session.rows(f"DELETE FROM {name}")
                 return
 
 

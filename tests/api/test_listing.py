@@ -1,11 +1,12 @@
 """Lists, filters, and views of the past."""
 
+import csv
 import json
 from datetime import timedelta
 from itertools import product
 from random import Random
 
-from tests.site import CLEAN, MEMO, MEMO_CASES, MEMO_SHEET, folder_flags, ok, refused, verdict
+from tests.site import CLEAN, MEMO, MEMO_CASES, MEMO_SHEET, THIN, folder_flags, ok, refused, verdict
 
 
 def listed(user, **query):
@@ -107,3 +108,31 @@ def test_a_run_longer_than_a_page_of_the_log_is_read_whole(site):
     assert site.admin.report(run)["counts"] == run["counts"] | {"fail": 1, "not_evaluated": 10_999}
     assert site.admin.report(run, at=run["position"])["counts"]["not_evaluated"] == 11_000
     assert site.verify().exit_code == 0
+
+
+def test_lists_and_exports_merge_many_cohorts_in_order(site, monkeypatch):
+    monkeypatch.setattr("projections.index.search._ROWS_AT_ONCE", 10)
+    chance, people = Random(2), [site.user("submitter"), site.user("submitter"), site.admin]
+    site.admin.register(MEMO_SHEET | {"version": "0.9.0"})
+    for _ in range(90):
+        names = {"target": chance.choice([None, "a", "a", "b"]), "reference": chance.choice([None, "r", "s"])}
+        sheet, document = chance.choice([MEMO, MEMO, f"{MEMO}@0.9"]), chance.choice([CLEAN] * 5 + [THIN])
+        run = chance.choice(people + people[:1] * 6).submit(sheet, document, **names)
+        if chance.random() < 0.2:
+            site.admin.submit(sheet, document, **names, supersedes=run["id"])
+    everything = listed(site.admin)
+    tests = {
+        "sheet": {MEMO: lambda row: True, f"{MEMO}@0.9": lambda row: row["version"] == "0.9.0"},
+        "verdict": {"pending": lambda row: row["verdict"] == "pending"},
+        "target": {"a": lambda row: row["target"] == "a", "": lambda row: not row["target"]},
+        "reference": {"r": lambda row: row["reference"] == "r", "": lambda row: not row["reference"]},
+        "superseded": {"true": lambda row: row["superseded_by"], "false": lambda row: not row["superseded_by"]},
+    }
+    for _ in range(60):
+        query = {name: chance.choice(list(tests[name])) for name in chance.sample(list(tests), chance.randint(1, 3))}
+        expected = [row for row in everything if all(tests[name][value](row) for name, value in query.items())]
+        assert listed(site.admin, **query) == expected
+        assert listed(people[1], **query) == [row for row in expected if row["submitter"] == people[1].id]
+        exported = site.admin.get("/v1/exports/runs", params={"format": "csv", **query}).text
+        ids = [row["id"] for row in csv.DictReader(exported.removeprefix("\ufeff").splitlines())]
+        assert ids == [row["id"] for row in reversed(expected)]

@@ -136,7 +136,7 @@ def edited(sql):
 DAMAGE = {
     "entry": edited("UPDATE events SET entries = replace(entries, 'pass', 'fail')"),
     "document": edited("UPDATE contents SET body = body || 'x' WHERE slot = (SELECT max(slot) FROM contents)"),
-    "index": edited("UPDATE runs_0 SET verdict = 'honey'"),
+    "index": edited("UPDATE summaries_0 SET verdict = 'honey'"),
     "headless": edited("DELETE FROM head"),
     "tableless": edited("DROP TABLE nodes; DROP TABLE contents"),
     "cut": lambda path: path.write_bytes(path.read_bytes()[:20_000]),

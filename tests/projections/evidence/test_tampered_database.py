@@ -101,7 +101,7 @@ def test_content_that_is_gone_without_an_erasure_is_named(stored_story, sql, pos
     caught(stored_story.verify(), f"position {position}:", "missing")
 
 
-@pytest.mark.parametrize("change", ["UPDATE runs_0 SET verdict = 'honey'", "DELETE FROM runs_0"])
+@pytest.mark.parametrize("change", ["UPDATE summaries_0 SET verdict = 'honey'", "DELETE FROM summaries_0"])
 def test_an_edited_index_row_is_named(stored_story, sql, change):
     sql(f"{change} WHERE id = ?", stored_story.thin["id"])
     caught(stored_story.verify(), stored_story.thin["id"], "rebuild")
@@ -110,6 +110,11 @@ def test_an_edited_index_row_is_named(stored_story, sql, change):
 def test_edited_tallies_are_caught(stored_story, sql):
     sql("UPDATE tallies_0 SET runs = runs + 1")
     caught(stored_story.verify(), "tallies")
+
+
+def test_a_missing_cohort_is_caught_since_it_would_hide_runs_from_lists(stored_story, sql):
+    sql("DELETE FROM cohorts_0 WHERE verdict = 'propolis'")
+    caught(stored_story.verify(), "cohorts")
 
 
 def test_an_approval_stops_counting_if_what_it_approved_is_edited(stored_story, sql):

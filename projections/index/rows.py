@@ -1,0 +1,84 @@
+"""What runs put into the index, and keeping it in step with each commit."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from zlib import crc32
+
+from msgspec.structs import astuple
+
+from ledger.run import Run
+from ledger.storage.database import KEEP, Row, Session, replacing
+from projections.index.tables import COHORT_BITS, FLAGGED, NO_RULE, SEARCH_KEYS, Index, index_of, search_base
+from projections.report import assessment_of
+from projections.summary import summarise
+
+_REPLACE_SUMMARY = replacing(
+    *("updated", "verdict", "review", "score", "readiness", "readiness_text", "flags", "scope", "superseded_by"),
+    *SEARCH_KEYS,
+)
+
+
+class IndexRows:
+    """The rows of some runs."""
+
+    def __init__(self) -> None:
+        self.added: list[Row] = []
+        self.replaced: list[Row] = []
+        self.cohorts: set[Row] = set()
+        self.tallies: Counter[Row] = Counter()
+
+    def add(self, run: Run, before: Run | None = None) -> None:
+        """Add a run, in place of its earlier state if that is in the index."""
+        row = summarise(run)
+        target, reference = row.target, row.reference
+        marks = bool(row.superseded_by), bool(target), bool(reference)
+        cohort = _cohort(row.sheet, row.version, row.verdict, row.review, row.submitter, row.owner, marks)
+        digest = cohort[-1]
+        self.cohorts.add(cohort)
+        (self.replaced if before else self.added).append(
+            (
+                *astuple(row),
+                digest,
+                search_base(target) + digest if target else None,
+                search_base(reference) + digest if reference else None,
+                search_base(target, reference) + digest if target and reference else None,
+            )
+        )
+        self._count(run, row.verdict, row.review, 1)
+        if before:
+            self._count(before, assessment_of(before).verdict(review := before.review), review, -1)
+
+    def store(self, session: Session, index: Index) -> None:
+        """Write the rows, adding to the stored tallies."""
+        session.insert(index.summaries, self.added)
+        session.insert(index.summaries, self.replaced, _REPLACE_SUMMARY)
+        session.insert(index.cohorts, list(self.cohorts), KEEP)
+        tallies = [(*key, runs) for key, runs in self.tallies.items() if runs]
+        session.insert(index.tallies, tallies, f"UPDATE SET runs = {index.tallies.name}.runs + excluded.runs")
+
+    def _count(self, run: Run, verdict: str, review: str, sign: int) -> None:
+        submitted, assessment = run.submitted, assessment_of(run)
+        day, sheet, version = submitted.time[:10], submitted.sheet, submitted.sheet_version
+        state = f"{verdict} {review} {'superseded' if run.superseded_by else 'current'}"
+        self.tallies[day, sheet, version, state, NO_RULE] += sign
+        if assessment.flags:
+            for place, result in enumerate(assessment.results.values()):
+                if result == "problem":
+                    self.tallies[day, sheet, version, FLAGGED, place] += sign
+
+
+def update_index(session: Session, generation: int, changes: Sequence[tuple[Run | None, Run]]) -> None:
+    """The ledger's hook: bring the rows of these runs from before to after."""
+    rows = IndexRows()
+    for before, after in changes:
+        rows.add(after, before)
+    rows.store(session, index_of(generation))
+
+
+@lru_cache(4096)
+def _cohort(
+    sheet: str, version: str, verdict: str, review: str, submitter: str, owner: str | None, marks: tuple[bool, ...]
+) -> Row:
+    cells = sheet, version, verdict, review, submitter, owner or "", *map(int, marks)
+    return *cells, crc32(" ".join(map(str, cells)).encode()) % (1 << COHORT_BITS)

@@ -1,0 +1,111 @@
+"""Finding a filter's rows in the index, at a cost that follows the number of cohorts and not that of runs."""
+
+from typing import Any
+
+from ledger.storage.database import Row, Session
+from projections.index.tables import IN_ORDER, Index, search_base
+from projections.summary import RunFilter, Summary
+
+_COLUMNS = ", ".join(Summary.__struct_fields__)
+_ROWS_AT_ONCE = 400
+
+Terms = dict[str, Any]
+"""SQL conditions, each with its one value."""
+
+
+class Search:
+    """A search within one snapshot. It only narrows: `RunFilter.matches` decides.
+
+    `stale_after` is the position that the list is of, if the index has moved on since. A row that changed later may
+    have matched then, whatever it says now.
+    """
+
+    def __init__(
+        self, session: Session, index: Index, chosen: RunFilter, stale_after: int | None, *, newest_first: bool
+    ) -> None:
+        self._session, self._index, self._newest_first = session, index, newest_first
+        self._direction = "DESC" if newest_first else "ASC"
+        self._column, self._base = _search_key(chosen)
+        self._of_cohorts = _cohort_terms(chosen, current=stale_after is None)
+        states = {"verdict": chosen.verdict, "review": chosen.review} if stale_after is not None else {}
+        self._of_rows = {f"({name} = ? OR updated > {stale_after})": state for name, state in states.items() if state}
+
+    def find(self, first: int, last: int, limit: int) -> list[Summary]:
+        """The first rows between two positions. If they are fewer than `limit`, there are no more."""
+        if self._of_cohorts or self._column != "cohort_key":
+            rows = self._merge_cohorts(first, last, limit)
+        else:
+            rows = self._select("position", self._between("position", first, last), limit)
+        return [Summary(*row) for row in rows]
+
+    def _merge_cohorts(self, first: int, last: int, limit: int) -> list[Row]:
+        """Read a window of positions at a time. It ends where the first cohort has given its share of rows."""
+        digests, rows = self._digests(first, last), list[Row]()
+        share = _ROWS_AT_ONCE // (len(digests) or 1) + 1
+        while digests and len(rows) < limit:
+            wanted = limit - len(rows)
+            edge = self._edge(digests, first, last, min(share, wanted)) if digests[1:] else None
+            window = (first, last) if edge is None else (edge, last) if self._newest_first else (first, edge)
+            keys = [self._base + digest for digest in digests]
+            # Only a single key lets PostgreSQL read in order, and stop early.
+            match: Terms = {f"{self._column} = ANY(?)": keys} if keys[1:] else {f"{self._column} = ?": keys[0]}
+            rows += self._select(IN_ORDER, match | self._between(IN_ORDER, *window), wanted)
+            if edge is None:
+                break
+            first, last = (first, edge - 1) if self._newest_first else (edge + 1, last)
+            share *= 4
+        return rows
+
+    def _digests(self, first: int, last: int) -> list[int]:
+        """The chosen cohorts that have a row in the range."""
+        nearest, values = self._nth(first, last, 1)
+        where = " AND ".join([*self._of_cohorts, f"{nearest} IS NOT NULL"])
+        sql = f"SELECT DISTINCT digest FROM {self._index.cohorts.name} AS cohort WHERE {where}"
+        return [digest for (digest,) in self._session.rows(sql, *self._of_cohorts.values(), *values)]
+
+    def _edge(self, digests: list[int], first: int, last: int, share: int) -> int | None:
+        nth, values = self._nth(first, last, share)
+        nearest = "max" if self._newest_first else "min"
+        sql = f"SELECT {nearest}({nth}) FROM {self._index.cohorts.name} AS cohort WHERE digest = ANY(?)"
+        edge: int | None = self._session.rows(sql, *values, digests)[0][0]
+        return edge
+
+    def _nth(self, first: int, last: int, count: int) -> tuple[str, list[Any]]:
+        """A subquery for the position of a cohort's row of that rank, with its values."""
+        terms = {f"{self._column} = cohort.digest + ?": self._base} | self._between(IN_ORDER, first, last)
+        source = f"{self._index.summaries.name} WHERE {' AND '.join(terms)}"
+        sql = f"(SELECT position FROM {source} ORDER BY {IN_ORDER} {self._direction} LIMIT 1 OFFSET ?)"
+        return sql, [*terms.values(), count - 1]
+
+    def _between(self, position: str, first: int, last: int) -> Terms:
+        return {f"{position} >= ?": first, f"{position} <= ?": last} | self._of_rows
+
+    def _select(self, position: str, terms: Terms, limit: int) -> list[Row]:
+        source = f"{self._index.summaries.name} WHERE {' AND '.join(terms)}"
+        sql = f"SELECT {_COLUMNS} FROM {source} ORDER BY {position} {self._direction} LIMIT ?"
+        return self._session.rows(sql, *terms.values(), limit)
+
+
+def _search_key(chosen: RunFilter) -> tuple[str, int]:
+    """The column to search, and what to add to a cohort's digest."""
+    if chosen.target and chosen.reference:
+        return "pair_key", search_base(chosen.target, chosen.reference)
+    if chosen.target:
+        return "target_key", search_base(chosen.target)
+    return ("reference_key", search_base(chosen.reference)) if chosen.reference else ("cohort_key", 0)
+
+
+def _cohort_terms(chosen: RunFilter, *, current: bool) -> Terms:
+    slug, _, version = (chosen.sheet or "").partition("@")
+    terms: Terms = {
+        "cohort.sheet = ?": slug or None,
+        "cohort.version = ?": version or None,
+        "? IN (cohort.submitter, cohort.owner)": chosen.submitter,
+        "has_target = ?": 0 if chosen.target == "" else None,
+        "has_reference = ?": 0 if chosen.reference == "" else None,
+        # Superseding is for good, so a run that was superseded at any earlier position still is.
+        "superseded = ?": 1 if chosen.superseded else 0 if chosen.superseded is False and current else None,
+    }
+    if current:
+        terms |= {"cohort.verdict = ?": chosen.verdict, "cohort.review = ?": chosen.review}
+    return {term: value for term, value in terms.items() if value is not None}
