@@ -26,7 +26,7 @@ class Service:
 
     def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
         self.ledger = ledger
-        self.queue = WriteQueue(partial(commit_with_texts, ledger), 0.01 if ledger.database.embedded else 0)
+        self.queue = WriteQueue(partial(commit_with_texts, ledger))
         self.stopping = False
         self._standby = standby
         # Slow work is bound by the GIL and by memory, so more threads would only make each request slower.

@@ -15,11 +15,10 @@ from ledger.application import LONG_RUN, Ledger
 from ledger.commands import people, retention, reviews, runs, sheets
 from ledger.drafts import Submission
 from ledger.errors import Outdated, Unavailable
-from ledger.queue import Results
 from ledger.registry import Registry
 from ledger.run import Run
 from ledger.storage.log import read_bodies
-from ledger.transaction import Command, Committed, Earlier, Transaction
+from ledger.transaction import Command, Committed, Earlier, Results, Transaction
 from projections.report import Receipt, Report, build_report, report_slots
 from sheets.dependencies import runs_submitted_formulas
 from sheets.errors import VerdictError
@@ -59,7 +58,11 @@ class Writes:
 
     async def record_outcomes(self, run_id: str, request: requests.OutcomesRequest) -> Report:
         """Add, settle or correct outcomes."""
-        return await self._report(await self._commit(lambda _: reviews.record_outcomes(self.caller, run_id, request)))
+        slow = len(request.outcomes) > _FEW or any(
+            len(outcome.detail or "") > _FEW_BYTES for outcome in request.outcomes
+        )
+        done = await self._commit(lambda _: reviews.record_outcomes(self.caller, run_id, request), slow=slow)
+        return await self._report(done)
 
     async def decide(self, run_id: str, request: requests.DecisionRequest) -> Report:
         """Approve, reject, escalate or withdraw."""
@@ -128,7 +131,7 @@ class Writes:
         return await self._erase(principal_id, lambda _: retention.erase_principal(self.caller, principal_id, reason))
 
     async def _erase(self, subject_id: str, prepare: Prepare) -> Erased:
-        done = await self._commit(prepare)
+        done = await self._commit(prepare, slow=True)
         await asyncio.to_thread(self._ledger.database.scrub)
         return Erased(subject_id, receipt_of(done))
 
@@ -181,7 +184,7 @@ class Writes:
     async def _commit_all(
         self, work: Sequence[tuple[Prepare, Idempotency]], *, slow: bool, attempts: int = _ATTEMPTS
     ) -> Results:
-        commands = await self._service.offload(self._prepare, work) if slow else self._prepare(work)
+        commands = await self._service.offload(self._prepare, work, False) if slow else self._prepare(work, True)
         results = await self._service.queue.submit(commands)
         if outdated := [index for index, result in enumerate(results) if type(result) is Outdated]:
             again: Results = [Unavailable("sheets or people keep changing")] * len(outdated)
@@ -191,14 +194,14 @@ class Writes:
                 results[index] = result
         return results
 
-    def _prepare(self, work: Sequence[tuple[Prepare, Idempotency]]) -> list[Command]:
+    def _prepare(self, work: Sequence[tuple[Prepare, Idempotency]], quick: bool) -> list[Command]:
         registry, commands = self._ledger.registry, []
         for prepare, idempotency in work:
             try:
                 command = prepare(registry)
             except VerdictError as refusal:
                 command = Command(self.caller, partial(_confirm, refusal, registry.version))
-            command.idempotency = idempotency
+            command.idempotency, command.quick = idempotency, quick
             commands.append(command)
         return commands
 

@@ -21,7 +21,7 @@ from ledger.storage import log
 from ledger.storage.database import Database
 from ledger.streams import EntryMapper, is_run_id, project_run
 from ledger.times import Clock, format_time
-from ledger.transaction import Command, Committed, Earlier
+from ledger.transaction import Command, Committed, Earlier, Results
 from ledger.view import View
 from ledger.writer import IndexHook, Writer
 
@@ -71,7 +71,7 @@ class Ledger(Application[str]):
         self.writer.offer(registry, replacing=known)
         return View(self, head, registry, head.size)
 
-    def commit(self, commands: Sequence[Command]) -> list[Committed | Earlier | Exception]:
+    def commit(self, commands: Sequence[Command]) -> Results:
         """Finish the commands in one durable transaction, and return what became of each."""
         results = self.writer.commit(commands)
         for result in results:

@@ -2,37 +2,26 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 
 from ledger.errors import Unavailable
-from ledger.transaction import Command, Committed, Earlier
-
-Results = list[Committed | Earlier | Exception]
+from ledger.transaction import Command, Results
+from ledger.waiting import Runner, off_loop
 
 MOST_WAITING = 4_096
-_WORTH_GATHERING = 128
+_MOST_ON_LOOP = 256
 
 
 class WriteQueue:
-    """Feeds one writer thread from one event loop.
+    """Feeds one writer from one event loop."""
 
-    The loop stands still for up to `patience` seconds of a commit. That is for an embedded database, whose commit is
-    mostly computing: two threads that pass the GIL back and forth over it are slower than one.
-    """
-
-    def __init__(
-        self, commit: Callable[[list[Command]], Results], patience: float = 0, most_waiting: int = MOST_WAITING
-    ) -> None:
+    def __init__(self, commit: Callable[[list[Command]], Results], most_waiting: int = MOST_WAITING) -> None:
         self._commit = commit
-        self._patience = patience
         self._most_waiting = most_waiting
-        self._thread = ThreadPoolExecutor(1, "writer")
+        self._runner = Runner()
         self._commands: list[Command] = []
         self._callers: list[tuple[asyncio.Future[Results], int]] = []
         self._drain: asyncio.Task[None] | None = None
-        self._busy = False
-        """Whether the last batch had several callers. A lone caller is spared the search for others."""
         self._closed = False
 
     @property
@@ -59,19 +48,18 @@ class WriteQueue:
         self._closed = True
         if self._drain:
             await self._drain
-        self._thread.shutdown()
+        self._runner.close()
 
     async def _commit_all(self) -> None:
+        # The next batch starts before the callers of the last are answered, so the database works while they are.
+        answering = 0
         while self._callers:
-            if self._busy:
-                await self._gather()
             commands, callers, self._commands, self._callers = self._commands, self._callers, [], []
-            self._busy = len(callers) > 1
+            self._runner.crowded, answering = answering + len(callers) > 1, len(callers)
+            commit = partial(self._commit, commands)
+            quick = len(commands) <= _MOST_ON_LOOP and all(command.quick for command in commands)
             try:
-                committing = self._thread.submit(self._commit, commands)
-                with suppress(TimeoutError):
-                    committing.exception(self._patience)
-                results = committing.result() if committing.done() else await asyncio.wrap_future(committing)
+                results = await self._runner.start(commit if quick else partial(off_loop, commit))
             except Exception as error:
                 results = [error] * len(commands)
             start = 0
@@ -80,11 +68,3 @@ class WriteQueue:
                     future.set_result(results[start : start + count])
                 start += count
         self._drain = None
-
-    async def _gather(self) -> None:
-        """Let requests that have already arrived join the batch. One takes two turns of the loop to get here."""
-        before = 0
-        while before < len(self._commands) < _WORTH_GATHERING:
-            before = len(self._commands)
-            await asyncio.sleep(0)
-            await asyncio.sleep(0)

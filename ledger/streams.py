@@ -60,13 +60,22 @@ def catch_up(session: Session, registry: Registry, version: int) -> Registry:
 
 def load_streams(session: Session, run_ids: Collection[str], at: int = NOW) -> list[Stream]:
     """Many runs' events up to a position, in one statement. Unknown ids are left out."""
-    return _joined(_blocks(session, list(filter(is_run_id, run_ids)), 0, at))
+    return _joined(run_blocks(session, run_ids, at))
 
 
 def load_runs(session: Session, registry: Registry, run_ids: Collection[str], at: int = NOW) -> dict[str, Run]:
     """The same, folded."""
-    streams = load_streams(session, run_ids, at)
-    return {events[0].stream: fold(registry, None, events, leaves) for events, leaves in streams}
+    return fold_blocks(registry, run_blocks(session, run_ids, at))
+
+
+def run_blocks(session: Session, run_ids: Collection[str], at: int = NOW) -> list[Row]:
+    """`(stream, entries, leaves)` of these runs' blocks, in log order."""
+    return _blocks(session, list(filter(is_run_id, run_ids)), 0, at) if run_ids else []
+
+
+def fold_blocks(registry: Registry, blocks: list[Row]) -> dict[str, Run]:
+    """The runs that those blocks make, by id."""
+    return {events[0].stream: fold(registry, None, events, leaves) for events, leaves in _joined(blocks)}
 
 
 def streams_starting(session: Session, after: int, at: int) -> list[Stream]:

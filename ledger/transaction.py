@@ -20,7 +20,7 @@ from ledger.run_policy import check_run_command
 from ledger.storage.blocks import block_rows
 from ledger.storage.database import Row, Session
 from ledger.storage.log import Head
-from ledger.streams import load_runs
+from ledger.streams import fold_blocks, load_runs
 from ledger.times import format_time
 from sheets.errors import Invalid
 
@@ -39,6 +39,8 @@ class Command(msgspec.Struct):
     """A run that `act` will ask for, so that a batch reads all of them at once."""
     idempotency: tuple[str, bytes] | None = None
     """The caller's key, and a keyed digest of the request."""
+    quick: bool = False
+    """Whether it is small enough to finish on an event loop, unless its run turns out to be long."""
 
 
 class Committed(msgspec.Struct):
@@ -59,6 +61,9 @@ class Earlier(msgspec.Struct, frozen=True):
 
     position: int
     size: int
+
+
+Results = list[Committed | Earlier | Exception]
 
 
 class Transaction:
@@ -88,16 +93,15 @@ class Transaction:
         self._actor: Principal | None = None
         self._result: Committed | None = None
 
-    def execute(self, commands: Sequence[Command]) -> list[Committed | Earlier | Exception]:
-        """Finish each command. One that fails, fails alone; a fault of the database fails them all."""
-        if wanted := {command.run for command in commands if command.run}:
-            # If one is damaged, each command reads its own, and only those on the damaged run fail.
-            with suppress(Unproven):
-                self._runs = load_runs(self.session, self.registry, wanted)
+    def execute(self, commands: Sequence[Command], blocks: list[Row]) -> Results:
+        """Finish each command, given the blocks of their runs. One that fails, fails alone, unless the database did."""
+        # If one is damaged, each command reads its own, and only those on the damaged run fail.
+        with suppress(Unproven):
+            self._runs = fold_blocks(self.registry, blocks)
         if keys := [_request_id(command) for command in commands if command.idempotency]:
             rows = self.session.rows("SELECT id, digest, position, size FROM requests WHERE id = ANY(?)", keys)
             self._known = {key: (digest, Earlier(position, size)) for key, digest, position, size in rows}
-        results: list[Committed | Earlier | Exception] = []
+        results: Results = []
         for command in commands:
             try:
                 results.append(self._execute(command))

@@ -17,14 +17,18 @@ from ledger.registry import Registry
 from ledger.run import Run
 from ledger.storage import log
 from ledger.storage.blocks import EVENTS, entry_at
-from ledger.storage.database import Database, Session
+from ledger.storage.database import Database, Row, Session
 from ledger.storage.log import Head
-from ledger.streams import catch_up
+from ledger.streams import catch_up, run_blocks
 from ledger.times import Clock
-from ledger.transaction import UNSIGNED, Command, Committed, Earlier, Transaction
+from ledger.transaction import UNSIGNED, Command, Committed, Earlier, Results, Transaction
+from ledger.waiting import off_loop
 
 IndexHook = Callable[[Session, int, Sequence[tuple[Run | None, Run]]], None]
 """Called inside each transaction, with the index's generation and each touched run before and after."""
+
+_QUICK_BYTES = 2**20
+"""Runs with more stored than this take too long to fold on an event loop."""
 
 
 def refuse_writes(how: str) -> Unavailable:
@@ -49,7 +53,7 @@ class Writer:
         self.setbacks = 0
         """How often the log was found set back, so that caches of it can be dropped."""
 
-    def commit(self, commands: Sequence[Command], *, restoring: bool = False) -> list[Committed | Earlier | Exception]:
+    def commit(self, commands: Sequence[Command], *, restoring: bool = False) -> Results:
         """Finish the commands in one transaction, and return what became of each."""
         with self._lock:
             with self._database.session("write") as session:
@@ -57,8 +61,9 @@ class Writer:
                 self.registry = self.registry_at(session, head, self.registry)
                 kept = self._check_head(session, head, restoring=restoring)
                 transaction = Transaction(session, head, self.registry, self._clock())
-                results = transaction.execute(commands)
-                head = self._store(transaction)
+                blocks = run_blocks(session, {command.run for command in commands if command.run})
+                finish = partial(self._finish, transaction, commands, blocks)
+                results, head = off_loop(finish) if sum([len(row[1]) for row in blocks]) > _QUICK_BYTES else finish()
             # Only now is the checkpoint true, and fit to leave the process.
             self.registry, self._written = transaction.registry, head
             self._seen = head.checkpoint, self.registry
@@ -131,6 +136,9 @@ class Writer:
             if not restoring:
                 raise refuse_writes(how)
         return kept
+
+    def _finish(self, transaction: Transaction, commands: Sequence[Command], blocks: list[Row]) -> tuple[Results, Head]:
+        return transaction.execute(commands, blocks), self._store(transaction)
 
     def _store(self, transaction: Transaction) -> Head:
         session, head = transaction.session, transaction.head

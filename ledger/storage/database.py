@@ -4,6 +4,8 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
@@ -15,6 +17,7 @@ Mode = Literal["read", "snapshot", "write"]
 """Single statements; one consistent view; or a transaction that commits durably when the block ends."""
 
 LOCK_SECONDS = 20
+_ROWS_IN_A_STATEMENT = 128
 KEEP = "NOTHING"
 """The action on a taken key that leaves its row alone."""
 
@@ -40,9 +43,9 @@ class Table(msgspec.Struct, frozen=True, eq=False):
         """The CREATE INDEX statements, which are the same in both."""
         return [f"CREATE INDEX {self.name}_{index} ON {self.name} {on}" for index, on in self.indexes.items()]
 
-    def upsert(self, on_conflict: str) -> str:
-        """The tail of an INSERT that, given an action, takes it on a row whose key is taken."""
-        return on_conflict and f" ON CONFLICT ({', '.join(self.key)}) DO {on_conflict}"
+    def insertion(self, count: int, on_conflict: str) -> str:
+        """The INSERT of so many rows."""
+        return _insertion(self, count, on_conflict)
 
 
 class Session(ABC):
@@ -72,9 +75,6 @@ class Session(ABC):
 class Database(ABC):
     """Where a ledger is stored. It pickles as its address."""
 
-    embedded = False
-    """Whether it runs inside this process."""
-
     @abstractmethod
     def session(self, mode: Mode = "read") -> AbstractContextManager[Session]:
         """Borrow a connection. A fault of the database is raised as `Unavailable`."""
@@ -94,6 +94,22 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None:
         """Close every connection."""
+
+
+@cache
+def _insertion(table: Table, count: int, on_conflict: str) -> str:
+    row = f"({', '.join('?' * len(table.columns))})"
+    action = on_conflict and f" ON CONFLICT ({', '.join(table.key)}) DO {on_conflict}"
+    return f"INSERT INTO {table.name} VALUES {', '.join([row] * count)}{action}"
+
+
+def in_statements(rows: Sequence[Row]) -> Iterator[tuple[int, Sequence[Any]]]:
+    """Rows as counts and their values end to end. Counts are powers of two, so that their statements stay prepared."""
+    done = 0
+    while left := len(rows) - done:
+        count = min(1 << left.bit_length() - 1, _ROWS_IN_A_STATEMENT)
+        yield count, list(chain.from_iterable(rows[done : done + count])) if count > 1 else rows[done]
+        done += count
 
 
 def replacing(*columns: str) -> str:

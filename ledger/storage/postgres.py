@@ -2,26 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
-from itertools import chain, count
-from typing import Any
+from functools import cache
+from itertools import chain
+from typing import Any, cast
 
-import msgspec
 import psycopg
-from eventsourcing.persistence import PersistenceError
 from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ledger.content import ERASED
-from ledger.storage.database import LOCK_SECONDS, Mode, Row, Session, Table, unavailable
+from ledger.storage.database import LOCK_SECONDS, Mode, Row, Session, Table, in_statements, unavailable
+from ledger.storage.pipeline import Pipeline
 from ledger.storage.recorder import BlockRecorder
+from ledger.waiting import is_crowded, is_on_loop, off_loop
 from sheets.errors import Invalid
 
 _TYPES = {"int": "bigint", "float": "float8", "text": 'text COLLATE "C"', "bytes": "bytea"}
-_COPY_TYPES = {"int": "int8", "float": "float8", "text": "text", "bytes": "bytea"}
-_FROM_JSON = {"int": "({})::bigint", "float": "({})::float8", "text": "{}", "bytes": "decode({}, 'base64')"}
-_COPY_FROM_ROWS, _COPY_FROM_BYTES = 100, 64 * 1024
+_IDLE = TransactionStatus.IDLE
 _SCHEMA_LOCK = 0x7665_7264_6963_74
 _BEGIN = {
     "snapshot": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -60,62 +58,52 @@ class _Datastore(PostgresDatastore):
         # With several hosts in the URL, a new connection goes to the one that takes writes: that is failover.
         defaults = _CONNECTION_DEFAULTS | ({} if standby else {"target_session_attrs": "read-write"})
         try:
-            self.pool.kwargs = defaults | conninfo_to_dict(url) | {"autocommit": True, "prepare_threshold": 0}
+            self.pool.kwargs = defaults | conninfo_to_dict(url) | {"autocommit": True, "prepare_threshold": None}
         except psycopg.ProgrammingError:
             raise Invalid("is not a URL like postgresql://user@host/name", "database") from None
+        self.pool.connection_class = cast("Any", Pipeline)
         # A short run of retries keeps the pool's back-off short, so that a database that is back is found at once.
         self.pool.reconnect_timeout = 2
 
     def after_connect_func(self) -> Any:
-        return lambda connection: connection.execute(_SETTINGS, prepare=False)
+        return lambda connection: connection.execute(_SETTINGS)
 
     def register_type_adapters(self) -> None:
         """The recorder's composite type is not used."""
 
 
 class _Session(Session):
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._cursor = psycopg.RawCursor(connection, row_factory=psycopg.rows.tuple_row)
-        self._cursor.format = psycopg.pq.Format.BINARY
-        self._held: dict[str, tuple[str, str]] = {}
+    def __init__(self, connection: Pipeline) -> None:
+        self._connection = connection
+        self._unanswered: set[tuple[str, str]] = set()
 
-    def rows(self, sql: str, *values: Any) -> list[Row]:
+    def rows(self, sql: str, *values: Any, quick: bool = True) -> list[Row]:
+        self._unanswered.clear()
         try:
-            self.flush()
-            self._cursor.execute(_numbered(sql), values)
-            return self._cursor.fetchall() if self._cursor.pgresult and self._cursor.pgresult.nfields else []
+            self._connection.send(sql.replace(" AS BLOB)", " AS bytea)"), values)
+            return self._connection.finish(quick=quick)
         except psycopg.Error as error:
-            raise unavailable(error) from error
+            raise self._fail(error) from error
 
     def scan(self, table: Table) -> Iterator[Row]:
         self.rows("SET LOCAL statement_timeout = 0")
         query = f"SELECT {', '.join(table.columns)} FROM {table.name} ORDER BY {', '.join(table.key)}"
-        with self._cursor.copy(f"COPY ({query}) TO STDOUT (FORMAT BINARY)") as copy:
-            copy.set_types([_COPY_TYPES[kind] for kind in table.columns.values()])
+        with self._connection.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT BINARY)") as copy:
+            copy.set_types(_types(table, 1))
             yield from copy.rows()
 
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
         if not rows:
             return
-        if table.name in self._held:
-            self.flush()
-        if on_conflict or len(rows) < _COPY_FROM_ROWS:
-            # As JSON, any number of rows is one value of one prepared statement, and is encoded in one call.
-            packed = msgspec.json.encode(rows)
-            if on_conflict or len(packed) < _COPY_FROM_BYTES:
-                self._held[table.name] = _insert_sql(table, on_conflict), packed.decode()
-                return
-        with self._cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types([_COPY_TYPES[kind] for kind in table.columns.values()])
-            for row in rows:
-                copy.write_row(row)
-
-    def flush(self) -> None:
-        """Send the inserts that were held back, as one statement: round trips cost more than rows do."""
-        if self._held:
-            steps, values = zip(*self._held.values(), strict=True)
-            self._held.clear()
-            self._cursor.execute(_together(steps), values)
+        try:
+            # Whoever fills a table in a loop waits for each lot, or they would all pile up in memory.
+            if (table.name, on_conflict) in self._unanswered:
+                self._connection.finish()
+            self._unanswered.add((table.name, on_conflict))
+            for count, values in in_statements(rows):
+                self._connection.send(table.insertion(count, on_conflict), values, _types(table, count))
+        except psycopg.Error as error:
+            raise self._fail(error) from error
 
     def lock(self, sql: str) -> list[Row]:
         return self.rows(f"{sql} FOR UPDATE")
@@ -123,26 +111,14 @@ class _Session(Session):
     def erase(self, slots: list[int]) -> None:
         self.rows("UPDATE contents SET body = ? WHERE slot = ANY(?)", ERASED, slots)
 
-
-@lru_cache(64)
-def _insert_sql(table: Table, on_conflict: str) -> str:
-    cells = ", ".join(
-        _FROM_JSON[kind].format(f"cells ->> {place}") for place, kind in enumerate(table.columns.values())
-    )
-    source = f"SELECT {cells} FROM jsonb_array_elements(?::jsonb) AS cells"
-    return f"INSERT INTO {table.name} {source}{table.upsert(on_conflict)}"
+    def _fail(self, error: psycopg.Error) -> Exception:
+        self._connection.close()
+        return unavailable(error)
 
 
-@lru_cache(256)
-def _together(statements: tuple[str, ...]) -> bytes:
-    return _numbered(f"WITH {', '.join(f'step{place} AS ({sql})' for place, sql in enumerate(statements))} SELECT")
-
-
-@lru_cache(512)
-def _numbered(sql: str) -> bytes:
-    numbers = count(1)
-    first, *rest = sql.replace(" AS BLOB)", " AS bytea)").split("?")
-    return (first + "".join(f"${next(numbers)}{piece}" for piece in rest)).encode()
+@cache
+def _types(table: Table, count: int) -> tuple[int, ...]:
+    return tuple(psycopg.postgres.types[_TYPES[kind].split()[0]].oid for kind in table.columns.values()) * count
 
 
 class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
@@ -151,6 +127,8 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
     def __init__(self, url: str, standby: bool = False) -> None:
         super().__init__(_Datastore(url, standby=standby), events_table_name="events")
         self._arguments = url, standby
+        self._kept: list[Pipeline] = []
+        """The event loop's connection, which it need not wait for."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PostgresDatabase, self._arguments
@@ -158,23 +136,44 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
     @contextmanager
     def session(self, mode: Mode = "read") -> Iterator[Session]:
         try:
-            with self.datastore.get_connection() as connection:
-                session = _Session(connection)
-                try:
-                    if mode != "read":
-                        session.rows(_BEGIN[mode])
-                    yield session
-                    if mode != "read":
-                        session.rows("COMMIT")
-                finally:
-                    if connection.broken:
-                        # Its idle neighbours have lost the same server, and would each fail one more request.
-                        self.datastore.pool.drain()
-                    elif connection.info.transaction_status != TransactionStatus.IDLE:
-                        with suppress(psycopg.Error):
-                            connection.rollback()
-        except PersistenceError as error:
+            connection = self._borrow()
+            try:
+                if mode != "read":
+                    connection.send(_BEGIN[mode])
+                yield (session := _Session(connection))
+                if mode != "read":
+                    session.rows("COMMIT", quick=not is_crowded())
+            finally:
+                self._give_back(connection)
+        except psycopg.Error as error:
             raise unavailable(error) from error
+
+    def _borrow(self) -> Pipeline:
+        if is_on_loop():
+            with suppress(IndexError):
+                return self._kept.pop()
+        self.datastore.pool.open()
+        return cast("Pipeline", off_loop(self.datastore.pool.getconn))
+
+    def _give_back(self, connection: Pipeline) -> None:
+        if not connection.closed and (connection.is_owed_answers or connection.pgconn.transaction_status != _IDLE):
+            try:
+                connection.send("ROLLBACK")
+                connection.finish()
+            except psycopg.Error:
+                connection.close()
+        if connection.closed:
+            # Its idle neighbours may have lost the same server, and would each fail one more request.
+            self.datastore.pool.drain()
+            self._release_kept()
+        elif is_on_loop():
+            self._kept.append(connection)
+            return
+        self.datastore.pool.putconn(cast("Any", connection))
+
+    def _release_kept(self) -> None:
+        with suppress(IndexError):
+            self.datastore.pool.putconn(cast("Any", self._kept.pop()))
 
     def probe(self) -> None:
         """Connect once outside the pool, which hides the reason for a failure."""
@@ -200,6 +199,7 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
         """Dead rows and the write-ahead log are PostgreSQL's own to recycle."""
 
     def close(self) -> None:
+        self._release_kept()
         self.datastore.close()
 
 

@@ -3,8 +3,8 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
 from threading import Lock
@@ -16,12 +16,14 @@ from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteConnection, SQ
 
 from ledger.errors import Unavailable
 from ledger.files import locked
-from ledger.storage.database import LOCK_SECONDS, Mode, Row, Session, Table, unavailable
+from ledger.storage.database import LOCK_SECONDS, Mode, Row, Session, Table, in_statements, unavailable
 from ledger.storage.recorder import BlockRecorder
+from ledger.waiting import is_crowded, off_loop
 
 _TYPES = {"int": "INTEGER", "float": "REAL", "text": "TEXT", "bytes": "BLOB"}
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
 _SCRUB_TURNS = 30
+_QUICK_SYNC_SECONDS = 0.002
 _SETTINGS = """
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -67,13 +69,8 @@ class _Session(Session):
         return self._cursor.execute(f"SELECT {columns} FROM {table.name} ORDER BY {', '.join(table.key)}")
 
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
-        done = 0
-        while left := len(rows) - done:
-            # Few statements, since each gives up the GIL, and few shapes of statement, so that all stay prepared.
-            count = left if left < 32 else min(left // 32 * 32, 512)
-            sql = _insert_sql(table, count, on_conflict)
-            self._cursor.execute(sql, list(chain.from_iterable(rows[done : done + count])))
-            done += count
+        for count, values in in_statements(rows):
+            self._cursor.execute(_insertion(table, count, on_conflict), values)
 
     def lock(self, sql: str) -> list[Row]:
         return self.rows(sql)
@@ -84,17 +81,14 @@ class _Session(Session):
         self.rows("UPDATE contents SET body = zeroblob(length(body)) WHERE slot = ANY(?)", slots)
 
 
-@lru_cache(1024)
-def _insert_sql(table: Table, count: int, on_conflict: str) -> str:
+@cache
+def _insertion(table: Table, count: int, on_conflict: str) -> str:
     # OR FAIL spares SQLite a journal for each statement: any fault rolls back the whole transaction anyway.
-    row = f"({', '.join('?' * len(table.columns))})"
-    return f"INSERT OR FAIL INTO {table.name} VALUES {', '.join([row] * count)}{table.upsert(on_conflict)}"
+    return table.insertion(count, on_conflict).replace("INSERT", "INSERT OR FAIL", 1)
 
 
 class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
     """A ledger in one file, in WAL mode. `claim` is a lock on its folder, which is let go on close."""
-
-    embedded = True
 
     def __init__(self, path: Path, claim: IO[bytes] | None = None) -> None:
         datastore = SQLiteDatastore(str(path))
@@ -103,41 +97,70 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
         self.path = path
         self._claim = claim
         self._writing = Lock()
+        self._syncs_slowly = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SQLiteDatabase, (self.path,)
 
+    def session(self, mode: Mode = "read") -> AbstractContextManager[Session]:
+        return self._write() if mode == "write" else self._read(mode)
+
     @contextmanager
-    def session(self, mode: Mode = "read") -> Iterator[Session]:
+    def _read(self, mode: Mode) -> Iterator[Session]:
         try:
-            connection = self._borrow(mode)
+            connection = self.datastore.pool.get_connection()
             try:
                 cursor = connection.cursor().sqlite_cursor
-                if mode != "read":
-                    cursor.execute("BEGIN IMMEDIATE" if mode == "write" else "BEGIN")
+                if mode == "snapshot":
+                    cursor.execute("BEGIN")
                 yield _Session(cursor)
-                connection.commit()
             finally:
                 try:
                     connection.rollback()
                 finally:
-                    self._writing.release() if mode == "write" else self.datastore.pool.put_connection(connection)
+                    self.datastore.pool.put_connection(connection)
         except (sqlite3.Error, PersistenceError) as error:
             raise unavailable(error) from error
 
-    def _borrow(self, mode: Mode) -> SQLiteConnection:
+    @contextmanager
+    def _write(self) -> Iterator[Session]:
         # The pool's own writer lock would make readers wait behind writers.
-        if mode != "write":
-            return self.datastore.pool.get_connection()
-        connection = self._writer
-        if not self._writing.acquire(timeout=LOCK_SECONDS):
+        if not (self._writing.acquire(False) or off_loop(partial(self._writing.acquire, timeout=LOCK_SECONDS))):
             raise Unavailable("the database is busy with another write")
-        return connection
+        try:
+            cursor = self._writer
+            try:
+                try:
+                    cursor.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError:
+                    off_loop(self._begin_patiently)
+                yield _Session(cursor)
+                off_loop(self._commit) if self._syncs_slowly or is_crowded() else self._commit()
+            finally:
+                cursor.connection.rollback()
+        except (sqlite3.Error, PersistenceError) as error:
+            raise unavailable(error) from error
+        finally:
+            self._writing.release()
+
+    def _begin_patiently(self) -> None:
+        self._writer.execute(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
+        try:
+            self._writer.execute("BEGIN IMMEDIATE")
+        finally:
+            self._writer.execute("PRAGMA busy_timeout = 0").fetchall()
+
+    def _commit(self) -> None:
+        started = time.monotonic()
+        self._writer.execute("COMMIT")
+        self._syncs_slowly = time.monotonic() - started > _QUICK_SYNC_SECONDS
 
     @cached_property
-    def _writer(self) -> SQLiteConnection:
+    def _writer(self) -> sqlite3.Cursor:
         """All writes share a connection, since each would empty the page cache of any other."""
-        return self.datastore.pool.get_connection()
+        cursor = self.datastore.pool.get_connection().cursor().sqlite_cursor
+        cursor.execute("PRAGMA busy_timeout = 0").fetchall()
+        return cursor
 
     def table_names(self) -> set[str]:
         with self.session() as session:
