@@ -23,6 +23,7 @@ from uvicorn.supervisors import Multiprocess
 
 from api.http.app import Lifespan, create_app
 from api.http.observing import METRICS_FOLDER, JsonFormatter
+from api.http.protocol import Protocol
 from api.http.requests import BodyBudget
 from api.opening import open_ledger, start_ledger
 from api.service import Service
@@ -56,7 +57,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             factory=True,
             workers=settings.workers,
             loop="uvloop",
-            http="httptools",
+            http=Protocol,
             ws="none",
             lifespan="on",
             access_log=False,

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar, TypeVarTuple
 
+from api.decider import Decider
 from api.reading import Reader
-from api.writing import Idempotency, Writes, commit_with_texts
+from api.writing import commit_with_texts
 from ledger.access import Caller, authenticate, check_credential, require
 from ledger.application import Ledger
 from ledger.errors import Forbidden, Unauthenticated, Unavailable
@@ -27,6 +28,7 @@ class Service:
     def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
         self.ledger = ledger
         self.queue = WriteQueue(partial(commit_with_texts, ledger))
+        self.decider = Decider()
         self.stopping = False
         self._standby = standby
         # Slow work is bound by the GIL and by memory, so more threads would only make each request slower.
@@ -41,10 +43,6 @@ class Service:
             return self._admit(self.ledger.registry, secret, roles)
         except (Unauthenticated, Forbidden):
             return self._admit((await asyncio.to_thread(self.ledger.view)).registry, secret, roles)
-
-    def writes(self, caller: Caller, idempotency: Idempotency = None) -> Writes:
-        """The writes of a caller."""
-        return Writes(self, caller, idempotency)
 
     def reader(self, credential: Caller | str) -> Reader:
         """The reads of a caller, or of a token's holder, on the ledger as it stands. This blocks."""
@@ -71,6 +69,7 @@ class Service:
     async def close(self) -> None:
         """Commit the writes that wait, then close the ledger."""
         await self.queue.close()
+        await self.decider.close()
         self._slow.shutdown()
         for ledger in filter(None, (self.ledger, self._standby)):
             ledger.close()

@@ -36,6 +36,8 @@ class Submission(msgspec.Struct, frozen=True):
     document: Any = None
     report: File | None = None
     attachments: Sequence[File] = ()
+    decided: list[Outcome] | None = None
+    """In place of the document: what the engine has already made of it, under the same sheet."""
 
 
 def read_submission(run: bytes, report: File | None = None, attachments: Sequence[File] = ()) -> Submission:
@@ -76,6 +78,7 @@ def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) ->
     outcomes = resolve(
         sheet,
         submission.document,
+        decided=submission.decided,
         stated=request.outcomes,
         from_file=from_file,
         subjects=request.subjects or (),

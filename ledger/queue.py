@@ -9,7 +9,7 @@ from ledger.transaction import Command, Results
 from ledger.waiting import Runner, off_loop
 
 MOST_WAITING = 4_096
-_MOST_ON_LOOP = 256
+MOST_ON_LOOP = 256
 
 
 class WriteQueue:
@@ -55,9 +55,9 @@ class WriteQueue:
         answering = 0
         while self._callers:
             commands, callers, self._commands, self._callers = self._commands, self._callers, [], []
-            self._runner.crowded, answering = answering + len(callers) > 1, len(callers)
+            self._runner.crowded, answering = answering + len(commands) > 1, len(callers)
             commit = partial(self._commit, commands)
-            quick = len(commands) <= _MOST_ON_LOOP and all(command.quick for command in commands)
+            quick = len(commands) <= MOST_ON_LOOP and all(command.quick for command in commands)
             try:
                 results = await self._runner.start(commit if quick else partial(off_loop, commit))
             except Exception as error:

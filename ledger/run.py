@@ -43,6 +43,8 @@ class Run:
         self.lifters: dict[str, int] = {}
         """Those who lifted a flag that another had raised, and where they first did."""
         self.decisions: tuple[ApprovalRecorded, ...] = ()
+        self.review: Review = "awaiting"
+        """Where the people stand."""
         self.erasures: tuple[RunErased, ...] = ()
         self.superseded_by: str | None = None
         self.derived: object = None
@@ -53,7 +55,7 @@ class Run:
     def copy(self) -> Self:
         """A run that can be changed without touching this one."""
         twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
+        twin.__dict__ = self.__dict__.copy()
         twin.outcomes, twin.corrections, twin.raisers = self.outcomes.copy(), self.corrections[:], self.raisers.copy()
         return twin
 
@@ -76,6 +78,8 @@ class Run:
                 raise Unproven(f"a {type(event).__name__} has no place in a run", f"position {event.position}")
             start = stop
         self.last = events[-1]
+        if self.decisions:
+            self.review = self._review()
 
     @property
     def version(self) -> int:
@@ -105,25 +109,12 @@ class Run:
             if decision.decision != "withdraw" and (decision.decision != "approve" or decision.basis == self.basis)
         ]
 
-    @property
-    def review(self) -> Review:
-        """Where the people stand."""
-        if not self.decisions:
-            return "awaiting"
-        decisions = [decision.decision for decision in self.standing()]
-        if "reject" in decisions:
-            return "rejected"
-        if decisions.count("approve") >= self.sheet.approval.quorum:
-            return "approved"
-        return "escalated" if "escalate" in decisions else "awaiting"
-
     def open_checklist(self) -> list[Rule]:
         """The checklist rules that nobody has settled."""
         return [
             rule
-            for rule in self.sheet.rules
-            if rule.kind == "checklist"
-            and ((found := self.outcomes.get((rule.id, ""))) is None or found.status in OPEN)
+            for rule in self.sheet.checklist
+            if (found := self.outcomes.get((rule.id, ""))) is None or found.status in OPEN
         ]
 
     def people(self) -> set[str]:
@@ -131,6 +122,14 @@ class Run:
         recorded = [*self.outcomes.values(), *(correction.before for correction in self.corrections)]
         actors = {event.actor for event in (*recorded, *self.decisions, *self.erasures)}
         return actors | {decision.person for decision in self.decisions} | set(filter(None, self.submitters))
+
+    def _review(self) -> Review:
+        decisions = [decision.decision for decision in self.standing()]
+        if "reject" in decisions:
+            return "rejected"
+        if decisions.count("approve") >= self.sheet.approval.quorum:
+            return "approved"
+        return "escalated" if "escalate" in decisions else "awaiting"
 
     def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
         self.derived = None

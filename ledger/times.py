@@ -16,7 +16,7 @@ def system_clock() -> datetime:
 
 def format_time(moment: datetime) -> str:
     """Write a UTC moment as entries do."""
-    return moment.isoformat(timespec="microseconds")[:-6] + "Z"
+    return moment.isoformat("T", "microseconds")[:-6] + "Z"
 
 
 def parse_time(text: str, field: str, *, end_of_day: bool = False) -> str:

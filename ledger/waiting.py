@@ -10,6 +10,7 @@ import select
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from threading import Event
 from typing import Any, TypeVar
 
 from greenlet import getcurrent, greenlet
@@ -81,7 +82,18 @@ def is_crowded() -> bool:
 def off_loop(work: Callable[[], T]) -> T:
     """Do something that may be slow."""
     runner = getcurrent()
-    return runner.wait(asyncio.wrap_future(runner.thread.submit(work))) if isinstance(runner, Runner) else work()
+    if not isinstance(runner, Runner):
+        return work()
+    started = Event()
+
+    def begin() -> T:
+        started.set()
+        return work()
+
+    # A busy loop can keep a thread from ever getting the GIL, so it stands aside until the work is under way.
+    future = runner.thread.submit(begin)
+    started.wait()
+    return runner.wait(asyncio.wrap_future(future))
 
 
 def wait_for_socket(socket: int, *, writing: bool, quick: bool) -> None:

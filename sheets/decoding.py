@@ -84,6 +84,14 @@ def reshape(data: bytes, shape: type[T]) -> T:
         raise as_invalid(error) from None
 
 
+def skim(data: bytes, shape: type[T]) -> T:
+    """Read JSON into a struct, leaving `decode_json` to the caller unless it fails."""
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return decode_as(data, shape)
+
+
 def as_invalid(error: msgspec.ValidationError) -> Invalid:
     """Restate msgspec's complaint with the field in front."""
     cause, _, path = str(error).partition(" - at `")

@@ -114,6 +114,11 @@ class Sheet(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, weak
         return {rule.id: rule for rule in self.rules}
 
     @cached_property
+    def checklist(self) -> list[Rule]:
+        """The rules that a person settles."""
+        return [rule for rule in self.rules if rule.kind == "checklist"]
+
+    @cached_property
     def version_key(self) -> tuple[int, ...]:
         """The version as (major, minor, patch)."""
         return tuple(map(int, self.version.split(".")))

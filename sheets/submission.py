@@ -19,6 +19,7 @@ def resolve(
     sheet: Sheet,
     document: Any,
     *,
+    decided: list[Outcome] | None = None,
     stated: Sequence[Reported] = (),
     from_file: Sequence[Reported] = (),
     subjects: Sequence[str] = (),
@@ -29,7 +30,7 @@ def resolve(
     if blocked:
         outcomes = [Outcome(rule.id, "", "not_evaluated") for rule in sheet.rules if rule.kind in ENGINE_KINDS]
     else:
-        outcomes = decide(sheet, document)
+        outcomes = decide(sheet, document) if decided is None else decided
     if not (stated or from_file or subjects):
         return outcomes
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from litestar import Litestar, Request, Response
 from litestar.exceptions import HTTPException
-from litestar.types import ASGIApp, ControllerRouterHandler
+from litestar.types import ASGIApp, ControllerRouterHandler, Receive, Send
 
 from api.http import observing
-from api.http.endpoint import Endpoint
+from api.http.endpoint import DIRECT, Endpoint
 from api.http.public import public_routes
 from api.http.replies import problem_reply
 from api.http.requests import BodyBudget
@@ -44,7 +44,33 @@ def create_app(
         openapi_config=None,
         debug=False,
     )
-    return observing.Observed(app, log_requests=log_requests)
+    return observing.Observed(DirectWrites(app), log_requests=log_requests)
+
+
+class DirectWrites:
+    """Hands a write straight from Litestar's router to its endpoint.
+
+    The layers between do nothing for it, and cost a tenth of the time that it takes.
+    """
+
+    def __init__(self, app: Litestar) -> None:
+        self._app = app
+        self._route = app.asgi_router.handle_routing
+
+    async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
+        answer = None
+        if scope.get("method") == "POST":
+            try:
+                _, handler, path, parameters, template = self._route(scope["path"], "POST")
+                answer = handler.opt.get(DIRECT)
+            except HTTPException:
+                pass
+        if answer is None:
+            return await self._app(scope, receive, send)
+        scope["path"], scope["path_params"], scope["path_template"] = path, parameters, template
+        reply = await answer(scope, receive)
+        await reply(scope, receive, send)
+        return None
 
 
 def _refuse(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:

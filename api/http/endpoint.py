@@ -4,14 +4,16 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 from typing import Any, Literal, TypeVar
 
 import msgspec
 from litestar import Request
 from litestar.handlers import HTTPRouteHandler
-from litestar.types import ASGIApp
+from litestar.types import ASGIApp, Receive, Scope
 
+from api.committing import FEW_BYTES
 from api.http.replies import JSON, MULTIPART, Reply, Streamed, json_reply, problem_reply
 from api.http.requests import BodyBudget, Headers, bearer_token, idempotency_key, parse_form, parse_query
 from api.reading import Reader
@@ -28,7 +30,7 @@ T = TypeVar("T")
 
 Method = Literal["GET", "POST", "PATCH", "DELETE"]
 
-_QUICK_BYTES = 32 * 1024
+DIRECT = "direct"
 
 
 class NoQuery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,7 +50,7 @@ class Call:
 
     async def decode(self, read: Callable[..., T], *arguments: Any) -> T:
         """Run a decoder: at once for a small body, off the event loop for a large one."""
-        if len(self.body) <= _QUICK_BYTES:
+        if len(self.body) <= FEW_BYTES:
             return read(*arguments)
         return await self.service.offload(read, *arguments)
 
@@ -78,59 +80,65 @@ class Endpoint:
         return inspect.iscoroutinefunction(self.handler)
 
     def route(self, service: Service, budget: BodyBudget) -> HTTPRouteHandler:
-        """The Litestar handler."""
-        answer = self._write if self.is_write else self._read
+        """The Litestar handler. That of a write also offers itself to `DirectWrites`."""
+        answer = partial(self._write if self.is_write else self._read, service, budget)
 
         async def handle(request: Request[Any, Any, Any]) -> ASGIApp:
-            scope = request.scope
-            call = Call(service, scope["path_params"], dict(scope["headers"]))
-            try:
-                return await answer(call, request, budget)
-            except Exception as error:
-                return problem_reply(error)
-            finally:
-                budget.release(call.body)
+            return await answer(request.scope, request.receive)
 
         # As a hook that answers first, it spares Litestar from building and checking a model of its one argument.
-        path = self.path.replace("}", ":str}")
-        return HTTPRouteHandler(path, http_method=self.method, status_code=200, before_request=handle)(handle)
+        path, direct = self.path.replace("}", ":str}"), {DIRECT: answer} if self.is_write else {}
+        return HTTPRouteHandler(path, http_method=self.method, status_code=200, before_request=handle, opt=direct)(
+            handle
+        )
 
-    async def _write(self, call: Call, request: Request[Any, Any, Any], budget: BodyBudget) -> Reply:
-        service, scope = call.service, request.scope
-        caller = await service.admit(bearer_token(call.headers), self.roles)
-        if scope["query_string"]:
-            parse_query(scope["query_string"], self.query)
-        key = idempotency_key(call.headers)
-        call.body = await budget.read(call.headers, request.receive)
-        if call.headers.get(b"content-type") != b"application/json" and MULTIPART in self.takes:
-            call.form = await call.decode(parse_form, call.headers, call.body)
-        idempotency = None if key is None else (key, await call.decode(self._digest, call, scope["path"]))
-        result = await self.handler(service.writes(caller, idempotency), call)
-        status = self.statuses[0 if result.receipt else -1]
-        if type(result) is Report and len(result.findings) + len(result.undecided) > LONG_RUN:
-            return await service.offload(json_reply, result, status)
-        return json_reply(result, status)
+    async def _write(self, service: Service, budget: BodyBudget, scope: Scope, receive: Receive) -> Reply:
+        call = Call(service, scope["path_params"], dict(scope["headers"]))
+        try:
+            caller = await service.admit(bearer_token(call.headers), self.roles)
+            if scope["query_string"]:
+                parse_query(scope["query_string"], self.query)
+            key = idempotency_key(call.headers)
+            call.body = await budget.read(call.headers, receive)
+            if call.headers.get(b"content-type") != b"application/json" and MULTIPART in self.takes:
+                call.form = await call.decode(parse_form, call.headers, call.body)
+            idempotency = None if key is None else (key, await call.decode(self._digest, call, scope["path"]))
+            result = await self.handler(Writes(service, caller, idempotency), call)
+            status = self.statuses[0 if result.receipt else -1]
+            if type(result) is Report and len(result.findings) + len(result.undecided) > LONG_RUN:
+                return await service.offload(json_reply, result, status)
+            return json_reply(result, status)
+        except Exception as error:
+            return problem_reply(error)
+        finally:
+            budget.release(call.body)
 
     def _digest(self, call: Call, path: str) -> bytes:
         """A form is known by its parts, since a client that retries may choose another boundary."""
         body = call.body if call.form is None else msgspec.msgpack.encode(call.form)
         return call.service.ledger.request_digest(f"{self.method} {path}".encode() + sha256(body).digest())
 
-    async def _read(self, call: Call, request: Request[Any, Any, Any], budget: BodyBudget) -> Reply | Streamed:
-        secret = bearer_token(call.headers)
-        if self.takes:
-            await call.service.admit(secret, self.roles)
-            call.body = await budget.read(call.headers, request.receive)
+    async def _read(self, service: Service, budget: BodyBudget, scope: Scope, receive: Receive) -> Reply | Streamed:
+        call = Call(service, scope["path_params"], dict(scope["headers"]))
 
-        def read() -> Reply | Streamed:
-            reader = call.service.reader(secret)
+        def read(secret: str) -> Reply | Streamed:
+            reader = service.reader(secret)
             if self.roles:
                 require(reader.principal, *self.roles)
-            call.query = parse_query(request.scope["query_string"], self.query)
+            call.query = parse_query(scope["query_string"], self.query)
             result = self.handler(reader, call)
             return result if isinstance(result, Reply | Streamed) else json_reply(result)
 
-        return await asyncio.to_thread(read)
+        try:
+            secret = bearer_token(call.headers)
+            if self.takes:
+                await service.admit(secret, self.roles)
+                call.body = await budget.read(call.headers, receive)
+            return await asyncio.to_thread(read, secret)
+        except Exception as error:
+            return problem_reply(error)
+        finally:
+            budget.release(call.body)
 
 
 def writes(

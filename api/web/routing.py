@@ -11,6 +11,7 @@ from litestar import Request
 from litestar.handlers import HTTPRouteHandler
 from litestar.types import ASGIApp
 
+from api.committing import Idempotency
 from api.http.replies import Reply, Streamed, problem_of
 from api.http.requests import BodyBudget
 from api.reading import Reader
@@ -18,7 +19,7 @@ from api.service import Service
 from api.settings import Settings
 from api.web.rendering import Page, render
 from api.web.visit import Visit, url
-from api.writing import Idempotency, Writes
+from api.writing import Writes
 from ledger.access import require
 from ledger.errors import Unauthenticated
 from ledger.events import Role
@@ -125,7 +126,7 @@ def action(path: str, *roles: Role, again: Route) -> Callable[[Callable[[Writes,
     def declare(act: Callable[[Writes, Visit], Awaitable[Answer]]) -> Route:
         async def answer(visit: Visit) -> Answer:
             assert visit.caller
-            return await act(visit.service.writes(visit.caller, await asyncio.to_thread(_idempotency, visit)), visit)
+            return await act(Writes(visit.service, visit.caller, await asyncio.to_thread(_idempotency, visit)), visit)
 
         return Route("POST", path, answer, roles, again=again)
 

@@ -45,7 +45,7 @@ _SETTINGS = f"""
         WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
 """
 # Every statement has an index to use, and a plan made while the tables were small must not scan them once they are not.
-# A large document is compressed under the write lock, and lz4 does that several times faster than the default.
+# Entries and documents are compressed under the write lock, and lz4 does that several times faster than the default.
 _REFUSE = """
     CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS
     'BEGIN RAISE EXCEPTION ''the ledger is append-only''; END'
@@ -211,8 +211,13 @@ def _table_names(session: Session) -> set[str]:
 
 def _statements(table: Table) -> Iterator[str]:
     name = table.name
-    # A row that fits a page stays in it, uncompressed: compressing a small document costs more than writing it.
-    yield table.definition(_TYPES) + " WITH (toast_tuple_target = 8160)"
+    yield table.definition(_TYPES)
+    # A long row is compressed, and then stays in its page if it fits: a second table to write and read costs more.
+    yield from (
+        f"ALTER TABLE {name} ALTER {column} SET STORAGE MAIN"
+        for column, kind in table.columns.items()
+        if kind == "bytes"
+    )
     yield from table.index_definitions()
     if table.protection:
         refuse = "EXECUTE FUNCTION refuse_change()"

@@ -152,7 +152,7 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
 
     def _commit(self) -> None:
         started = time.monotonic()
-        self._writer.execute("COMMIT")
+        self._writer.connection.commit()
         self._syncs_slowly = time.monotonic() - started > _QUICK_SYNC_SECONDS
 
     @cached_property
@@ -170,6 +170,7 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
         with locked(self.path.parent):
             self.path.touch(0o600)
             with self.session() as session:
+                session.rows("PRAGMA page_size = 8192")  # At 4096, a small run's rows leave half of each page empty.
                 session.rows("PRAGMA journal_mode = WAL")
             existing = self.table_names()
             if missing := [table for table in tables if table.name not in existing]:

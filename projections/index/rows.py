@@ -45,9 +45,9 @@ class IndexRows:
                 search_base(target, reference) + digest if target and reference else None,
             )
         )
-        self._count(run, row.verdict, row.review, 1)
+        self._count(run, 1)
         if before:
-            self._count(before, assessment_of(before).verdict(review := before.review), review, -1)
+            self._count(before, -1)
 
     def store(self, session: Session, index: Index) -> None:
         """Write the rows, adding to the stored tallies."""
@@ -57,10 +57,10 @@ class IndexRows:
         tallies = [(*key, runs) for key, runs in self.tallies.items() if runs]
         session.insert(index.tallies, tallies, f"UPDATE SET runs = {index.tallies.name}.runs + excluded.runs")
 
-    def _count(self, run: Run, verdict: str, review: str, sign: int) -> None:
+    def _count(self, run: Run, sign: int) -> None:
         submitted, assessment = run.submitted, assessment_of(run)
         day, sheet, version = submitted.time[:10], submitted.sheet, submitted.sheet_version
-        state = f"{verdict} {review} {'superseded' if run.superseded_by else 'current'}"
+        state = f"{assessment.verdict(run.review)} {run.review} {'superseded' if run.superseded_by else 'current'}"
         self.tallies[day, sheet, version, state, NO_RULE] += sign
         if assessment.flags:
             for place, result in enumerate(assessment.results.values()):

@@ -1,6 +1,7 @@
 """Words for what an expression found. Every value comes from the evaluator."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from sheets.expressions.evaluation import items_of, truth_of, value_of
@@ -54,6 +55,8 @@ def _why(node: Node, scope: Scope) -> str:
             return "no alternative holds: " + "; or ".join(_why(term, scope) for term in args[:3])
         case "if", _:
             return _why(args[1] if truth_of(args[0])(scope) else args[2], scope)
+        case "compare", _ if len(args) == 2:
+            return _why_unlike(node, scope)
         case "compare", _:
             signs = node.text.split(",")
             links = (Node("compare", sign, args[at : at + 2]) for at, sign in enumerate(signs))
@@ -97,5 +100,6 @@ def _named(node: Node, scope: Scope, places: int) -> str:
     return name if _is_constant(node) else f"{name} ({show(value_of(node)(scope), places)})"
 
 
+@lru_cache(maxsize=1024)
 def _is_constant(node: Node) -> bool:
     return all(part.op in ("number", "string", "true", "false", "null", "list", "negate") for part in node.walk())

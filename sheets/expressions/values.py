@@ -94,7 +94,7 @@ def as_date(value: Any) -> datetime | None:
 def is_filled(value: Any) -> bool:
     """Whether a value says anything: it is not null or empty, and as text it has a visible character."""
     if type(value) is str:
-        return any(map(str.isprintable, value.strip().replace(" ", "")))
+        return value[:1].isalnum() or any(map(str.isprintable, value.strip().replace(" ", "")))
     return value is not None and value != [] and value != {}
 
 

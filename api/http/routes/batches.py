@@ -2,68 +2,49 @@
 
 import asyncio
 
-import msgspec
-
+from api.batching import read_lines, submit_lines
 from api.http.endpoint import Call, writes
 from api.http.replies import JSON, JSON_LINES, problem_of
 from api.schemas import Batch, BatchItem, BatchLine
-from api.writing import Idempotency, Writes, receipt_of
+from api.writing import Writes, receipt_of
 from ledger.application import Ledger
-from ledger.drafts import Submission
 from ledger.errors import Unavailable
-from ledger.transaction import Committed, Earlier
+from ledger.transaction import Committed, Earlier, Results
 from projections.report import assessment_of
-from sheets import limits
-from sheets.decoding import decode_as, decode_json, reshape
-from sheets.errors import Invalid, VerdictError
 
 
 @writes("POST", "/v1/batches", "submitter", takes={JSON_LINES: BatchLine, JSON: list[BatchLine]}, statuses=(200,))
 async def submit_batch(writer: Writes, call: Call) -> Batch:
     """Submit up to 1,000 runs, one to a line or in an array. Each fails alone, and is appended once for its key."""
     ledger = call.service.ledger
-    lines = await call.decode(_read_lines, ledger, call.body, writer.idempotency)
-    results = iter(await writer.submit_many([line for line in lines if not isinstance(line, VerdictError)]))
-    outcomes = [line if isinstance(line, VerdictError) else next(results) for line in lines]
-    if fault := next((outcome for outcome in outcomes if isinstance(outcome, Unavailable)), None):
-        raise fault
-    last = next((outcome for outcome in reversed(outcomes) if isinstance(outcome, Committed)), None)
-    return Batch(await asyncio.to_thread(_items, ledger, outcomes), receipt_of(last) if last else None)
+    lines = await call.decode(read_lines, ledger, call.body, writer.idempotency)
+    items: list[BatchItem] = []
+    receipt = None
+    try:
+        async for results in submit_lines(writer, lines):
+            repeats = Earlier in map(type, results)
+            items += await asyncio.to_thread(_items, ledger, results) if repeats else _items(ledger, results)
+            if last := next((result for result in reversed(results) if type(result) is Committed), None):
+                receipt = receipt_of(last)
+            if fault := next((result for result in results if type(result) is Unavailable), None):
+                raise fault
+    except Unavailable as fault:
+        # A client sends again what was answered with 503, so that must not hide a run that would then be doubled.
+        if all(line.idempotency or item.problem for line, item in zip(lines, items, strict=False)):
+            raise
+        items += [BatchItem(problem=problem_of(fault))] * (len(lines) - len(items))
+    return Batch(items, receipt)
 
 
-def _read_lines(ledger: Ledger, body: bytes, whole: Idempotency) -> list[tuple[Submission, Idempotency] | VerdictError]:
-    if body.lstrip()[:1] == b"[":
-        lines = list(map(bytes, decode_as(body, list[msgspec.Raw])))
-    else:
-        lines = body.removesuffix(b"\n").split(b"\n", limits.BATCH_RUNS)
-    if len(lines) > limits.BATCH_RUNS:
-        raise Invalid(f"a batch may have {limits.BATCH_RUNS:,} lines, no more")
-    read: list[tuple[Submission, Idempotency] | VerdictError] = []
-    for number, text in enumerate(lines):
-        try:
-            fields, line = decode_json(text), reshape(text, BatchLine)
-        except VerdictError as error:
-            read.append(error)
-            continue
-        idempotency = None
-        if line.key is not None:
-            # An importer makes keys from content, so only a keyed digest of one may be stored.
-            idempotency = ledger.request_digest(line.key.encode()).hex(), ledger.request_digest(text)
-        elif whole:
-            idempotency = f"{whole[0]}\n{number}", whole[1]
-        read.append((Submission(line.run, fields["run"].get("document")), idempotency))
-    return read
-
-
-def _items(ledger: Ledger, outcomes: list[Committed | Earlier | Exception]) -> list[BatchItem]:
-    earlier = [outcome.position for outcome in outcomes if isinstance(outcome, Earlier)]
+def _items(ledger: Ledger, results: Results) -> list[BatchItem]:
+    earlier = [result.position for result in results if isinstance(result, Earlier)]
     ids = ledger.view().streams_ending(earlier) if earlier else {}
     items = []
-    for outcome in outcomes:
-        if isinstance(outcome, Earlier):
-            items.append(BatchItem(ids[outcome.position], repeated=True))
-        elif isinstance(outcome, Committed) and outcome.run:
-            items.append(BatchItem(outcome.run.id, assessment_of(outcome.run).verdict("awaiting")))
-        elif isinstance(outcome, Exception):
-            items.append(BatchItem(problem=problem_of(outcome)))
+    for result in results:
+        if isinstance(result, Earlier):
+            items.append(BatchItem(ids[result.position], repeated=True))
+        elif isinstance(result, Committed) and result.run:
+            items.append(BatchItem(result.run.id, assessment_of(result.run).verdict("awaiting")))
+        elif isinstance(result, Exception):
+            items.append(BatchItem(problem=problem_of(result)))
     return items

@@ -12,6 +12,7 @@ from api.web.rendering import Page
 from api.web.routing import public
 from api.web.sessions import end_session, start_session
 from api.web.visit import Visit, local, same
+from api.writing import Writes
 from ledger.access import THE_OPERATOR, Caller, authenticate, identity_digest
 from ledger.application import Ledger
 from ledger.commands.people import NAME_CHARS
@@ -66,7 +67,7 @@ async def from_provider(visit: Visit) -> Reply:
         names = (claims.get(claim) for claim in ("name", "preferred_username", "email", "sub"))
         name = next((name.strip() for name in names if isinstance(name, str) and name.strip()), "Unnamed")
         with suppress(Conflict):  # Another tab enrolled the same account first.
-            await visit.service.writes(THE_OPERATOR).enrol(name[:NAME_CHARS], account)
+            await Writes(visit.service, THE_OPERATOR).enrol(name[:NAME_CHARS], account)
     holder = await asyncio.to_thread(_holder, ledger, account)
     await asyncio.to_thread(_begin, visit, Caller(holder or ""))
     return visit.redirect(local("/" + began.partition("/")[2]))
