@@ -63,7 +63,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             access_log=False,
             server_header=False,
             log_config=_LOGGING,
-            forwarded_allow_ips=settings.trusted_proxies,
+            proxy_headers=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=25,
             timeout_worker_healthcheck=60,
@@ -90,7 +90,7 @@ def assemble(service: Service, settings: Settings, lifespan: Lifespan) -> ASGIAp
     """The API and the console over one service."""
     budget = BodyBudget()
     pages = console_routes(service, settings, budget)
-    return create_app(service, budget, pages, lifespan, log_requests=settings.log_requests)
+    return create_app(service, budget, pages, lifespan, settings)
 
 
 def _open_standby(settings: Settings) -> Ledger | None:
@@ -111,7 +111,7 @@ async def _lifespan(service: Service, app: Litestar) -> AsyncIterator[None]:
         threading.Thread(target=_stop_with, args=(parent,), daemon=True).start()
     # What start-up made is never garbage, and requests make few cycles: spare the collector both.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 100)
+    gc.set_threshold(int(os.environ.get("GC", 20_000)), 20, 100)
     # A small write takes the GIL dozens of times, and by default waits 5 ms for each while a large one is decided.
     sys.setswitchinterval(0.0005)
     try:

@@ -8,7 +8,7 @@ from typing import TypeVar, TypeVarTuple
 
 from api.decider import Decider
 from api.reading import Reader
-from api.writing import commit_with_texts
+from api.writing import shown_slots
 from ledger.access import Caller, authenticate, check_credential, require
 from ledger.application import Ledger
 from ledger.errors import Forbidden, Unauthenticated, Unavailable
@@ -27,7 +27,7 @@ class Service:
 
     def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
         self.ledger = ledger
-        self.queue = WriteQueue(partial(commit_with_texts, ledger))
+        self.queue = WriteQueue(partial(ledger.commit, shown=shown_slots))
         self.decider = Decider()
         self.stopping = False
         self._standby = standby

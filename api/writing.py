@@ -1,8 +1,6 @@
 """Every write that the API and the console offer. Each returns once its events are on disk."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -12,13 +10,12 @@ from api.committing import FEW, FEW_BYTES, Committer, Prepare, is_large, quick_s
 from api.schemas import Erased, HoldView, PrincipalView, SheetView, TokenView
 from ledger import content, events, requests
 from ledger.access import token_digest
-from ledger.application import LONG_RUN, Ledger
+from ledger.application import LONG_RUN
 from ledger.commands import people, retention, reviews, runs, sheets
 from ledger.drafts import Submission
-from ledger.errors import Unavailable
 from ledger.run import Run
 from ledger.storage.log import read_bodies
-from ledger.transaction import Command, Committed, Results
+from ledger.transaction import Committed
 from projections.report import Receipt, Report, build_report, report_slots
 
 E = TypeVar("E", bound=events.Event)
@@ -138,22 +135,9 @@ class Writes(Committer):
             return read_bodies(session, slots)
 
 
-def commit_with_texts(ledger: Ledger, commands: Sequence[Command]) -> Results:
-    """Commit a batch, then read at once the earlier details and reasons that the reports in its answers will show."""
-    results = ledger.commit(commands)
-    wanted = [
-        (done, slots)
-        for command, done in zip(commands, results, strict=True)
-        if command.run and type(done) is Committed and done.run and _is_small(done.run)
-        if (slots := [slot for slot in report_slots(done.run) if slot not in done.bodies])
-    ]
-    if wanted:
-        # The writes stand whatever happens here, and each answer can still read its own.
-        with suppress(Unavailable), ledger.database.session() as session:
-            bodies = read_bodies(session, [slot for _, slots in wanted for slot in slots])
-            for done, slots in wanted:
-                done.bodies |= {slot: bodies[slot] for slot in slots if slot in bodies}
-    return results
+def shown_slots(run: Run) -> list[int]:
+    """The details and reasons in a report. Those of a long run are left to be read outside the write lock."""
+    return report_slots(run) if _is_small(run) else []
 
 
 def _is_small(run: Run) -> bool:

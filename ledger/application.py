@@ -23,7 +23,7 @@ from ledger.streams import EntryMapper, is_run_id, project_run
 from ledger.times import Clock, format_time
 from ledger.transaction import Command, Committed, Earlier, Results
 from ledger.view import View
-from ledger.writer import IndexHook, Writer
+from ledger.writer import IndexHook, Shown, Writer
 
 LONG_RUN = 2_000
 """From this many outcomes on, a run is worth keeping in memory and is too slow to handle on an event loop."""
@@ -71,9 +71,9 @@ class Ledger(Application[str]):
         self.writer.offer(registry, replacing=known)
         return View(self, head, registry, head.size)
 
-    def commit(self, commands: Sequence[Command]) -> Results:
+    def commit(self, commands: Sequence[Command], shown: Shown | None = None) -> Results:
         """Finish the commands in one durable transaction, and return what became of each."""
-        results = self.writer.commit(commands)
+        results = self.writer.commit(commands, shown)
         for result in results:
             if type(result) is Committed and result.run and result.run.position == result.run.submitted.end:
                 self._keep_if_long(result.run)

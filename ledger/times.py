@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+import msgspec
+
 from sheets.errors import Invalid, quoted
 
 Clock = Callable[[], datetime]
@@ -16,7 +18,8 @@ def system_clock() -> datetime:
 
 def format_time(moment: datetime) -> str:
     """Write a UTC moment as entries do."""
-    return moment.isoformat("T", "microseconds")[:-6] + "Z"
+    text: str = msgspec.to_builtins(moment)
+    return text if moment.microsecond else f"{text[:-1]}.000000Z"
 
 
 def parse_time(text: str, field: str, *, end_of_day: bool = False) -> str:

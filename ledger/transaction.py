@@ -20,7 +20,7 @@ from ledger.run_policy import check_run_command
 from ledger.storage.blocks import block_rows
 from ledger.storage.database import Row, Session
 from ledger.storage.log import Head
-from ledger.streams import fold_blocks, load_runs
+from ledger.streams import fold_blocks, load_runs, run_blocks
 from ledger.times import format_time
 from sheets.errors import Invalid
 
@@ -51,7 +51,7 @@ class Committed(msgspec.Struct):
     registry: Registry
     run: Run | None
     bodies: dict[int, bytes]
-    """The content that the command itself wrote."""
+    """The content that the command itself wrote, and any that was asked for with the commit."""
     checkpoint: str | None = None
     """None where the command had nothing to append."""
 
@@ -64,6 +64,20 @@ class Earlier(msgspec.Struct, frozen=True):
 
 
 Results = list[Committed | Earlier | Exception]
+
+
+class Stored(msgspec.Struct):
+    """The rows that some commands will ask about: the blocks of their runs, and the records of their keys."""
+
+    blocks: list[Row]
+    requests: list[Row]
+
+
+def read_stored(session: Session, commands: Sequence[Command]) -> Stored:
+    """Read them all in one round trip."""
+    keys = [_request_id(command) for command in commands if command.idempotency]
+    requests = session.ask("SELECT id, digest, position, size FROM requests WHERE id = ANY(?)", keys) if keys else list
+    return Stored(run_blocks(session, {command.run for command in commands if command.run}), requests())
 
 
 class Transaction:
@@ -93,14 +107,12 @@ class Transaction:
         self._actor: Principal | None = None
         self._result: Committed | None = None
 
-    def execute(self, commands: Sequence[Command], blocks: list[Row]) -> Results:
-        """Finish each command, given the blocks of their runs. One that fails, fails alone, unless the database did."""
-        # If one is damaged, each command reads its own, and only those on the damaged run fail.
+    def execute(self, commands: Sequence[Command], stored: Stored) -> Results:
+        """Finish each command. One that fails, fails alone; a fault of the database fails them all."""
+        # If one run is damaged, each command reads its own, and only those on the damaged run fail.
         with suppress(Unproven):
-            self._runs = fold_blocks(self.registry, blocks)
-        if keys := [_request_id(command) for command in commands if command.idempotency]:
-            rows = self.session.rows("SELECT id, digest, position, size FROM requests WHERE id = ANY(?)", keys)
-            self._known = {key: (digest, Earlier(position, size)) for key, digest, position, size in rows}
+            self._runs = fold_blocks(self.registry, stored.blocks)
+        self._known = {key: (digest, Earlier(position, size)) for key, digest, position, size in stored.requests}
         results: Results = []
         for command in commands:
             try:

@@ -17,15 +17,17 @@ from ledger.registry import Registry
 from ledger.run import Run
 from ledger.storage import log
 from ledger.storage.blocks import EVENTS, entry_at
-from ledger.storage.database import Database, Row, Session
+from ledger.storage.database import Database, Session
 from ledger.storage.log import Head
-from ledger.streams import catch_up, run_blocks
+from ledger.streams import catch_up
 from ledger.times import Clock
-from ledger.transaction import UNSIGNED, Command, Committed, Earlier, Results, Transaction
+from ledger.transaction import UNSIGNED, Command, Committed, Earlier, Results, Transaction, read_stored
 from ledger.waiting import off_loop
 
 IndexHook = Callable[[Session, int, Sequence[tuple[Run | None, Run]]], None]
 """Called inside each transaction, with the index's generation and each touched run before and after."""
+Shown = Callable[[Run], list[int]]
+"""The slots of content that an answer about a run will show. They are read along with the commit."""
 
 _QUICK_BYTES = 2**20
 """Runs with more stored than this take too long to fold on an event loop."""
@@ -53,22 +55,31 @@ class Writer:
         self.setbacks = 0
         """How often the log was found set back, so that caches of it can be dropped."""
 
-    def commit(self, commands: Sequence[Command], *, restoring: bool = False) -> Results:
+    def commit(self, commands: Sequence[Command], shown: Shown | None = None, *, restoring: bool = False) -> Results:
         """Finish the commands in one transaction, and return what became of each."""
         with self._lock:
             with self._database.session("write") as session:
-                head = log.lock_head(session)
+                locking, stored = log.start_locking(session), read_stored(session, commands)
+                head = locking()
                 self.registry = self.registry_at(session, head, self.registry)
                 kept = self._check_head(session, head, restoring=restoring)
                 transaction = Transaction(session, head, self.registry, self._clock())
-                blocks = run_blocks(session, {command.run for command in commands if command.run})
-                finish = partial(self._finish, transaction, commands, blocks)
-                results, head = off_loop(finish) if sum([len(row[1]) for row in blocks]) > _QUICK_BYTES else finish()
+
+                def finish() -> tuple[Results, Head, list[tuple[Committed, list[int]]]]:
+                    results = transaction.execute(commands, stored)
+                    return results, self._store(transaction), _wanted(commands, results, shown) if shown else []
+
+                is_long = sum([len(entries) for _, entries, _ in stored.blocks]) > _QUICK_BYTES
+                results, head, wanted = off_loop(finish) if is_long else finish()
+                asked = log.ask_bodies(session, [slot for _, slots in wanted for slot in slots])
             # Only now is the checkpoint true, and fit to leave the process.
             self.registry, self._written = transaction.registry, head
             self._seen = head.checkpoint, self.registry
             if transaction.rows:
                 self._guard.advance(head.checkpoint, replacing=kept)
+        bodies = asked()
+        for done, slots in wanted:
+            done.bodies |= {slot: bodies[slot] for slot in slots if slot in bodies}
         for index, result in enumerate(results):
             if type(result) is Committed:
                 result.checkpoint = head.checkpoint
@@ -137,9 +148,6 @@ class Writer:
                 raise refuse_writes(how)
         return kept
 
-    def _finish(self, transaction: Transaction, commands: Sequence[Command], blocks: list[Row]) -> tuple[Results, Head]:
-        return transaction.execute(commands, blocks), self._store(transaction)
-
     def _store(self, transaction: Transaction) -> Head:
         session, head = transaction.session, transaction.head
         if transaction.rows:
@@ -169,3 +177,13 @@ class Writer:
         if transaction.rows or transaction.repeated:
             log.write_head(session, head)
         return head
+
+
+def _wanted(commands: Sequence[Command], results: Results, shown: Shown) -> list[tuple[Committed, list[int]]]:
+    """What each answer shows of a run's earlier content."""
+    return [
+        (done, slots)
+        for command, done in zip(commands, results, strict=True)
+        if command.run and type(done) is Committed and done.run
+        if (slots := [slot for slot in shown(done.run) if slot not in done.bodies])
+    ]

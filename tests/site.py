@@ -133,7 +133,9 @@ class Site(Served):
         listener = socket.create_server(("127.0.0.1", 0))
         port = listener.getsockname()[1]
         app = assemble(self.service, Settings(folder=folder, port=port, log_requests=False, **settings), lifespan)
-        self._server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none", http=Protocol))
+        self._server = uvicorn.Server(
+            uvicorn.Config(app, log_config=None, access_log=False, ws="none", proxy_headers=False, http=Protocol)
+        )
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
         self.connect(folder, f"http://127.0.0.1:{port}")

@@ -1,20 +1,23 @@
 """Building the ASGI application."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import Any, cast
 
 from litestar import Litestar, Request, Response
 from litestar.exceptions import HTTPException
 from litestar.types import ASGIApp, ControllerRouterHandler, Receive, Send
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from api.http import observing
-from api.http.endpoint import DIRECT, Endpoint
+from api.http.endpoint import Endpoint
 from api.http.public import public_routes
 from api.http.replies import problem_reply
 from api.http.requests import BodyBudget
 from api.http.routes import batches, evidence, log, people, retention, runs, sheets
 from api.service import Service
+from api.settings import Settings
 
 Lifespan = Callable[[Litestar], AbstractAsyncContextManager[None]]
 
@@ -31,8 +34,7 @@ def create_app(
     budget: BodyBudget,
     pages: Sequence[ControllerRouterHandler],
     lifespan: Lifespan,
-    *,
-    log_requests: bool,
+    settings: Settings,
 ) -> ASGIApp:
     """The API, beside the console's pages."""
     routes = [endpoint.route(service, budget) for endpoint in ENDPOINTS]
@@ -44,33 +46,31 @@ def create_app(
         openapi_config=None,
         debug=False,
     )
-    return observing.Observed(DirectWrites(app), log_requests=log_requests)
+    behind_proxy = cast("ASGIApp", ProxyHeadersMiddleware(cast("Any", app), settings.trusted_proxies))
+    return observing.Observed(_Shortcut(behind_proxy, service, budget), log_requests=settings.log_requests)
 
 
-class DirectWrites:
-    """Hands a write straight from Litestar's router to its endpoint.
+class _Shortcut:
+    """Takes the busiest writes past Litestar's layers, which do nothing for them and cost a tenth of their time."""
 
-    The layers between do nothing for it, and cost a tenth of the time that it takes.
-    """
-
-    def __init__(self, app: Litestar) -> None:
+    def __init__(self, app: ASGIApp, service: Service, budget: BodyBudget) -> None:
         self._app = app
-        self._route = app.asgi_router.handle_routing
+        self._routes = [
+            (
+                re.compile(write.path.replace("{id}", "(?P<id>[^/]+)")).fullmatch,
+                write.path,
+                write.answerer(service, budget),
+            )
+            for write in (runs.submit_run, runs.decide_run, runs.record_outcomes)
+        ]
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
-        answer = None
         if scope.get("method") == "POST":
-            try:
-                _, handler, path, parameters, template = self._route(scope["path"], "POST")
-                answer = handler.opt.get(DIRECT)
-            except HTTPException:
-                pass
-        if answer is None:
-            return await self._app(scope, receive, send)
-        scope["path"], scope["path_params"], scope["path_template"] = path, parameters, template
-        reply = await answer(scope, receive)
-        await reply(scope, receive, send)
-        return None
+            for matches, template, answer in self._routes:
+                if found := matches(scope["path"]):
+                    scope["path_params"], scope["path_template"] = found.groupdict(), template
+                    return await (await answer(scope, receive))(scope, receive, send)
+        return await self._app(scope, receive, send)
 
 
 def _refuse(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:

@@ -29,8 +29,7 @@ from sheets.decoding import decode_as
 T = TypeVar("T")
 
 Method = Literal["GET", "POST", "PATCH", "DELETE"]
-
-DIRECT = "direct"
+Answerer = Callable[[Scope, Receive], Awaitable[ASGIApp]]
 
 
 class NoQuery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -79,18 +78,20 @@ class Endpoint:
     def is_write(self) -> bool:
         return inspect.iscoroutinefunction(self.handler)
 
+    def answerer(self, service: Service, budget: BodyBudget) -> Answerer:
+        """The function from a routed request to its answer."""
+        return partial(self._write if self.is_write else self._read, service, budget)
+
     def route(self, service: Service, budget: BodyBudget) -> HTTPRouteHandler:
-        """The Litestar handler. That of a write also offers itself to `DirectWrites`."""
-        answer = partial(self._write if self.is_write else self._read, service, budget)
+        """The Litestar handler."""
+        answer = self.answerer(service, budget)
 
         async def handle(request: Request[Any, Any, Any]) -> ASGIApp:
             return await answer(request.scope, request.receive)
 
         # As a hook that answers first, it spares Litestar from building and checking a model of its one argument.
-        path, direct = self.path.replace("}", ":str}"), {DIRECT: answer} if self.is_write else {}
-        return HTTPRouteHandler(path, http_method=self.method, status_code=200, before_request=handle, opt=direct)(
-            handle
-        )
+        path = self.path.replace("}", ":str}")
+        return HTTPRouteHandler(path, http_method=self.method, status_code=200, before_request=handle)(handle)
 
     async def _write(self, service: Service, budget: BodyBudget, scope: Scope, receive: Receive) -> Reply:
         call = Call(service, scope["path_params"], dict(scope["headers"]))

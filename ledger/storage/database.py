@@ -2,17 +2,21 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from ledger.errors import Unavailable
 
+T = TypeVar("T")
+
 Row = tuple[Any, ...]
+Later = Callable[[], T]
+"""Gives an answer, waiting for it if need be."""
 Mode = Literal["read", "snapshot", "write"]
 """Single statements; one consistent view; or a transaction that commits durably when the block ends."""
 
@@ -55,6 +59,10 @@ class Session(ABC):
     def rows(self, sql: str, *values: Any) -> list[Row]:
         """Run a statement and return its rows."""
 
+    def ask(self, sql: str, *values: Any) -> Later[list[Row]]:
+        """Start a statement. One whose rows are not needed at once shares the next round trip."""
+        return self.rows(sql, *values).copy
+
     @abstractmethod
     def scan(self, table: Table) -> Iterator[Row]:
         """A whole table in the order of its key, a row at a time. It needs a transaction, and has no time limit."""
@@ -64,8 +72,8 @@ class Session(ABC):
         """Add rows, by the end of the transaction at the latest. `on_conflict` is the action for a taken key."""
 
     @abstractmethod
-    def lock(self, sql: str) -> list[Row]:
-        """Run a SELECT that makes this the only writer until the transaction ends."""
+    def lock(self, sql: str) -> Later[list[Row]]:
+        """Start a SELECT that makes this the only writer until the transaction ends."""
 
     @abstractmethod
     def erase(self, slots: list[int]) -> None:

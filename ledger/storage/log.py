@@ -1,6 +1,6 @@
 """The tables around the events, and how they are read and written."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -8,7 +8,7 @@ from ledger.content import ERASED
 from ledger.errors import Unproven
 from ledger.merkle import STORED_LEVEL, Node, parents, unpack
 from ledger.storage.blocks import EVENTS, PAGE, leaves_between
-from ledger.storage.database import Row, Session, Table, replacing
+from ledger.storage.database import Later, Row, Session, Table, replacing
 
 CONTENTS = Table("contents", {"slot": "int", "body": "bytes"}, key=("slot",), protection="erasable")
 NODES = Table("nodes", {"id": "int", "hash": "bytes"}, key=("id",), protection="append-only")
@@ -59,11 +59,20 @@ def read_head(session: Session) -> Head:
 
 def lock_head(session: Session) -> Head:
     """Take the write lock, and return the head."""
+    return start_locking(session)()
+
+
+def start_locking(session: Session) -> Later[Head]:
+    """The same, sharing a round trip with the next statement, which runs under the lock."""
     rows = session.lock(_SELECT_HEAD)
-    if not rows:
+
+    def head() -> Head:
+        if rows():
+            return Head(*rows()[0])
         session.rows("INSERT INTO head VALUES (1, 0, '', 0, ?, '', 0) ON CONFLICT DO NOTHING", b"")
-        rows = session.lock(_SELECT_HEAD)
-    return Head(*rows[0])
+        return Head(*session.lock(_SELECT_HEAD)()[0])
+
+    return head
 
 
 def write_head(session: Session, head: Head) -> None:
@@ -73,20 +82,23 @@ def write_head(session: Session, head: Head) -> None:
 
 def read_bodies(session: Session, slots: Sequence[int]) -> dict[int, bytes]:
     """The bodies in these slots that have not been erased."""
-    rows = _of_contents(session, "CAST(body AS BLOB)", slots)
-    return {slot: body for slot, body in rows if not body.startswith(ERASED)}
+    return ask_bodies(session, slots)()
+
+
+def ask_bodies(session: Session, slots: Sequence[int]) -> Later[dict[int, bytes]]:
+    """The same, sharing a round trip with the next statement."""
+    pages = _ask_contents(session, "CAST(body AS BLOB)", slots)
+    return lambda: {slot: body for page in pages for slot, body in page() if not body.startswith(ERASED)}
 
 
 def body_sizes(session: Session, slots: Sequence[int]) -> dict[int, int]:
     """How long the bodies in these slots are, without reading them."""
-    return dict(_of_contents(session, "length(body)", slots))
+    return {slot: size for page in _ask_contents(session, "length(body)", slots) for slot, size in page()}
 
 
-def _of_contents(session: Session, column: str, slots: Sequence[int]) -> Iterator[Row]:
-    for start in range(0, len(slots), PAGE):
-        yield from session.rows(
-            f"SELECT slot, {column} FROM contents WHERE slot = ANY(?)", list(slots[start : start + PAGE])
-        )
+def _ask_contents(session: Session, column: str, slots: Sequence[int]) -> list[Later[list[Row]]]:
+    sql = f"SELECT slot, {column} FROM contents WHERE slot = ANY(?)"
+    return [session.ask(sql, list(slots[start : start + PAGE])) for start in range(0, len(slots), PAGE)]
 
 
 def node_rows(nodes: Iterable[tuple[int, int, bytes]]) -> list[tuple[int, bytes]]:

@@ -4,6 +4,7 @@ Round trips cost more than rows do. This uses libpq's pipeline mode through `psy
 `pipeline()` spends more on bookkeeping than the round trips that it saves.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count
@@ -11,7 +12,9 @@ from typing import Any
 
 import psycopg
 from psycopg.adapt import PyFormat, Transformer
-from psycopg.pq import ExecStatus, Format, PipelineStatus
+from psycopg.pq import ExecStatus, Format
+from psycopg.pq.abc import PGresult
+from psycopg.types.string import BytesBinaryDumper
 
 from ledger.storage.database import Row
 from ledger.waiting import wait_for_socket
@@ -19,63 +22,77 @@ from ledger.waiting import wait_for_socket
 _MOST_PREPARED = 400
 
 
+class Answer:
+    """The rows of a statement, once they have come."""
+
+    rows: list[Row] | None = None
+
+
 class Pipeline(psycopg.Connection[Any]):
-    """After any error it must be closed, since what is prepared and what is still unanswered are then unknown."""
+    """It closes on any fault while it waits, since what is prepared and what is unanswered are then unknown."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        self.owed: deque[Answer] = deque()
+        """The answers that have yet to come."""
         self._names: dict[tuple[str, Any], bytes] = {}
         self._transformers: dict[tuple[int, ...], psycopg.abc.Transformer] = {}
 
-    def send(self, sql: str, values: Sequence[Any] = (), types: tuple[int, ...] = ()) -> None:
+    def send(self, sql: str, values: Sequence[Any] = (), types: tuple[int, ...] = ()) -> Answer:
         """Queue a statement, in which `?` stands for a value. `types` spares working out the type of each."""
         pgconn, transformer = self.pgconn, self._transformer(types)
         packed = transformer.dump_sequence(values, [PyFormat.AUTO] * len(values))
-        if not self.is_owed_answers:
+        if not self.owed:
             pgconn.enter_pipeline_mode()
         key = sql, None if types else transformer.types
         if key not in self._names:
             if len(self._names) == _MOST_PREPARED:
-                self._names.clear()
                 pgconn.send_query_params(b"DEALLOCATE ALL", None)
-            self._names[key] = b"ledger%d" % len(self._names)
-            pgconn.send_prepare(self._names[key], _numbered(sql), transformer.types)
+                self.owed.append(Answer())
+                self._names.clear()
+            name = b"ledger%d" % len(self._names)
+            pgconn.send_prepare(name, _numbered(sql), transformer.types)
+            self.owed.append(Answer())
+            self._names[key] = name
         pgconn.send_query_prepared(self._names[key], packed, transformer.formats, Format.BINARY)
+        self.owed.append(answer := Answer())
+        return answer
 
-    @property
-    def is_owed_answers(self) -> bool:
-        """Whether anything was queued since the last `finish`."""
-        return self.pgconn.pipeline_status != PipelineStatus.OFF
+    def finish(self, *, quick: bool = True) -> None:
+        """Wait for all that was queued. The first error among the answers is raised."""
+        try:
+            self.pgconn.pipeline_sync()
+            while (result := self._next_result(quick)).status != ExecStatus.PIPELINE_SYNC:
+                if result.status not in (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK):
+                    raise psycopg.errors.error_from_result(result)
+                self.owed.popleft().rows = self._rows(result) if result.ntuples else []
+            self.pgconn.exit_pipeline_mode()
+        except BaseException:
+            self.close()
+            raise
 
-    def finish(self, *, quick: bool = True) -> list[Row]:
-        """Wait for all that was queued, and give the last statement's rows. The first error among them is raised."""
-        pgconn, last = self.pgconn, None
-        pgconn.pipeline_sync()
-        while True:
+    def _next_result(self, quick: bool) -> PGresult:
+        pgconn = self.pgconn
+        while not self.closed:
             while pgconn.is_busy():
                 wait_for_socket(pgconn.socket, writing=bool(pgconn.flush()), quick=quick)
                 pgconn.consume_input()
-            if (result := pgconn.get_result()) is None:
-                if self.closed:
-                    raise psycopg.OperationalError("the connection is lost")
-            elif result.status == ExecStatus.PIPELINE_SYNC:
-                break
-            elif result.status in (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK):
-                last = result
-            else:
-                raise psycopg.errors.error_from_result(result)
-        pgconn.exit_pipeline_mode()
-        if last is None or not last.ntuples:
-            return []
+            if result := pgconn.get_result():
+                return result
+        raise psycopg.OperationalError("the connection is lost")
+
+    def _rows(self, result: PGresult) -> list[Row]:
         transformer = self._transformer(())
-        transformer.set_pgresult(last)
-        rows = transformer.load_rows(0, last.ntuples, tuple)
-        last.clear()
+        transformer.set_pgresult(result)
+        rows = transformer.load_rows(0, result.ntuples, tuple)
+        result.clear()
         return rows
 
     def _transformer(self, types: tuple[int, ...]) -> psycopg.abc.Transformer:
         found = self._transformers.get(types)
         if found is None:
+            # Asked for by type, bytea would otherwise get a dumper that is written in Python.
+            self.adapters.register_dumper(bytes, BytesBinaryDumper)
             found = self._transformers[types] = Transformer(self)
             if types:
                 found.set_dumper_types(types, Format.BINARY)

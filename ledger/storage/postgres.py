@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import Any, cast
 
@@ -12,8 +12,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ledger.content import ERASED
-from ledger.storage.database import LOCK_SECONDS, Mode, Row, Session, Table, in_statements, unavailable
-from ledger.storage.pipeline import Pipeline
+from ledger.storage.database import LOCK_SECONDS, Later, Mode, Row, Session, Table, in_statements, unavailable
+from ledger.storage.pipeline import Answer, Pipeline
 from ledger.storage.recorder import BlockRecorder
 from ledger.waiting import is_crowded, is_on_loop, off_loop
 from sheets.errors import Invalid
@@ -77,13 +77,14 @@ class _Session(Session):
         self._connection = connection
         self._unanswered: set[tuple[str, str]] = set()
 
-    def rows(self, sql: str, *values: Any, quick: bool = True) -> list[Row]:
-        self._unanswered.clear()
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        return self.ask(sql, *values)()
+
+    def ask(self, sql: str, *values: Any) -> Later[list[Row]]:
         try:
-            self._connection.send(sql.replace(" AS BLOB)", " AS bytea)"), values)
-            return self._connection.finish(quick=quick)
+            return partial(self._wait_for, self._connection.send(sql.replace(" AS BLOB)", " AS bytea)"), values))
         except psycopg.Error as error:
-            raise self._fail(error) from error
+            raise unavailable(error) from error
 
     def scan(self, table: Table) -> Iterator[Row]:
         self.rows("SET LOCAL statement_timeout = 0")
@@ -103,17 +104,23 @@ class _Session(Session):
             for count, values in in_statements(rows):
                 self._connection.send(table.insertion(count, on_conflict), values, _types(table, count))
         except psycopg.Error as error:
-            raise self._fail(error) from error
+            raise unavailable(error) from error
 
-    def lock(self, sql: str) -> list[Row]:
-        return self.rows(f"{sql} FOR UPDATE")
+    def lock(self, sql: str) -> Later[list[Row]]:
+        return self.ask(f"{sql} FOR UPDATE")
 
     def erase(self, slots: list[int]) -> None:
         self.rows("UPDATE contents SET body = ? WHERE slot = ANY(?)", ERASED, slots)
 
-    def _fail(self, error: psycopg.Error) -> Exception:
-        self._connection.close()
-        return unavailable(error)
+    def _wait_for(self, answer: Answer) -> list[Row]:
+        if answer.rows is None:
+            self._unanswered.clear()
+            try:
+                self._connection.finish()
+            except psycopg.Error as error:
+                raise unavailable(error) from error
+        assert answer.rows is not None
+        return answer.rows
 
 
 @cache
@@ -140,9 +147,10 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
             try:
                 if mode != "read":
                     connection.send(_BEGIN[mode])
-                yield (session := _Session(connection))
+                yield _Session(connection)
                 if mode != "read":
-                    session.rows("COMMIT", quick=not is_crowded())
+                    connection.send("COMMIT")
+                    connection.finish(quick=not is_crowded())
             finally:
                 self._give_back(connection)
         except psycopg.Error as error:
@@ -156,7 +164,7 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
         return cast("Pipeline", off_loop(self.datastore.pool.getconn))
 
     def _give_back(self, connection: Pipeline) -> None:
-        if not connection.closed and (connection.is_owed_answers or connection.pgconn.transaction_status != _IDLE):
+        if not connection.closed and (connection.owed or connection.pgconn.transaction_status != _IDLE):
             try:
                 connection.send("ROLLBACK")
                 connection.finish()

@@ -16,7 +16,7 @@ from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteConnection, SQ
 
 from ledger.errors import Unavailable
 from ledger.files import locked
-from ledger.storage.database import LOCK_SECONDS, Mode, Row, Session, Table, in_statements, unavailable
+from ledger.storage.database import LOCK_SECONDS, Later, Mode, Row, Session, Table, in_statements, unavailable
 from ledger.storage.recorder import BlockRecorder
 from ledger.waiting import is_crowded, off_loop
 
@@ -72,8 +72,8 @@ class _Session(Session):
         for count, values in in_statements(rows):
             self._cursor.execute(_insertion(table, count, on_conflict), values)
 
-    def lock(self, sql: str) -> list[Row]:
-        return self.rows(sql)
+    def lock(self, sql: str) -> Later[list[Row]]:
+        return self.ask(sql)
 
     def erase(self, slots: list[int]) -> None:
         # The same length keeps the write in place. A delete would move neighbouring rows between pages, which can

@@ -106,6 +106,6 @@ def _clear(database: Database, claim: str, generation: int) -> None:
 @contextmanager
 def _claimed(database: Database, claim: str) -> Iterator[Session]:
     with database.session("write") as session:
-        if session.lock("SELECT claim FROM rebuilds") != [(claim,)]:
+        if session.lock("SELECT claim FROM rebuilds")() != [(claim,)]:
             raise Conflict("another rebuild has started, and this one has given way to it")
         yield session
