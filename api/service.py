@@ -27,7 +27,7 @@ class Service:
 
     def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
         self.ledger = ledger
-        self.queue = WriteQueue(partial(ledger.commit, shown=shown_slots))
+        self.queue = WriteQueue(partial(ledger.commit, shown=shown_slots), ledger.writer.is_contended)
         self.decider = Decider()
         self.stopping = False
         self._standby = standby

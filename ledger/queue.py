@@ -10,18 +10,27 @@ from ledger.waiting import Runner, off_loop
 
 MOST_WAITING = 4_096
 MOST_ON_LOOP = 256
+"""A larger batch is committed in a thread."""
 
 
 class WriteQueue:
     """Feeds one writer from one event loop."""
 
-    def __init__(self, commit: Callable[[list[Command]], Results], most_waiting: int = MOST_WAITING) -> None:
+    def __init__(
+        self,
+        commit: Callable[[list[Command]], Results],
+        is_contended: Callable[[], bool],
+        most_waiting: int = MOST_WAITING,
+    ) -> None:
         self._commit = commit
+        self._is_contended = is_contended
         self._most_waiting = most_waiting
         self._runner = Runner()
         self._commands: list[Command] = []
         self._callers: list[tuple[asyncio.Future[Results], int]] = []
         self._drain: asyncio.Task[None] | None = None
+        self._answering = 0
+        """How many callers the last batch had."""
         self._closed = False
 
     @property
@@ -51,11 +60,15 @@ class WriteQueue:
         self._runner.close()
 
     async def _commit_all(self) -> None:
-        # The next batch starts before the callers of the last are answered, so the database works while they are.
-        answering = 0
+        # With the lock to itself, it starts a batch before answering the last, so the database works while the loop
+        # does. Where others want the lock too, it answers first, and then holds the lock as briefly as it can.
         while self._callers:
+            contended = self._is_contended()
+            if contended and self._answering > 1:
+                await self._gather()
             commands, callers, self._commands, self._callers = self._commands, self._callers, [], []
-            self._runner.crowded, answering = answering + len(commands) > 1, len(callers)
+            self._runner.crowded = not contended and max(self._answering, len(commands)) > 1
+            self._answering = len(callers)
             commit = partial(self._commit, commands)
             quick = len(commands) <= MOST_ON_LOOP and all(command.quick for command in commands)
             try:
@@ -68,3 +81,11 @@ class WriteQueue:
                     future.set_result(results[start : start + count])
                 start += count
         self._drain = None
+
+    async def _gather(self) -> None:
+        """Let requests that have already arrived join the batch. One takes two turns of the loop to get here."""
+        before = 0
+        while before < len(self._commands) < MOST_ON_LOOP // 2:
+            before = len(self._commands)
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)

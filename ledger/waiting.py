@@ -17,7 +17,7 @@ from greenlet import getcurrent, greenlet
 
 T = TypeVar("T")
 
-_PATIENCE_MS = 1
+PATIENCE_SECONDS = 0.005
 """How long the loop may stand still for an answer that is usually quick."""
 
 
@@ -102,7 +102,7 @@ def wait_for_socket(socket: int, *, writing: bool, quick: bool) -> None:
     poll.register(socket, select.POLLIN | (select.POLLOUT if writing else 0))
     if not isinstance(runner, Runner):
         poll.poll()
-    elif not (quick and poll.poll(_PATIENCE_MS)):
+    elif not (quick and poll.poll(PATIENCE_SECONDS * 1000)):
         loop = asyncio.get_running_loop()
         ready = loop.create_future()
         wake = partial(_wake, ready)

@@ -29,6 +29,7 @@ IndexHook = Callable[[Session, int, Sequence[tuple[Run | None, Run]]], None]
 Shown = Callable[[Run], list[int]]
 """The slots of content that an answer about a run will show. They are read along with the commit."""
 
+_CONTENDED_COMMITS = 4
 _QUICK_BYTES = 2**20
 """Runs with more stored than this take too long to fold on an event loop."""
 
@@ -52,6 +53,7 @@ class Writer:
         self._seen = "", Registry()
         self.registry = Registry()
         """The latest committed registry that this process has seen."""
+        self._contended = 0
         self.setbacks = 0
         """How often the log was found set back, so that caches of it can be dropped."""
 
@@ -61,6 +63,7 @@ class Writer:
             with self._database.session("write") as session:
                 locking, stored = log.start_locking(session), read_stored(session, commands)
                 head = locking()
+                self._contended = max(self._contended - 1, 0) if head == self._written else _CONTENDED_COMMITS
                 self.registry = self.registry_at(session, head, self.registry)
                 kept = self._check_head(session, head, restoring=restoring)
                 transaction = Transaction(session, head, self.registry, self._clock())
@@ -86,6 +89,10 @@ class Writer:
             elif type(result) is Earlier and result.size == UNSIGNED:
                 results[index] = Earlier(result.position, head.size)
         return results
+
+    def is_contended(self) -> bool:
+        """Whether another process has written lately."""
+        return self._contended > 0
 
     def registry_at(self, session: Session, head: Head, known: Registry) -> Registry:
         """The registry under a head, caught up from an earlier one unless a restore took that one's history away."""

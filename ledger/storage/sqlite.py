@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -18,7 +18,7 @@ from ledger.errors import Unavailable
 from ledger.files import locked
 from ledger.storage.database import LOCK_SECONDS, Later, Mode, Row, Session, Table, in_statements, unavailable
 from ledger.storage.recorder import BlockRecorder
-from ledger.waiting import is_crowded, off_loop
+from ledger.waiting import PATIENCE_SECONDS, is_crowded, off_loop
 
 _TYPES = {"int": "INTEGER", "float": "REAL", "text": "TEXT", "bytes": "BLOB"}
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
@@ -130,10 +130,7 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
         try:
             cursor = self._writer
             try:
-                try:
-                    cursor.execute("BEGIN IMMEDIATE")
-                except sqlite3.OperationalError:
-                    off_loop(self._begin_patiently)
+                self._begin()
                 yield _Session(cursor)
                 off_loop(self._commit) if self._syncs_slowly or is_crowded() else self._commit()
             finally:
@@ -142,6 +139,17 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
             raise unavailable(error) from error
         finally:
             self._writing.release()
+
+    def _begin(self) -> None:
+        """Another process usually holds the lock for less time than SQLite's own first sleeps last."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            with suppress(sqlite3.OperationalError):
+                self._writer.execute("BEGIN IMMEDIATE")
+                return None
+            if time.monotonic() > deadline:
+                return off_loop(self._begin_patiently)
+            time.sleep(0.0001)
 
     def _begin_patiently(self) -> None:
         self._writer.execute(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")

@@ -15,6 +15,7 @@ from ledger.drafts import read_submission
 from ledger.errors import Conflict, Unavailable, Unproven
 from ledger.events import decode_entry
 from ledger.requests import DecisionRequest
+from ledger.storage import log
 from ledger.transaction import Command, Committed
 from tests.site import CLEAN, MEMO, MEMO_SHEET
 
@@ -117,3 +118,14 @@ def test_eventsourcing_reads_the_log_and_cannot_write_around_the_tree(ledger):
 def test_an_unknown_event_or_field_is_refused(entry):
     with pytest.raises(Unproven, match="newer release"):
         decode_entry(entry)
+
+
+def test_a_session_takes_any_number_of_statements_and_the_next_outlives_its_fault(ledger):
+    with ledger.database.session("snapshot") as session:
+        asked = [session.ask(f"SELECT {number} + ?", 1) for number in range(900)]
+        assert [rows() for rows in asked] == [[(number + 1,)] for number in range(900)]
+    with pytest.raises(Unavailable), ledger.database.session("write") as session:
+        session.insert(log.NODES, [(1, b"once"), (1, b"twice")])
+    with ledger.database.session() as session:
+        assert session.rows("SELECT count(*) FROM nodes") == [(0,)]
+    assert ledger.execute(submission(ledger)).checkpoint == ledger.view().head.checkpoint
