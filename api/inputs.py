@@ -1,4 +1,4 @@
-"""Telling a document from a tool's report, for the command line and the console alike."""
+"""What people hand in, read alike for the command line and the console."""
 
 from collections.abc import Set
 from pathlib import PurePath
@@ -7,6 +7,11 @@ from ledger.drafts import File
 from sheets.documents import read_document
 from sheets.errors import Invalid, VerdictError
 from sheets.submission import ENGINE_KINDS
+
+
+def split_subjects(text: str) -> list[str]:
+    """The subjects in a list of one to a line."""
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def sort_inputs(file: File | None, document: File | None, kinds: Set[str]) -> tuple[bytes | None, File | None]:

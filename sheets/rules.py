@@ -23,7 +23,7 @@ _RESULTS = {
     **dict.fromkeys(("number", "arithmetic", "negate", "calc", "sum", "min", "max", "len", "abs"), _NUMBER),
     **dict.fromkeys(("round", "sqrt"), _NUMBER),
     **dict.fromkeys(("list", "for", "flatten"), "a list"),
-    **dict.fromkeys(("string", "lower"), "text"),
+    **dict.fromkeys(("string", "lower", "text"), "text"),
     "null": "null",
 }
 

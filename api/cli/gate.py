@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from api.cli.options import FILE, Command, read_file, read_text
-from api.inputs import sort_inputs
+from api.inputs import sort_inputs, split_subjects
 from ledger.drafts import File
 from projections.report import Report
 from sheets.errors import Invalid
@@ -41,7 +41,7 @@ def read_subjects(path: Path | None) -> dict[str, Any]:
     """The `subjects` field of a request, if a list was given."""
     if path is None:
         return {}
-    subjects = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    subjects = split_subjects(read_text(path))
     if not subjects:
         raise Invalid("it lists no subjects, so nothing was scanned", str(path))
     return {"subjects": subjects}

@@ -106,6 +106,13 @@ def convert(values: object, shape: type[T]) -> T:
         raise as_invalid(error) from None
 
 
+def whole_number(text: str, field: str) -> int:
+    """A number that a user gave."""
+    if not re.fullmatch("[0-9]{1,15}", text):
+        raise Invalid("must be a whole number", field)
+    return int(text)
+
+
 def parse_form(headers: Headers, body: bytes) -> list[tuple[str, File]] | None:
     """The parts of a multipart body with their names, or None for any other body."""
     content_type = headers.get(b"content-type", b"")

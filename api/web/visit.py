@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from api.http.replies import Reply
-from api.http.requests import Headers, parse_form, parse_query
+from api.http.requests import Headers, parse_form, parse_query, whole_number
 from api.reading import Reader
 from api.schemas import Problem
 from api.service import Service
@@ -145,10 +145,3 @@ def local(address: str | None) -> str:
 def same(given: str, expected: str) -> bool:
     """Compare secrets in constant time."""
     return hmac.compare_digest(given.encode(), expected.encode())
-
-
-def whole_number(text: str, field: str) -> int:
-    """A number that a user gave."""
-    if not re.fullmatch("[0-9]{1,15}", text):
-        raise Invalid("must be a whole number", field)
-    return int(text)

@@ -38,6 +38,7 @@ _SPELLINGS: dict[Status, tuple[str, ...]] = {
 }
 _STATUSES = {word: status for status, words in _SPELLINGS.items() for word in words}
 _EVIDENCE: dict[str, Evidence] = {"": "direct", "direct": "direct", "inferred": "inferred"}
+_CUT_OFF = "is shorter than the row before, so the file may be cut off; if it is whole, end it with a line break"
 _NO_HEADER = f"none of the first {_HEADER_ROWS} rows names the columns rule and status"
 
 
@@ -104,13 +105,11 @@ def _text_rows(text: str, delimiter: str) -> Iterator[tuple[int, dict[int, str]]
             if cells := {column: value for column, cell in enumerate(row) if (value := cell.strip())}:
                 if not needed and is_header(row):
                     needed = max(at for name, at in _columns(cells.items(), f"line {line}").items() if name != "detail")
-                    widths = (0, 0)
-                else:
-                    widths = (widths[1], len(row))
+                widths = (widths[1], len(row))
                 yield line, cells
             line = rows.line_num + 1
         if any(row) and widths[1] <= needed < widths[0] and not text.endswith(("\n", "\r")):
-            raise Unreadable("has fewer columns than the row before, so the file may be cut off", f"line {line - 1}")
+            raise Unreadable(_CUT_OFF, f"line {line - 1}")
     except csv.Error as error:
         raise Unreadable(f"cannot be read as a row ({error}); check its quotation marks", f"line {line}") from None
 

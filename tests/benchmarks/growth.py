@@ -13,23 +13,30 @@ from tests.benchmarks.measuring import command, duration, fresh_folder, median_t
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Process, folder_flags, ok
 
 BODIES = run_bodies(20_000, seed=2)
-BATCHES = [
-    b"\n".join(b'{"run":%b}' % body for body in BODIES[start : start + 1_000]) for start in range(0, 20_000, 1_000)
-]
+OTHER = "other"
+
+
+def batch(start, token):
+    """Half of the first submitter's runs share a target. All of the second's have another sheet, and one reference."""
+    runs = list(map(json.loads, BODIES[start : start + 1_000]))
+    for number, run in enumerate(runs):
+        run |= {"sheet": OTHER, "reference": "nightly"} if start % 2_000 else {"target": "busy"} if number % 2 else {}
+    return post("/v1/batches", "\n".join(json.dumps({"run": run}, separators=",:") for run in runs).encode(), token)
 
 
 class Growing:
     def __init__(self, server):
         self.server, self.admin, self.ids = server, server.admin, []
         self.admin.register(MEMO_SHEET)
-        self.admin.register(MEMO_SHEET | {"slug": "rare"})
-        self.submitter, self.rare_submitter = server.user("submitter"), server.user("submitter")
+        for changes in ({"slug": "rare"}, {"slug": OTHER}, {"version": "0.9.0"}):
+            self.admin.register(MEMO_SHEET | changes)
+        self.submitter, second, self.rare_submitter = (server.user("submitter") for _ in range(3))
         self.rare = self.rare_submitter.submit("rare", CLEAN, target="rare", reference="rare")
         ok(self.admin.decide(self.rare))
-        self.batches, self.keys = (
-            cycle([post("/v1/batches", batch, self.submitter.token) for batch in BATCHES]),
-            count(10**9),
-        )
+        self.rare_submitter.submit(f"{MEMO}@0.9.0", CLEAN)
+        tokens = cycle([self.submitter.token, second.token])
+        self.batches = cycle([batch(start, next(tokens)) for start in range(0, len(BODIES), 1_000)])
+        self.keys = count(10**9)
 
     def grow_to(self, runs):
         requests = (next(self.batches) for _ in range((runs - len(self.ids)) // 1_000))
@@ -52,6 +59,11 @@ class Growing:
             "a rare verdict": {"verdict": "honey"},
             "a rare sheet": {"sheet": "rare"},
             "a common sheet and a rare review": {"sheet": MEMO, "review": "rejected"},
+            "a rare version of a common sheet": {"sheet": f"{MEMO}@0.9.0"},
+            "a busy target and a rare verdict": {"target": "busy", "verdict": "honey"},
+            "a busy target and a busy reference that never meet": {"target": "busy", "reference": "nightly"},
+            "no target": {"target": ""},
+            "current runs": {"superseded": "false"},
             "a rare target": {"target": "rare"},
             "a rare reference": {"reference": "rare"},
             "superseded runs": {"superseded": "true"},
@@ -69,12 +81,15 @@ class Growing:
             },
             "First page, a rare submitter": lambda: self.rare_submitter.get("/v1/runs"),
             "First page, a busy submitter and a rare verdict": lambda: self.submitter.get("/v1/runs?verdict=honey"),
+            "First page, a busy submitter and a busy sheet that never meet": lambda: self.submitter.get(
+                f"/v1/runs?sheet={OTHER}"
+            ),
         }
         return {name: median_time(lambda ask=ask: ask().raise_for_status(), 101) for name, ask in work.items()}
 
     def pages(self):
         browser = console.sign_in(self.server.url, self.admin.token)
-        paths = console.paths(self.ids[-1], self.ids[-2])
+        paths = console.paths(self.ids[-1], self.ids[-3])
         return {
             name: median_time(lambda path=path: browser.get(path).raise_for_status(), 31)
             for name, path in paths.items()

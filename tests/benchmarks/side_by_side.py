@@ -24,7 +24,7 @@ from tests.benchmarks.measuring import fresh_folder, median_time, row, timed, ti
 from tests.postgres import free_port
 from tests.site import MEMO_SHEET, Process
 
-ROUNDS = 3
+ROUNDS = 5
 BULK_RUNS = 111_000
 BODIES = run_bodies(6_000)
 BATCHES = [BODIES[start : start + 1_000] for start in range(0, len(BODIES), 1_000)]

@@ -138,6 +138,7 @@ def test_the_object_form_gives_the_same_tree_as_text(form, text):
         ("a == 'b", "never closed"),
         ("max(1,000) > a", "starts with 0"),
         ("a + 1", "must give true or false"),
+        ("text(doc)", "must give true or false"),
         ("grade < 'B'", "numbers or ISO dates"),
         ("not has('a')", "without quotes"),
         ("calc(a) > 1", "name in quotes"),

@@ -9,10 +9,10 @@ import msgspec
 from api.http.endpoint import Call, NoQuery, reads
 from api.http.queries import Position
 from api.http.replies import JSON_LINES, TEXT, Reply, Streamed
-from api.http.requests import bearer_token
+from api.http.requests import bearer_token, whole_number
 from api.reading import Reader
 from api.schemas import Hashes, Keys
-from sheets.errors import Invalid, VerdictError
+from sheets.errors import VerdictError
 
 EVENT_STREAM = "text/event-stream"
 _POLL_SECONDS = 0.1
@@ -41,7 +41,7 @@ def list_events(reader: Reader, call: Call) -> Reply | Streamed:
             b"".join(entry + b"\n" for entry in reader.entries(call.query.after, call.query.limit)), JSON_LINES
         )
     resumed = call.headers.get(b"last-event-id")
-    after = _position(resumed.decode("latin-1"), "Last-Event-ID") if resumed else call.query.after
+    after = whole_number(resumed.decode("latin-1"), "Last-Event-ID") if resumed else call.query.after
     reader.view.checked(after, "Last-Event-ID" if resumed else "after")
     return Streamed(_follow(call, after), EVENT_STREAM, [(b"x-accel-buffering", b"no")])
 
@@ -85,7 +85,7 @@ def get_checkpoint(reader: Reader, call: Call) -> Reply:
 @reads("/v1/log/proof/{position}", gives=(TEXT,))
 def get_proof(reader: Reader, call: Call) -> Reply:
     """The proof that the entry at a position is under the latest checkpoint (C2SP tlog-proof)."""
-    return Reply(reader.view.proof(_position(call.path["position"], "position")).encode(), TEXT)
+    return Reply(reader.view.proof(whole_number(call.path["position"], "position")).encode(), TEXT)
 
 
 @reads("/v1/log/consistency", query=ConsistencyQuery)
@@ -94,9 +94,3 @@ def get_consistency(reader: Reader, call: Call) -> Hashes:
     return Hashes(
         reader.view.consistency(call.query.old, reader.view.head.size if call.query.to is None else call.query.to)
     )
-
-
-def _position(text: str, field: str) -> int:
-    if not (text.isascii() and text.isdecimal() and len(text) < 19):
-        raise Invalid("must be a position in the log", field)
-    return int(text)

@@ -1,11 +1,12 @@
 """The log: its entries, checkpoint, key and proofs."""
 
 from api.http.replies import TEXT, Reply, attachment
+from api.http.requests import whole_number
 from api.reading import Reader
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
 from api.web.routing import page
-from api.web.visit import Visit, whole_number
+from api.web.visit import Visit
 from ledger.checkpoints import parse_checkpoint
 from ledger.events import decode_entries
 

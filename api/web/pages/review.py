@@ -4,13 +4,13 @@ from typing import NamedTuple, get_args
 from urllib.parse import quote, unquote
 
 from api.http.replies import Reply
-from api.http.requests import convert
+from api.http.requests import convert, whole_number
 from api.reading import Reader
 from api.web.pages.run import report_context
 from api.web.paging import PAGE_SIZE, paged
 from api.web.rendering import Page
 from api.web.routing import action, page
-from api.web.visit import Visit, whole_number
+from api.web.visit import Visit
 from api.writing import Writes
 from ledger.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
 from ledger.requests import DecisionRequest, OutcomesRequest

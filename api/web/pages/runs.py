@@ -6,7 +6,7 @@ from api.exporting import export_runs
 from api.http.queries import FilterQuery
 from api.http.replies import Reply, Streamed, download_reply, problem_of
 from api.http.requests import convert
-from api.inputs import sort_inputs
+from api.inputs import sort_inputs, split_subjects
 from api.reading import Reader
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
@@ -62,7 +62,7 @@ def _submission(visit: Visit) -> Submission:
         raise Invalid("choose a document or a tool's report", "file")
     document, report = sort_inputs(visit.file("file"), visit.file("document"), kinds)
     fields = {name: visit.form.get(name, "").strip() for name in ("sheet", "target", "reference", "supersedes")}
-    subjects = [line.strip() for line in visit.form.get("subjects", "").split("\n") if line.strip()]
+    subjects = split_subjects(visit.form.get("subjects", ""))
     request = fields | {"subjects": subjects, "document": document and msgspec.Raw(document)}
     given = msgspec.json.encode({name: value for name, value in request.items() if value})
     return read_submission(given, report, visit.files.get("attachment", ()))

@@ -48,6 +48,7 @@ def test_a_merged_cell_counts_for_each_of_its_rows():
     [
         (b"rule,status,evidance\nr,pass,inferred\n", "did you mean evidence"),
         (b"rule,subject,status,evidence\nr,a,pass,direct\nr,b,pass", "line 3.*cut off"),
+        (b"rule,status,evidence\nr,pass", "line 2.*cut off"),
     ],
 )
 def test_evidence_that_may_have_been_lost_is_not_taken_as_direct(table, saying):
