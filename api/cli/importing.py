@@ -4,6 +4,7 @@ import sys
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import blake2b
 from pathlib import Path
 from typing import IO
@@ -52,7 +53,7 @@ def import_command(client: Client, file: Path, sheet: str | None, as_json: bool)
     with file.open("rb") as lines, progress("Importing") as advance:
         if lines.peek(64).removeprefix(BOM_UTF8).split(b"\n")[0].strip() in (b"[", b"{"):
             raise Unreadable("this is indented JSON; an import takes JSON Lines, one whole run to a line", str(file))
-        for batch in _batches(_keyed(lines, sheet, result)):
+        for batch in _ahead(_batches(_keyed(lines, sheet, result))):
             for number, item in zip(batch, client.submit_batch(list(batch.values())).items, strict=True):
                 if item.problem:
                     result.refuse(number, item.problem.detail.removeprefix("run.").removeprefix("run: "))
@@ -99,6 +100,15 @@ def _syntax_fault(line: bytes) -> str | None:
         except VerdictError as error:
             return str(error).replace(" at line 1", "")
     return None
+
+
+def _ahead(batches: Iterator[dict[int, bytes]]) -> Iterator[dict[int, bytes]]:
+    """Read each batch while the server has the one before."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while batch := coming.result():
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def _batches(lines: Iterator[tuple[int, bytes]]) -> Iterator[dict[int, bytes]]:

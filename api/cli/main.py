@@ -61,6 +61,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
+        # httpx would load a command line of its own, with rich and pygments, which takes a tenth of a command's time.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         declared = vars(import_module(f"api.cli.{_MODULES[cmd_name]}"))
         command: click.Command = declared.get(f"{cmd_name.replace('-', '_')}_command") or declared[f"{cmd_name}_group"]
         return command
