@@ -7,7 +7,9 @@ from projections.index.tables import IN_ORDER, Index, search_base
 from projections.summary import RunFilter, Summary
 
 _COLUMNS = ", ".join(Summary.__struct_fields__)
-_ROWS_AT_ONCE = 400
+_ROWS_AT_ONCE = 1_000
+_MOST_MERGED = 100
+"""An export, which goes oldest first and to the end, does better to read every row than to merge more cohorts."""
 
 Terms = dict[str, Any]
 """SQL conditions, each with its one value."""
@@ -32,20 +34,25 @@ class Search:
 
     def find(self, first: int, last: int, limit: int) -> list[Summary]:
         """The first rows between two positions. If they are fewer than `limit`, there are no more."""
+        nearest = None
         if self._of_cohorts or self._column != "cohort_key":
-            rows = self._merge_cohorts(first, last, limit)
-        else:
+            nearest = self._nearest(first, last, limit)
+        if nearest is None or (not self._newest_first and len(nearest) > _MOST_MERGED):
             rows = self._select("position", self._between("position", first, last), limit)
+        else:
+            rows = self._merge(nearest, first, last, limit)
         return [Summary(*row) for row in rows]
 
-    def _merge_cohorts(self, first: int, last: int, limit: int) -> list[Row]:
+    def _merge(self, nearest: list[Row], first: int, last: int, limit: int) -> list[Row]:
         """Read a window of positions at a time. It ends where the first cohort has given its share of rows."""
-        digests, rows = self._digests(first, last), list[Row]()
+        if len(nearest) == limit:
+            first, last = self._up_to(nearest[-1][1], first, last)
+        digests, rows = [digest for digest, _ in nearest], list[Row]()
         share = _ROWS_AT_ONCE // (len(digests) or 1) + 1
         while digests and len(rows) < limit:
             wanted = limit - len(rows)
             edge = self._edge(digests, first, last, min(share, wanted)) if digests[1:] else None
-            window = (first, last) if edge is None else (edge, last) if self._newest_first else (first, edge)
+            window = (first, last) if edge is None else self._up_to(edge, first, last)
             keys = [self._base + digest for digest in digests]
             # Only a single key lets PostgreSQL read in order, and stop early.
             match: Terms = {f"{self._column} = ANY(?)": keys} if keys[1:] else {f"{self._column} = ?": keys[0]}
@@ -56,12 +63,17 @@ class Search:
             share *= 4
         return rows
 
-    def _digests(self, first: int, last: int) -> list[int]:
-        """The chosen cohorts that have a row in the range."""
-        nearest, values = self._nth(first, last, 1)
-        where = " AND ".join([*self._of_cohorts, f"{nearest} IS NOT NULL"])
-        sql = f"SELECT DISTINCT digest FROM {self._index.cohorts.name} AS cohort WHERE {where}"
-        return [digest for (digest,) in self._session.rows(sql, *self._of_cohorts.values(), *values)]
+    def _nearest(self, first: int, last: int, limit: int) -> list[Row]:
+        """`(digest, position)` of the first row of each chosen cohort. Only the first few cohorts can be on a page."""
+        position, values = self._nth(first, last, 1)
+        where = " AND ".join(self._of_cohorts) or "true"
+        found = f"SELECT digest, {position} AS nearest FROM {self._index.cohorts.name} AS cohort WHERE {where}"
+        first_few = f"WHERE nearest IS NOT NULL ORDER BY nearest {self._direction} LIMIT ?"
+        sql = f"WITH found AS MATERIALIZED ({found}) SELECT DISTINCT * FROM found {first_few}"
+        return self._session.rows(sql, *values, *self._of_cohorts.values(), limit)
+
+    def _up_to(self, edge: int, first: int, last: int) -> tuple[int, int]:
+        return (edge, last) if self._newest_first else (first, edge)
 
     def _edge(self, digests: list[int], first: int, last: int, share: int) -> int | None:
         nth, values = self._nth(first, last, share)

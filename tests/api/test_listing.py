@@ -111,6 +111,8 @@ def test_a_run_longer_than_a_page_of_the_log_is_read_whole(site):
 
 
 def test_lists_and_exports_merge_many_cohorts_in_order(site, monkeypatch):
+    monkeypatch.setattr("projections.index.search._MOST_MERGED", 12)
+    monkeypatch.setattr("projections.index.listing._MOST_ROWS", 20)
     monkeypatch.setattr("projections.index.search._ROWS_AT_ONCE", 10)
     chance, people = Random(2), [site.user("submitter"), site.user("submitter"), site.admin]
     site.admin.register(MEMO_SHEET | {"version": "0.9.0"})

@@ -52,7 +52,7 @@ def test_the_feed_resumes_after_last_event_id_and_refuses_one_past_the_head(site
         ids = islice((line for line in feed.iter_lines() if line.startswith("id: ")), 2)
         assert list(ids) == ["id: 6", "id: 7"]
     refused(site.admin.get("/v1/events", headers=FEED | {"last-event-id": "999"}), 422, "past the head")
-    refused(site.admin.get("/v1/events", headers=FEED | {"last-event-id": "five"}), 422, "must be a position")
+    refused(site.admin.get("/v1/events", headers=FEED | {"last-event-id": "five"}), 422, "must be a whole number")
 
 
 def test_the_feed_ends_when_its_token_is_revoked(lite):

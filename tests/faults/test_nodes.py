@@ -82,6 +82,28 @@ def post_run(server):
         return http.post("/v1/runs", json={"sheet": MEMO, "document": CLEAN})
 
 
+def test_a_node_that_waited_for_the_lock_sees_the_runs_and_keys_written_meanwhile(site):
+    run, approver = site.admin.submit(MEMO, CLEAN), site.user("approver")
+
+    def repeat(node):
+        body = {"sheet": MEMO, "document": CLEAN}
+        return ok(node.admin.post("/v1/runs", json=body, headers={"idempotency-key": "once"}))["id"]
+
+    def reject(node):
+        return len(ok(User(node.url, approver.token).decide(run, "reject", reason="no"))["approvals"])
+
+    with Site(site.folder) as other, ThreadPoolExecutor() as threads:
+        found = []
+        for write in (repeat, reject):
+            with writes_held_up(site.folder):
+                sent = [threads.submit(write, node) for node in (site, other)]
+                until(lambda: all(node.ledger.writer._lock.locked() for node in (site, other)))
+                assert other.admin.get("/healthz").is_success
+            found.append({request.result() for request in sent})
+    assert (len(found[0]), found[1]) == (1, {1, 2})
+    assert site.verify().exit_code == 0
+
+
 def test_a_full_queue_answers_503_with_retry_after_and_appends_only_what_it_took(site):
     site.service.queue = WriteQueue(site.ledger.commit, site.ledger.writer.is_contended, most_waiting=3)
     with ThreadPoolExecutor(12) as threads:
