@@ -58,17 +58,20 @@ class Postgres:
     def stop(self):
         self.run("pg_ctl", "-D", self.data, "-m", "immediate", "stop", check=False)
 
-    def kill(self):
-        """SIGKILL every process of the cluster, so that the next start has to recover from the write-ahead log."""
-        pid_file = self.data / "postmaster.pid"
-        leader = int(pid_file.read_text().split()[0])
+    def signal_all(self, number):
+        """Signal every process of the cluster. The leader is held meanwhile, so that it starts no more."""
+        leader = int((self.data / "postmaster.pid").read_text().split()[0])
         os.kill(leader, signal.SIGSTOP)
         children = subprocess.run(["pgrep", "-P", str(leader)], capture_output=True).stdout.split()
         for pid in [*map(int, children), leader]:
             with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, number)
+
+    def kill(self):
+        """SIGKILL the cluster, so that the next start has to recover from the write-ahead log."""
+        self.signal_all(signal.SIGKILL)
         # Where nothing reaps orphans, the dead leader's id would still look alive to the next start.
-        pid_file.unlink()
+        (self.data / "postmaster.pid").unlink()
         time.sleep(0.2)
 
     def sql(self, statement):

@@ -1,7 +1,8 @@
-"""PostgreSQL dies, fails over, or loses the reply to a commit."""
+"""PostgreSQL dies, hangs, fails over, or loses the reply to a commit."""
 
 import io
 import shutil
+import signal
 import zipfile
 from dataclasses import replace
 
@@ -62,6 +63,19 @@ def test_a_node_is_alive_but_not_ready_while_its_database_is_away(tmp_path, clus
     assert answers(server.url, "/healthz", 200)
     cluster.start()
     until(lambda: answers(server.url, "/readyz", 200))
+
+
+def test_a_node_stays_alive_while_its_database_hangs_and_then_carries_on(tmp_path, cluster, serve):
+    server = serve(Folder(tmp_path / "data", cluster.url))
+    with Load(server) as load:
+        for _ in range(times(3, 50)):
+            cluster.signal_all(signal.SIGSTOP)
+            try:
+                assert all(answers(server.url, "/healthz", 200) for _ in range(5))
+            finally:
+                cluster.signal_all(signal.SIGCONT)
+            load.advance()
+    load.check()
 
 
 def test_long_reads_use_a_standby_only_while_it_has_every_acknowledged_write(tmp_path, cluster, serve):
