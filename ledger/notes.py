@@ -13,8 +13,8 @@ from base64 import b64decode, b64encode
 from hashlib import sha256
 from typing import Self
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from nacl.bindings import crypto_sign, crypto_sign_open, crypto_sign_seed_keypair
+from nacl.exceptions import BadSignatureError
 
 from ledger.errors import Unproven
 from sheets.errors import Invalid, quoted
@@ -24,6 +24,7 @@ _NAME = r"[^\s+\x00-\x1f\x7f-\x9f]{1,255}"
 _KEY = re.compile(rf"({_NAME})\+([0-9a-f]{{8}})\+(A[Q-Za-f][A-Za-z0-9+/]{{42}})")
 _SIGNATURE = re.compile(rf"— ({_NAME}) (\S+)")
 _PRIVATE = "PRIVATE+KEY+"
+_SIGNATURE_BYTES = 64
 _MOST_SIGNATURES = 100
 
 
@@ -59,7 +60,7 @@ class Verifier:
         self.key_id = sha256(name.encode() + b"\n" + _ED25519 + public_key).digest()[:4]
         self.label = f"{name}+{self.key_id.hex()}"
         self._text = f"{self.label}+{to_base64(_ED25519 + public_key)}"
-        self._key = Ed25519PublicKey.from_public_bytes(public_key)
+        self._key = public_key
 
     def __str__(self) -> str:
         return self._text
@@ -78,12 +79,16 @@ class Verifier:
         ours = [signature[4:] for name, signature in signatures if (name, signature[:4]) == (self.name, self.key_id)]
         if not ours:
             raise Unproven(f"it is not signed by the key {self.label}")
-        try:
-            for signature in ours:
-                self._key.verify(signature, text.encode())
-        except InvalidSignature:
-            raise Unproven("the signature does not match the signed text") from None
+        if not all(self._signed(text.encode(), signature) for signature in ours):
+            raise Unproven("the signature does not match the signed text")
         return text
+
+    def _signed(self, message: bytes, signature: bytes) -> bool:
+        try:
+            # The two go in end to end, so only the right message coming out shows that the signature was whole.
+            return crypto_sign_open(signature + message, self._key) == message
+        except BadSignatureError:
+            return False
 
 
 class Signer:
@@ -92,9 +97,9 @@ class Signer:
     def __init__(self, name: str, seed: bytes) -> None:
         if not re.fullmatch(_NAME, name):
             raise Invalid("must be 1 to 255 characters with no space or plus sign, like example.com/ledger", "origin")
-        self._key = Ed25519PrivateKey.from_private_bytes(seed)
+        public_key, self._key = crypto_sign_seed_keypair(seed)
         self.seed = seed
-        self.verifier = Verifier(name, self._key.public_key().public_bytes_raw())
+        self.verifier = Verifier(name, public_key)
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -111,5 +116,5 @@ class Signer:
 
     def sign(self, text: str) -> str:
         """The note of this text."""
-        signature = self.verifier.key_id + self._key.sign(text.encode())
+        signature = self.verifier.key_id + crypto_sign(text.encode(), self._key)[:_SIGNATURE_BYTES]
         return f"{text}\n— {self.verifier.name} {to_base64(signature)}\n"

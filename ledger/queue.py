@@ -29,6 +29,7 @@ class WriteQueue:
         self._commands: list[Command] = []
         self._callers: list[tuple[asyncio.Future[Results], int]] = []
         self._drain: asyncio.Task[None] | None = None
+        self._arrived = asyncio.Event()
         self._answering = 0
         """How many callers the last batch had."""
         self._closed = False
@@ -49,15 +50,22 @@ class WriteQueue:
         self._commands += commands
         self._callers.append((future, len(commands)))
         if self._drain is None:
-            self._drain = loop.create_task(self._commit_all())
+            self._drain = loop.create_task(self._commit_until_closed())
+        self._arrived.set()
         return future
 
     async def close(self) -> None:
         """Take no more, and commit what waits."""
         self._closed = True
+        self._arrived.set()
         if self._drain:
             await self._drain
         self._runner.close()
+
+    async def _commit_until_closed(self) -> None:
+        while self._callers or not self._closed:
+            self._arrived.clear()
+            await (self._commit_all() if self._callers else self._arrived.wait())
 
     async def _commit_all(self) -> None:
         # With the lock to itself, it starts a batch before answering the last, so the database works while the loop
@@ -80,7 +88,6 @@ class WriteQueue:
                 if not future.cancelled():
                     future.set_result(results[start : start + count])
                 start += count
-        self._drain = None
 
     async def _gather(self) -> None:
         """Let requests that have already arrived join the batch. One takes two turns of the loop to get here."""

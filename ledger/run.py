@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import Literal, Self, cast
+from typing import Any, Literal, Self, cast
 
 import msgspec
 
@@ -47,8 +47,8 @@ class Run:
         """Where the people stand."""
         self.erasures: tuple[RunErased, ...] = ()
         self.superseded_by: str | None = None
-        self.derived: object = None
-        """A place for a projection to keep what it worked out from the outcomes. It is emptied when they change."""
+        self.derived: list[Any] = []
+        """A place for what a projection worked out from the outcomes. Copies share it until their outcomes change."""
         self.basis = registration.leaf
         """What a decision is bound to. Each command with a submission or outcomes makes it SHA-256(basis ‖ leaves)."""
 
@@ -132,7 +132,7 @@ class Run:
         return "escalated" if "escalate" in decisions else "awaiting"
 
     def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
-        self.derived = None
+        self.derived = []
         if first is self.submitted:
             self.outcomes = {(event.rule, event.subject): event for event in command[1:]}
             return

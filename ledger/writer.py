@@ -158,6 +158,12 @@ class Writer:
     def _store(self, transaction: Transaction) -> Head:
         session, head = transaction.session, transaction.head
         if transaction.rows:
+            session.insert(EVENTS, transaction.rows)
+            session.insert(log.CONTENTS, list(transaction.bodies.items()))
+            if transaction.erased:
+                session.erase(transaction.erased)
+            self._index(session, head.index_generation, list(transaction.changed.values()))
+            session.send_ahead()
             frontier = Frontier(head.size, head.frontier)
             nodes = frontier.extend(transaction.leaves)
             signer = self._keyring.signer(transaction.registry.keys[-1])
@@ -169,12 +175,7 @@ class Writer:
                 frontier=frontier.packed(),
                 checkpoint=sign_checkpoint(signer, frontier.size, frontier.root()),
             )
-            session.insert(EVENTS, transaction.rows)
-            session.insert(log.CONTENTS, list(transaction.bodies.items()))
             session.insert(log.NODES, log.node_rows(nodes))
-            if transaction.erased:
-                session.erase(transaction.erased)
-            self._index(session, head.index_generation, list(transaction.changed.values()))
         records = transaction.requests.items()
         session.insert(
             log.REQUESTS, [(key, digest, at.position, at.size and head.size) for key, (digest, at) in records]

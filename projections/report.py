@@ -148,9 +148,10 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 def assessment_of(run: Run) -> Assessment:
     """Score a run, once for as long as its outcomes stay the same."""
-    if not isinstance(run.derived, Assessment):
-        run.derived = assess(run.sheet, run.outcomes.values())
-    return run.derived
+    if not run.derived:
+        run.derived.append(assess(run.sheet, run.outcomes.values()))
+    assessment: Assessment = run.derived[0]
+    return assessment
 
 
 def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:

@@ -71,6 +71,9 @@ class Session(ABC):
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
         """Add rows, by the end of the transaction at the latest. `on_conflict` is the action for a taken key."""
 
+    def send_ahead(self) -> None:  # noqa: B027
+        """Let the database start on what was inserted so far, while the caller gets on with the rest."""
+
     @abstractmethod
     def lock(self, sql: str) -> Later[list[Row]]:
         """Start a SELECT that makes this the only writer until the transaction ends."""

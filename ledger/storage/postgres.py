@@ -106,6 +106,9 @@ class _Session(Session):
         except psycopg.Error as error:
             raise unavailable(error) from error
 
+    def send_ahead(self) -> None:
+        self._connection.pgconn.flush()
+
     def lock(self, sql: str) -> Later[list[Row]]:
         return self.ask(f"{sql} FOR UPDATE")
 

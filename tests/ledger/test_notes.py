@@ -4,7 +4,7 @@ import pytest
 
 from ledger import checkpoints, merkle
 from ledger.errors import Unproven
-from ledger.notes import Signer, Verifier, split_note
+from ledger.notes import Signer, Verifier, split_note, to_base64
 from sheets.errors import Invalid
 from tests.shared import public_file
 
@@ -44,6 +44,12 @@ def test_another_key_of_the_same_name_is_refused_and_a_cosignature_is_ignored():
         checkpoints.open_checkpoint(NOTE, OTHER.verifier)
     cosigned = NOTE + checkpoints.sign_checkpoint(OTHER, 7, bytes(32)).rpartition("\n\n")[2]
     assert checkpoints.open_checkpoint(cosigned, SIGNER.verifier).size == 7
+
+
+def test_a_signature_cannot_carry_the_start_of_the_text_that_it_signed():
+    [(name, signature)] = split_note(SIGNER.sign("not true\n"))[1]
+    with pytest.raises(Unproven, match="does not match"):
+        SIGNER.verifier.open(f"true\n\n— {name} {to_base64(signature + b'not ')}\n")
 
 
 def test_a_statement_and_a_checkpoint_cannot_stand_in_for_each_other():
