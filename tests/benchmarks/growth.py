@@ -140,7 +140,29 @@ def _print_ratios(heading, columns, small, large):
         row(name, duration(small[name]), duration(large[name]), f"{large[name] / small[name]:.1f}x")
 
 
+def many_cohorts(name, postgres):
+    """Fifty submitters, twenty sheets and three verdicts, at 100,000 events and at 1,000,000."""
+    chance, runs, found = Random(1), list(map(json.loads, BODIES[:1_000])), []
+    filters = {"One sheet": "sheet=s3", "A verdict": "verdict=pending", "Current runs": "superseded=false"}
+    with fresh_folder(postgres) as folder, Process(folder) as server:
+        for number in range(20):
+            server.admin.register(MEMO_SHEET | {"slug": f"s{number}"})
+        tokens = [server.user("submitter").token for _ in range(50)]
+
+        def lines(count):
+            return "\n".join(json.dumps({"run": run | {"sheet": f"s{chance.randrange(20)}"}}) for run in runs[:count])
+
+        def first_page(query):
+            return median_time(lambda: server.admin.get(f"/v1/runs?{query}").raise_for_status(), 101)
+
+        for count, batches in ((220, 1), (1_000, 2)):
+            send(server.url, (post("/v1/batches", lines(count).encode(), token) for token in tokens * batches), 2)
+            found.append({label: first_page(query) for label, query in filters.items()})
+    _print_ratios(f"{name}, first pages among 3,000 cohorts", ("100,000 events", "1,000,000 events"), *found)
+
+
 def measure(name, postgres):
+    many_cohorts(name, postgres)
     with fresh_folder(postgres) as folder, Process(folder) as server:
         ledger = Growing(server)
         ledger.grow_to(1_000)

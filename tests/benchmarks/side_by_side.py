@@ -110,7 +110,7 @@ def print_rates(work, stock, tuned, ledger, *more):
     row(
         work,
         *(f"{rate:,.0f}" for rate in (stock, tuned, ledger)),
-        f"{ledger / stock:.1f}x",
+        f"{ledger / stock:.2f}x",
         f"{ledger / tuned:.1f}x",
         *more,
     )
@@ -121,21 +121,26 @@ def compare_requests(postgres):
         postgres, baseline_server, list(product((1, 2), ("no", "yes"), ("no", "yes") if postgres else ("no",)))
     )
     ours = fastest(postgres, our_server, [(1,), (2,)])
-    sides = [(baseline_server, theirs), (partial(baseline_server, tuned=True), theirs), (our_server, ours)]
+    sides = [
+        (baseline_server, theirs, []),
+        (partial(baseline_server, tuned=True), theirs, []),
+        (our_server, ours, [(1,)]),
+    ]
     # The sides take turns, so that a machine whose speed drifts treats them alike.
     rounds = [
         [
-            {setting: trial(postgres, server, setting, len(BODIES)) for setting in set(best.values())}
-            for server, best in sides
+            {setting: trial(postgres, server, setting, len(BODIES)) for setting in {*best.values(), *always}}
+            for server, best, always in sides
         ]
         for _ in range(ROUNDS)
     ]
     for work in ours:
-        results = [[turn[side][best[work]][work] for turn in rounds] for side, (_, best) in enumerate(sides)]
+        results = [[turn[side][best[work]][work] for turn in rounds] for side, (_, best, _) in enumerate(sides)]
         p99 = " / ".join(f"{median(result.p99 for result in results[side]) * 1_000:.1f}" for side in (0, 2))
+        alone = median(turn[2][1,][work].rate for turn in rounds)
         workers, threaded, functions = theirs[work]
         settings = f"{workers}{'t' * (threaded == 'yes')}{'f' * (functions == 'yes')} / {ours[work][0]}"
-        print_rates(work, *(median(result.rate for result in side) for side in results), p99, settings)
+        print_rates(work, *(median(result.rate for result in side) for side in results), f"{alone:,.0f}", p99, settings)
 
 
 def baseline_in_bulk(postgres, tuned):
@@ -155,6 +160,7 @@ def compare(name, postgres):
         "Ledger",
         "Over stock",
         "Over tuned",
+        "With one worker",
         "p99 in ms, stock / ledger",
         "Settings, baseline / ledger",
     )
@@ -165,7 +171,7 @@ def compare(name, postgres):
     stock, tuned = baseline_in_bulk(postgres, False), baseline_in_bulk(postgres, True)
     with fresh_folder(postgres) as folder:
         with our_server(folder, 1) as running:
-            print_rates("Bulk import, events", stock[0], tuned[0], in_bulk(*running), "", "")
+            print_rates("Bulk import, events", stock[0], tuned[0], in_bulk(*running), "", "", "")
         with closing(open_ledger(folder)) as ledger:
             size = ledger.view().position
             print_rates(
@@ -173,8 +179,7 @@ def compare(name, postgres):
                 stock[1],
                 tuned[1],
                 size / median_time(lambda: rebuild(ledger), ROUNDS),
-                "",
-                "",
+                *[""] * 3,
             )
             entries = [entry for page in ledger.view().pages() for entry in page]
             assert bare_merkle(entries) == rehash(ledger.database, size)
