@@ -149,16 +149,16 @@ def many_cohorts(name, postgres):
             server.admin.register(MEMO_SHEET | {"slug": f"s{number}"})
         tokens = [server.user("submitter").token for _ in range(50)]
 
-        def lines(count):
-            return "\n".join(json.dumps({"run": run | {"sheet": f"s{chance.randrange(20)}"}}) for run in runs[:count])
+        def lines(size):
+            return "\n".join(json.dumps({"run": run | {"sheet": f"s{chance.randrange(20)}"}}) for run in runs[:size])
 
         def first_page(query):
             return median_time(lambda: server.admin.get(f"/v1/runs?{query}").raise_for_status(), 101)
 
-        for count, batches in ((220, 1), (1_000, 2)):
-            send(server.url, (post("/v1/batches", lines(count).encode(), token) for token in tokens * batches), 2)
+        for size, batches in ((220, 1), (1_000, 2)):
+            send(server.url, (post("/v1/batches", lines(size).encode(), token) for token in tokens * batches), 2)
             found.append({label: first_page(query) for label, query in filters.items()})
-    _print_ratios(f"{name}, first pages among 3,000 cohorts", ("100,000 events", "1,000,000 events"), *found)
+    _print_ratios(f"{name}, first pages among many cohorts", ("100,000 events", "1,000,000 events"), *found)
 
 
 def measure(name, postgres):
