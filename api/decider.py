@@ -1,6 +1,6 @@
 """A second process that decides the rules of a batch's later lines, while the server records the earlier ones.
 
-Nothing waits for it or depends on it. The server decides for itself any line that it has no answer for in time, and
+Nothing depends on its answers. The server decides for itself any line that it has no answer for in time, and
 any that is refused. The process reads and answers on its standard input, and ends when that is closed.
 """
 
@@ -60,7 +60,11 @@ class Decider:
                 length = int.from_bytes(await self._reader.readexactly(8))
                 answers += pickle.loads(await self._reader.readexactly(length))
         except (OSError, EOFError):
-            self._stop()
+            pass
+        finally:
+            # Answers are known only by their order, so none that is left unread may reach the next batch.
+            if len(answers) < len(jobs):
+                self._stop()
 
     async def _spawn(self) -> None:
         ours, theirs = socket.socketpair()

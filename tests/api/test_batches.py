@@ -81,6 +81,21 @@ def test_answers_under_a_sheet_that_is_then_replaced_are_not_used(lite, answered
     assert lite.verify().exit_code == 0
 
 
+def test_answers_left_unread_by_a_fault_never_reach_the_next_batch(lite, monkeypatch):
+    def fail(_):
+        raise MemoryError
+
+    def verdicts(document):
+        found = {item["verdict"] for item in ok(send(lite.admin, [line(document)] * 1_000))["items"]}
+        until(lite.service.decider._task.done)
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr("api.decider.pickle.loads", fail)
+        assert verdicts(CLEAN) == {"pending"}
+    assert verdicts(THIN) == {"propolis"}
+
+
 @pytest.mark.parametrize("keyed", [False, True])
 def test_a_fault_halfway_never_invites_a_retry_that_would_double_runs(site, monkeypatch, keyed):
     index, commits = site.ledger.writer._index, count()
