@@ -111,7 +111,7 @@ async def _lifespan(service: Service, app: Litestar) -> AsyncIterator[None]:
         threading.Thread(target=_stop_with, args=(parent,), daemon=True).start()
     # What start-up made is never garbage, and requests make few cycles: spare the collector both.
     gc.freeze()
-    gc.set_threshold(int(os.environ.get("GC", 20_000)), 20, 100)
+    gc.set_threshold(20_000, 20, 100)
     # A small write takes the GIL dozens of times, and by default waits 5 ms for each while a large one is decided.
     sys.setswitchinterval(0.0005)
     try:
