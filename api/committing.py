@@ -38,19 +38,13 @@ class Committer:
 
     async def commit(self, prepare: Prepare, *, slow: bool = False) -> Committed:
         """Commit the request's one command, raising its refusal."""
-        for _ in range(_ATTEMPTS):
-            if slow:
-                command = await self.service.offload(self.prepare, prepare, self.idempotency, slow)
-            else:
-                command = self.prepare(prepare, self.idempotency)
-            [result] = await self.service.queue.submit((command,))
-            if isinstance(result, Committed):
-                return result
-            if isinstance(result, Earlier):
-                return await asyncio.to_thread(self.ledger.recall, result)
-            if not isinstance(result, Outdated):
-                raise result
-        raise _keeps_changing()
+        started = None if slow else self.service.queue.submit([self.prepare(prepare, self.idempotency)])
+        [result] = await self.commit_all([(prepare, self.idempotency)], started)
+        if isinstance(result, Committed):
+            return result
+        if isinstance(result, Earlier):
+            return await asyncio.to_thread(self.ledger.recall, result)
+        raise result
 
     def prepare(self, prepare: Prepare, idempotency: Idempotency, slow: bool = False) -> Command:
         """Do what needs no lock. If the registry changes before the commit, the result there is `Outdated`."""
@@ -71,7 +65,9 @@ class Committer:
             again = await self._commit_slowly([work[index] for index in outdated])
             for index, result in zip(outdated, again, strict=True):
                 results[index] = result
-        return [_keeps_changing() if type(result) is Outdated else result for result in results]
+        return [
+            Unavailable("sheets or people keep changing") if type(result) is Outdated else result for result in results
+        ]
 
     async def _commit_slowly(self, work: Work) -> Results:
         commands = await self.service.offload(lambda: [self.prepare(*item, slow=True) for item in work])
@@ -90,10 +86,6 @@ def quick_sheet(registry: Registry, reference: str) -> Sheet | None:
     except VerdictError:
         return None
     return None if _is_slow_sheet(sheet) else sheet
-
-
-def _keeps_changing() -> Unavailable:
-    return Unavailable("sheets or people keep changing")
 
 
 @lru_cache(1024)

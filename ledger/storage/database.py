@@ -47,10 +47,6 @@ class Table(msgspec.Struct, frozen=True, eq=False):
         """The CREATE INDEX statements, which are the same in both."""
         return [f"CREATE INDEX {self.name}_{index} ON {self.name} {on}" for index, on in self.indexes.items()]
 
-    def insertion(self, count: int, on_conflict: str) -> str:
-        """The INSERT of so many rows."""
-        return _insertion(self, count, on_conflict)
-
 
 class Session(ABC):
     """One connection. In SQL, `?` stands for a value and `= ANY(?)` takes a list."""
@@ -108,7 +104,8 @@ class Database(ABC):
 
 
 @cache
-def _insertion(table: Table, count: int, on_conflict: str) -> str:
+def insertion(table: Table, count: int, on_conflict: str) -> str:
+    """The INSERT of so many rows."""
     row = f"({', '.join('?' * len(table.columns))})"
     action = on_conflict and f" ON CONFLICT ({', '.join(table.key)}) DO {on_conflict}"
     return f"INSERT INTO {table.name} VALUES {', '.join([row] * count)}{action}"

@@ -12,7 +12,17 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ledger.content import ERASED
-from ledger.storage.database import LOCK_SECONDS, Later, Mode, Row, Session, Table, in_statements, unavailable
+from ledger.storage.database import (
+    LOCK_SECONDS,
+    Later,
+    Mode,
+    Row,
+    Session,
+    Table,
+    in_statements,
+    insertion,
+    unavailable,
+)
 from ledger.storage.pipeline import Answer, Pipeline
 from ledger.storage.recorder import BlockRecorder
 from ledger.waiting import is_crowded, is_on_loop, off_loop
@@ -102,7 +112,7 @@ class _Session(Session):
                 self._connection.finish()
             self._unanswered.add((table.name, on_conflict))
             for count, values in in_statements(rows):
-                self._connection.send(table.insertion(count, on_conflict), values, _types(table, count))
+                self._connection.send(insertion(table, count, on_conflict), values, _types(table, count))
         except psycopg.Error as error:
             raise unavailable(error) from error
 

@@ -16,7 +16,17 @@ from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteConnection, SQ
 
 from ledger.errors import Unavailable
 from ledger.files import locked
-from ledger.storage.database import LOCK_SECONDS, Later, Mode, Row, Session, Table, in_statements, unavailable
+from ledger.storage.database import (
+    LOCK_SECONDS,
+    Later,
+    Mode,
+    Row,
+    Session,
+    Table,
+    in_statements,
+    insertion,
+    unavailable,
+)
 from ledger.storage.recorder import BlockRecorder
 from ledger.waiting import PATIENCE_SECONDS, is_crowded, off_loop
 
@@ -84,7 +94,7 @@ class _Session(Session):
 @cache
 def _insertion(table: Table, count: int, on_conflict: str) -> str:
     # OR FAIL spares SQLite a journal for each statement: any fault rolls back the whole transaction anyway.
-    return table.insertion(count, on_conflict).replace("INSERT", "INSERT OR FAIL", 1)
+    return insertion(table, count, on_conflict).replace("INSERT", "INSERT OR FAIL", 1)
 
 
 class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
