@@ -17,13 +17,8 @@ import msgspec
 
 from api import schemas
 from api.transport import Query, Transport
-from ledger.checkpoints import Checkpoint, check_proof, follow_rotations, open_checkpoint
-from ledger.drafts import File
-from ledger.errors import Unavailable, Unproven
-from ledger.events import Decision
-from ledger.growth import check_growth
-from ledger.notes import Verifier
-from ledger.requests import (
+from ledger.commands.drafts import File
+from ledger.commands.requests import (
     DecisionRequest,
     HoldRequest,
     OutcomesRequest,
@@ -32,6 +27,11 @@ from ledger.requests import (
     ReasonRequest,
     TokenRequest,
 )
+from ledger.domain.events import Decision
+from ledger.errors import Unavailable, Unproven
+from ledger.tlog.checkpoints import Checkpoint, check_proof, follow_rotations, open_checkpoint
+from ledger.tlog.growth import check_growth
+from ledger.tlog.notes import Verifier
 from projections.backtest import Backtest
 from projections.comparison import Comparison
 from projections.history import History

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from pathlib import PurePath
 
-from ledger.drafts import File
+from ledger.commands.drafts import File
 from sheets.documents import read_document
 from sheets.errors import Invalid, VerdictError
 from sheets.submission import ENGINE_KINDS

@@ -2,10 +2,11 @@
 
 import msgspec
 
+from ledger.commands.requests import RunRequest
+from ledger.domain.events import PrincipalKind, Role
+from ledger.domain.registration import SheetVersion
+from ledger.domain.registry import Hold, Principal, Token
 from ledger.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable, Unproven
-from ledger.events import PrincipalKind, Role
-from ledger.registry import Hold, Principal, SheetVersion, Token
-from ledger.requests import RunRequest
 from projections.report import Receipt
 from projections.scoring import Verdict
 from sheets.errors import Invalid, TooLarge, Unreadable, VerdictError

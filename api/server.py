@@ -25,8 +25,8 @@ from api.http.app import Lifespan, create_app
 from api.http.observing import METRICS_FOLDER, JsonFormatter
 from api.http.protocol import Protocol
 from api.http.requests import BodyBudget
-from api.opening import open_ledger, start_ledger
-from api.service import Service
+from api.service.node import Service
+from api.service.wiring import open_ledger, start_ledger
 from api.settings import Settings
 from api.web.console import console_routes
 from ledger.application import Ledger

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from sheets.errors import Invalid
 
 

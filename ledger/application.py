@@ -10,20 +10,20 @@ from eventsourcing.application import AggregateNotFoundError, Application, LRUCa
 from eventsourcing.persistence import ApplicationRecorder, Mapper
 from eventsourcing.utils import Environment, EnvType
 
-from ledger.access import no_such_run
-from ledger.events import REGISTRY_STREAM, decode_entry
-from ledger.guard import Guard
-from ledger.keyring import Keyring
-from ledger.merkle import leaf_hash
-from ledger.registry import Registry
-from ledger.run import Run
+from ledger.domain.access import no_such_run
+from ledger.domain.events import REGISTRY_STREAM, decode_entry
+from ledger.domain.registry import Registry
+from ledger.domain.run import Run
+from ledger.domain.times import Clock, format_time
 from ledger.storage import log
 from ledger.storage.database import Database
-from ledger.streams import EntryMapper, is_run_id, project_run
-from ledger.times import Clock, format_time
-from ledger.transaction import Command, Committed, Earlier, Results
+from ledger.storage.keyring import Keyring
+from ledger.storage.streams import EntryMapper, is_run_id, project_run
+from ledger.tlog.merkle import leaf_hash
 from ledger.view import View
-from ledger.writer import IndexHook, Shown, Writer
+from ledger.write.guard import Guard
+from ledger.write.transaction import Command, Committed, Earlier, Results
+from ledger.write.writer import IndexHook, Shown, Writer
 
 LONG_RUN = 2_000
 """From this many outcomes on, a run is worth keeping in memory and is too slow to handle on an event loop."""

@@ -5,18 +5,18 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from ledger import merkle
-from ledger.checkpoints import format_proof, open_checkpoint, sign_checkpoint
+from ledger.domain.events import Event, decode_entry
+from ledger.domain.registry import Registry
+from ledger.domain.run import Run
+from ledger.domain.times import parse_time
 from ledger.errors import NotFound
-from ledger.events import Event, decode_entry
-from ledger.notes import Signer
-from ledger.registry import Registry
-from ledger.run import Run
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, stream_entries
 from ledger.storage.log import Head
-from ledger.streams import Stream, load_runs, stream_of
-from ledger.times import parse_time
+from ledger.storage.streams import Stream, load_runs, stream_of
+from ledger.tlog import merkle
+from ledger.tlog.checkpoints import format_proof, open_checkpoint, sign_checkpoint
+from ledger.tlog.notes import Signer
 from sheets.errors import Invalid
 
 if TYPE_CHECKING:

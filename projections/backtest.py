@@ -2,10 +2,10 @@
 
 import msgspec
 
-from ledger import content
-from ledger.content import Bodies
-from ledger.run import Pair, Run
-from ledger.streams import with_bodies
+from ledger.domain import content
+from ledger.domain.content import Bodies
+from ledger.domain.run import Pair, Run
+from ledger.storage.streams import with_bodies
 from ledger.view import View
 from projections.index.listing import each_batch
 from projections.redecide import INPUT_PARTS, as_reported, has_inputs, redecide
@@ -13,9 +13,9 @@ from projections.report import assessment_of
 from projections.scoring import Verdict, assess
 from projections.summary import RunFilter
 from sheets.errors import VerdictError
+from sheets.language.versions import unchanged_rules
 from sheets.model import Sheet, Tier
 from sheets.outcomes import Facts, Outcome, Status, accept
-from sheets.versions import unchanged_rules
 
 MOST_LISTED = 1_000
 _MOST_DIFFERENCES = 20

@@ -6,10 +6,10 @@ from typing import Literal
 
 import msgspec
 
-from ledger.run import Pair, Run
+from ledger.domain.run import Pair, Run
 from projections.report import assessment_of
+from sheets.language.versions import unchanged_rules
 from sheets.model import Sheet
-from sheets.versions import unchanged_rules
 
 Reason = Literal["scoring_version", "ruleset", "subject_set"]
 

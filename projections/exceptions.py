@@ -8,11 +8,18 @@ from typing import Literal, get_args
 
 import msgspec
 
-from ledger import content
-from ledger.content import Bodies
-from ledger.events import ApprovalRecorded, Event, PrincipalChanged, PrincipalCreated, PrincipalErased, TokenIssued
-from ledger.events import RuleOutcomeRecorded as Outcome
-from ledger.run import Run
+from ledger.domain import content
+from ledger.domain.content import Bodies
+from ledger.domain.events import (
+    ApprovalRecorded,
+    Event,
+    PrincipalChanged,
+    PrincipalCreated,
+    PrincipalErased,
+    TokenIssued,
+)
+from ledger.domain.events import RuleOutcomeRecorded as Outcome
+from ledger.domain.run import Run
 from projections.exports.extract import Extract, cells_naming, named, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
 from projections.report import assessment_of

@@ -2,8 +2,8 @@
 
 import msgspec
 
+from ledger.domain.run import Run
 from ledger.errors import NotFound
-from ledger.run import Run
 from ledger.view import View
 from projections.comparison import Reason, scope_changes
 from projections.index.listing import list_runs

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from ledger import content
-from ledger.content import Bodies
-from ledger.events import Event, RuleOutcomeRecorded, RunSubmitted
+from ledger.domain import content
+from ledger.domain.content import Bodies
+from ledger.domain.events import Event, RuleOutcomeRecorded, RunSubmitted
 from sheets.decoding import decode_as, decode_json
 from sheets.model import Sheet
 from sheets.outcomes import Outcome, Reported

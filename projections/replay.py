@@ -5,21 +5,21 @@ from itertools import groupby
 
 import msgspec
 
-from ledger import content
-from ledger.content import Bodies
-from ledger.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
-from ledger.merkle import HASH_BYTES
-from ledger.registry import Registry
-from ledger.run import Review, Run
+from ledger.domain import content
+from ledger.domain.content import Bodies
+from ledger.domain.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.domain.registry import Registry
+from ledger.domain.run import Review, Run
+from ledger.tlog.merkle import HASH_BYTES
 from ledger.view import View
-from projections.report import EVERYTHING, assessment_of, read_report
+from projections.report import EVERYTHING, assessment_of, load_report
 from projections.scoring import Verdict
 from projections.wording import DECIDED, plural, why
 from sheets.decoding import decode_json
-from sheets.engine import Working, explain
+from sheets.engine.program import Working, explain
+from sheets.language.wording import describe
 from sheets.model import Tier
 from sheets.outcomes import Source, Status
-from sheets.wording import describe
 
 _SOURCES: dict[Source, str] = {
     "engine": "decided by the engine",
@@ -91,7 +91,7 @@ def replay(view: View, latest: Run, window: slice = EVERYTHING) -> Replay:
 
     erased = view.at(view.head.size).run(run.id).erasures
     inputs = [part for part in run.submitted.content or () if erased and not part.endswith(".name")]
-    return Replay(run.id, steps, inputs, why(read_report(latest, view.registry, view.bodies, slice(100))))
+    return Replay(run.id, steps, inputs, why(load_report(latest, view.registry, view.bodies, slice(100))))
 
 
 class _Narrator:

@@ -7,11 +7,11 @@ from typing import Literal
 
 import msgspec
 
-from ledger import content
-from ledger.content import Bodies, BodyReader
-from ledger.events import Decision, RuleOutcomeRecorded
-from ledger.registry import Registry
-from ledger.run import Review, Run
+from ledger.domain import content
+from ledger.domain.content import Bodies, BodyReader
+from ledger.domain.events import Decision, RuleOutcomeRecorded
+from ledger.domain.registry import Registry
+from ledger.domain.run import Review, Run
 from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess
 from sheets.model import Kind, Rule, Tier
 from sheets.outcomes import Evidence, Status
@@ -169,7 +169,7 @@ def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:
     return slots
 
 
-def read_report(run: Run, registry: Registry, read: BodyReader, window: slice = EVERYTHING) -> Report:
+def load_report(run: Run, registry: Registry, read: BodyReader, window: slice = EVERYTHING) -> Report:
     """Fetch what a report shows, and build it."""
     return build_report(run, registry, read(report_slots(run, window)), window)
 

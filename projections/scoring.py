@@ -11,7 +11,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from ledger.run import Pair, Review
+from ledger.domain.run import Pair, Review
 from sheets.model import Rule, Sheet, Tier
 from sheets.outcomes import OPEN, Facts, Status, facts, is_blocking
 

@@ -3,13 +3,13 @@
 import msgspec
 from msgspec.structs import replace
 
-from ledger.run import Review, Run
-from ledger.times import parse_time
+from ledger.domain.run import Review, Run
+from ledger.domain.times import parse_time
 from projections.report import assessment_of
 from projections.scoring import Verdict
 from sheets.errors import Invalid
+from sheets.language.parsing import normalise_version
 from sheets.limits import check_identifier
-from sheets.parsing import normalise_version
 
 
 class Summary(msgspec.Struct, frozen=True, gc=False):

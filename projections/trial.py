@@ -2,13 +2,14 @@
 
 from msgspec.structs import replace
 
-from ledger.content import SLOTS_PER_ENTRY
-from ledger.drafts import Submission, draft_run
-from ledger.events import RunSubmitted, SheetRegistered
-from ledger.registry import Registry, SheetVersion
-from ledger.run import Run
+from ledger.commands.drafts import Submission, draft_run
+from ledger.domain.content import SLOTS_PER_ENTRY
+from ledger.domain.events import RunSubmitted, SheetRegistered
+from ledger.domain.registration import SheetVersion
+from ledger.domain.registry import Registry
+from ledger.domain.run import Run
 from projections.report import Report, build_report
-from sheets.parsing import ParsedSheet
+from sheets.language.parsing import ParsedSheet
 
 
 def trial_report(parsed: ParsedSheet, submission: Submission) -> Report:

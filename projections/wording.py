@@ -2,10 +2,10 @@
 
 from decimal import ROUND_HALF_UP, Decimal
 
-from ledger.events import Decision
+from ledger.domain.events import Decision
 from projections.report import Bucket, Report
 from projections.scoring import Verdict
-from sheets.expressions.values import clip
+from sheets.engine.expressions.values import clip
 
 VERDICT_MEANINGS: dict[Verdict, str] = {
     "honey": "clean: no flags, nothing undecided, and approved",

@@ -28,6 +28,10 @@ class TooLarge(VerdictError):
     """The input is past a size limit."""
 
 
+class Unsupported(VerdictError):
+    """This release, or this machine, cannot do what a record asks. That says nothing against the record."""
+
+
 def quoted(text: str) -> str:
     """A user's text, short and inert enough to stand in a one-line message."""
     return repr(text if len(text) <= 80 else text[:79] + "…")

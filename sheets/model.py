@@ -7,15 +7,15 @@ from typing import Literal
 
 import msgspec
 
+from sheets.scoring_versions import ScoringVersion, scoring_version
+
 Tier = Literal["high", "mid", "low"]
 Category = Literal["structure", "schema", "math", "evidence", "policy", "stack"]
 Kind = Literal["schema", "expr", "math", "checklist", "reported"]
 
-SCORING_VERSION = 1
-
 
 class Node(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
-    """One node of an expression. `sheets.expressions` lists the operations."""
+    """One node of an expression. `sheets.engine.expressions` lists the operations."""
 
     op: str
     text: str = ""
@@ -103,10 +103,16 @@ class Sheet(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, weak
     name: str
     version: str
     scoring_version: int
+    """The version that compiled these rules, and that decides them."""
     headline: Literal["score", "readiness"]
     approval: Approval
     tool: str | None
     rules: tuple[Rule, ...]
+
+    @cached_property
+    def scoring(self) -> ScoringVersion:
+        """How that version behaves."""
+        return scoring_version(self.scoring_version)
 
     @cached_property
     def by_id(self) -> dict[str, Rule]:

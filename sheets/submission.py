@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sheets import limits
-from sheets.engine import decide
+from sheets.engine.program import decide
 from sheets.errors import Invalid, quoted
 from sheets.model import Sheet
 from sheets.outcomes import OPEN, Outcome, Reported, accept

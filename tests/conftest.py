@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.postgres import Postgres, find_binaries, new_schema
 from tests.shared import require
 from tests.site import MEMO_SHEET, Site

@@ -20,11 +20,11 @@ from click.testing import CliRunner
 from api.cli.main import main
 from api.client import Client
 from api.http.protocol import Protocol
-from api.opening import start_ledger
 from api.server import assemble
-from api.service import Service
+from api.service.node import Service
+from api.service.wiring import start_ledger
 from api.settings import Settings
-from ledger.times import system_clock
+from ledger.domain.times import system_clock
 
 VERDICT = str(Path(sys.executable).with_name("verdict"))
 CASES = Path(__file__).parent / "cases"

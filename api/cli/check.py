@@ -9,11 +9,11 @@ import msgspec
 from api.cli import gate
 from api.cli.options import FILE, as_json, read_file
 from api.cli.reports import print_report
-from ledger.drafts import Submission
-from ledger.requests import RunRequest
+from ledger.commands.drafts import Submission
+from ledger.commands.requests import RunRequest
 from projections.trial import trial_report
 from sheets.decoding import decode_json
-from sheets.parsing import parse_sheet
+from sheets.language.parsing import parse_sheet
 
 
 @click.command("check")

@@ -16,7 +16,7 @@ from api.cli.terminal import heading, inert, print_json, progress, say, table
 from api.client import Client, filter_query, path
 from api.transport import Query
 from ledger.errors import Unavailable
-from ledger.files import sync
+from ledger.storage.files import sync
 from projections.exceptions import ExceptionItem, ExceptionsReport
 from projections.report import ERASED_TEXT
 from projections.sampling import MOST_RUNS, Sample

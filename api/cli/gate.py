@@ -8,7 +8,7 @@ import click
 
 from api.cli.options import FILE, Command, read_file, read_text
 from api.inputs import sort_inputs, split_subjects
-from ledger.drafts import File
+from ledger.commands.drafts import File
 from projections.report import Report
 from sheets.errors import Invalid
 

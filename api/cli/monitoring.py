@@ -8,9 +8,9 @@ import click
 from api.cli.options import NEW_FILE, read_text, with_client
 from api.cli.terminal import inert, say
 from api.client import Client
-from ledger.checkpoints import parse_checkpoint
 from ledger.errors import Unavailable, Unproven
-from ledger.files import write_private
+from ledger.storage.files import write_private
+from ledger.tlog.checkpoints import parse_checkpoint
 from sheets.errors import Invalid
 
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import click
 
-from api.backups import back_up, migrate, restore
 from api.cli.options import FILE, NEW_FILE, needs_reason, setting, with_folder
 from api.cli.terminal import progress, say
-from api.opening import open_ledger, start_ledger
-from ledger.checkpoints import parse_checkpoint
+from api.operations.backups import back_up, migrate, restore
+from api.service.wiring import open_ledger, start_ledger
 from ledger.commands import operator
 from ledger.commands.people import new_secret
-from ledger.folder import Folder
-from ledger.notes import to_base64
+from ledger.storage.folder import Folder
 from ledger.storage.log import Head
+from ledger.tlog.checkpoints import parse_checkpoint
+from ledger.tlog.notes import to_base64
 from projections.index.rebuild import rebuild
 from projections.wording import plural
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from ledger.run import Review
+from ledger.domain.run import Review
 from projections.scoring import Verdict
 from projections.summary import RunFilter
 from sheets import limits
@@ -108,7 +108,7 @@ def with_folder(default: str | None = "verdict-data") -> Callable[[Command], Com
         @setting("--key-file", type=NEW_FILE, help="The signing key, if it is not in the data folder.")
         @wraps(command)
         def located(data: Path | None, database: str | None, key_file: Path | None, **options: Any) -> None:
-            from ledger.folder import Folder
+            from ledger.storage.folder import Folder
 
             command(Folder(data, database or None, key_file) if data else None, **options)
 

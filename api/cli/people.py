@@ -9,9 +9,9 @@ from api.cli.options import as_json, with_client
 from api.cli.terminal import print_json, say, table
 from api.client import Client
 from api.schemas import PrincipalView
-from ledger.events import Role
-from ledger.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
-from ledger.times import format_time, system_clock
+from ledger.commands.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
+from ledger.domain.events import Role
+from ledger.domain.times import format_time, system_clock
 from projections.wording import moment
 from sheets.errors import Invalid, quoted
 

@@ -71,7 +71,7 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
 
 
 def _facts(report: Report) -> list[tuple[str, str | None]]:
-    from ledger.notes import to_base64
+    from ledger.tlog.notes import to_base64
 
     ready, recorded = report.readiness, bool(report.id)
     newer = f" ({report.newer_version} existed when this was submitted)" if report.newer_version else ""

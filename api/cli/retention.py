@@ -8,7 +8,7 @@ from api.cli.options import as_json, needs_reason, with_client
 from api.cli.people import principal_id
 from api.cli.terminal import print_json, say, table
 from api.client import Client
-from ledger.requests import HoldRequest
+from ledger.commands.requests import HoldRequest
 from projections.wording import moment
 
 _run = click.argument("run", required=False)

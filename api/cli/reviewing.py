@@ -8,9 +8,9 @@ import click
 from api.cli.options import as_json, with_client
 from api.cli.reports import print_report
 from api.client import Client
+from ledger.domain.events import Decision
 from ledger.errors import Unproven
-from ledger.events import Decision
-from ledger.notes import from_base64
+from ledger.tlog.notes import from_base64
 from projections.wording import DECISION_MEANINGS
 from sheets.outcomes import Reported, Status
 

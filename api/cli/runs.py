@@ -7,8 +7,8 @@ from api.cli.options import as_json, as_of, with_client, with_filter
 from api.cli.reports import print_report
 from api.cli.terminal import colour_of, print_json, say, table
 from api.client import Client
-from ledger.checkpoints import parse_checkpoint
-from ledger.events import REGISTRY_STREAM, decode_entry
+from ledger.domain.events import REGISTRY_STREAM, decode_entry
+from ledger.tlog.checkpoints import parse_checkpoint
 from projections.replay import ReplayedEvent
 from projections.report import Report
 from projections.summary import RunFilter, Summary

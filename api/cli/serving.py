@@ -11,10 +11,10 @@ import click
 
 from api.cli.options import setting, with_folder
 from api.cli.terminal import say
-from api.demo import prepare_demo, what_to_try
+from api.operations.demo import prepare_demo, what_to_try
 from api.server import serve
 from api.settings import OpenID, Settings
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 
 _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 takes any free port.")
 

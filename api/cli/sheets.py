@@ -13,11 +13,11 @@ from api.cli.terminal import heading, inert, print_json, say, table
 from projections.summary import RunFilter
 from projections.wording import figure, moment, plural
 from sheets import library
-from sheets.lint import lint
+from sheets.language.lint import lint
+from sheets.language.parsing import parse_sheet
+from sheets.language.schema import sheet_schema
+from sheets.language.versions import diff
 from sheets.model import Sheet, load_sheet
-from sheets.parsing import parse_sheet
-from sheets.schema import sheet_schema
-from sheets.versions import diff
 
 if TYPE_CHECKING:
     from api.client import Client
@@ -62,7 +62,7 @@ def _print_rule(rule_id: str, label: str, marks: str, description: str) -> None:
 @click.option("--slug", help="The sheet's name. By default it is made from the file's.")
 def init_sheet(file: Path, slug: str | None) -> None:
     """Print a draft sheet for a tool's report: SARIF, JUnit, XCCDF, a table or a geo report."""
-    from sheets.readers.draft import draft_sheet
+    from sheets.language.draft import draft_sheet
 
     slug = slug or re.sub(r"[^a-z0-9]+", "-", file.stem.lower()).strip("-")[:100] or "report"
     click.echo(draft_sheet(read_file(file), slug).encode(), nl=False)

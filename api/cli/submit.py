@@ -12,7 +12,7 @@ from api.cli.options import FILE, as_json, read_file, with_client
 from api.cli.reports import print_report
 from api.cli.terminal import inert
 from api.client import Client
-from ledger.drafts import File
+from ledger.commands.drafts import File
 from ledger.errors import NotFound
 from projections.report import Report
 from projections.wording import plural

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import click
 
-from api.backups import verify_copy
 from api.cli.options import FILE, as_json, read_text, text_or_file, with_folder
 from api.cli.terminal import heading, print_json, progress, say
-from api.opening import open_ledger
+from api.operations.backups import verify_copy
+from api.service.wiring import open_ledger
 from ledger.errors import Unproven
-from ledger.folder import Folder
-from ledger.notes import Verifier
+from ledger.storage.folder import Folder
 from ledger.storage.sqlite import is_sqlite_file
+from ledger.tlog.notes import Verifier
 from projections.evidence.outcome import Verification
 from projections.evidence.verify_bundle import verify_bundle
 from projections.evidence.verify_ledger import verify_ledger

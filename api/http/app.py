@@ -16,7 +16,7 @@ from api.http.public import public_routes
 from api.http.replies import problem_reply
 from api.http.requests import BodyBudget
 from api.http.routes import batches, evidence, log, people, retention, runs, sheets
-from api.service import Service
+from api.service.node import Service
 from api.settings import Settings
 
 Lifespan = Callable[[Litestar], AbstractAsyncContextManager[None]]

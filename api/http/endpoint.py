@@ -13,16 +13,16 @@ from litestar import Request
 from litestar.handlers import HTTPRouteHandler
 from litestar.types import ASGIApp, Receive, Scope
 
-from api.committing import FEW_BYTES
 from api.http.replies import JSON, MULTIPART, Reply, Streamed, json_reply, problem_reply
 from api.http.requests import BodyBudget, Headers, bearer_token, idempotency_key, parse_form, parse_query
-from api.reading import Reader
-from api.service import Service
-from api.writing import Writes
-from ledger.access import require
+from api.service.commands import Writes
+from api.service.committer import FEW_BYTES
+from api.service.node import Service
+from api.service.queries import Reader
 from ledger.application import LONG_RUN
-from ledger.drafts import File
-from ledger.events import Role
+from ledger.commands.drafts import File
+from ledger.domain.access import require
+from ledger.domain.events import Role
 from projections.report import Report
 from sheets.decoding import decode_as
 

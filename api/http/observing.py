@@ -21,8 +21,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from api.http.endpoint import Call, reads
 from api.http.replies import TEXT, Reply
-from api.reading import Reader
-from ledger.access import PEOPLE_READERS
+from api.service.queries import Reader
+from ledger.domain.access import PEOPLE_READERS
 
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 

@@ -15,8 +15,8 @@ from api.http.endpoint import Endpoint
 from api.http.openapi import openapi_document
 from api.http.replies import Reply, json_reply
 from api.schemas import Health
-from api.service import Service
-from sheets.schema import sheet_schema
+from api.service.node import Service
+from sheets.language.schema import sheet_schema
 
 _POLICY = b"default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 

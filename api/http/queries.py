@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from ledger.run import Review
+from ledger.domain.run import Review
 from projections.scoring import Verdict
 from projections.summary import RunFilter
 

@@ -13,8 +13,8 @@ import msgspec
 from litestar.exceptions import HTTPException
 from litestar.types import Receive, Scope, Send
 
-from api.exporting import Download
 from api.schemas import STATUSES, Problem
+from api.service.exports import Download
 from sheets.errors import VerdictError
 
 Headers = Sequence[tuple[bytes, bytes]]

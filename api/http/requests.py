@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 import msgspec
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
-from ledger.drafts import File
+from ledger.commands.drafts import File
 from ledger.errors import Unauthenticated, Unavailable
 from sheets import limits
 from sheets.decoding import as_invalid

@@ -7,8 +7,8 @@ from typing import NamedTuple, get_args
 from projections.history import History
 from projections.scoring import Verdict
 from projections.summary import Summary
+from sheets.language.wording import Band, bands
 from sheets.model import Rule
-from sheets.wording import Band, bands
 
 _LEAST_COLUMNS = 12
 

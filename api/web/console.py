@@ -9,7 +9,7 @@ from litestar.types import ASGIApp
 
 from api.http.replies import Reply
 from api.http.requests import BodyBudget
-from api.service import Service
+from api.service.node import Service
 from api.settings import Settings
 from api.web.pages import admin, compare, demo, log, overview, review, run, runs, sheets, signing_in
 from api.web.rendering import assets

@@ -13,8 +13,8 @@ from markupsafe import Markup
 
 from api.http.replies import Reply
 from api.web.visit import Visit, url
-from ledger import access
-from ledger.notes import to_base64
+from ledger.domain import access
+from ledger.tlog.notes import to_base64
 from projections import wording
 
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -11,18 +11,18 @@ from litestar import Request
 from litestar.handlers import HTTPRouteHandler
 from litestar.types import ASGIApp
 
-from api.committing import Idempotency
 from api.http.replies import Reply, Streamed, problem_of
 from api.http.requests import BodyBudget
-from api.reading import Reader
-from api.service import Service
+from api.service.commands import Writes
+from api.service.committer import Idempotency
+from api.service.node import Service
+from api.service.queries import Reader
 from api.settings import Settings
 from api.web.rendering import Page, render
 from api.web.visit import Visit, url
-from api.writing import Writes
-from ledger.access import require
+from ledger.domain.access import require
+from ledger.domain.events import Role
 from ledger.errors import Unauthenticated
-from ledger.events import Role
 from sheets.errors import TooLarge, VerdictError
 
 Answer = Page | Reply | Streamed

@@ -9,13 +9,13 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from api.http.replies import Reply
 from api.http.requests import Headers, parse_form, parse_query, whole_number
-from api.reading import Reader
 from api.schemas import Problem
-from api.service import Service
+from api.service.node import Service
+from api.service.queries import Reader
+from api.service.sessions import check_unbroken, find_session
 from api.settings import Settings
-from api.web.sessions import check_unbroken, find_session
-from ledger.access import Caller
-from ledger.drafts import File
+from ledger.commands.drafts import File
+from ledger.domain.access import Caller
 from ledger.errors import Forbidden, Unauthenticated
 from sheets.errors import Invalid, Unreadable
 

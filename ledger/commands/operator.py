@@ -2,23 +2,23 @@
 
 from collections.abc import Callable
 
-from ledger.access import THE_OPERATOR
 from ledger.application import Ledger
-from ledger.checkpoints import sign_statement
 from ledger.commands.checks import required_reason
+from ledger.commands.drafts import draft
 from ledger.commands.people import draft_principal
-from ledger.drafts import draft
+from ledger.commands.requests import PrincipalRequest
+from ledger.domain.access import THE_OPERATOR
+from ledger.domain.events import FORMAT, REGISTRY_STREAM, KeyRotated, LedgerCreated, RestoreRecorded
 from ledger.errors import Conflict
-from ledger.events import FORMAT, REGISTRY_STREAM, KeyRotated, LedgerCreated, RestoreRecorded
-from ledger.keyring import Keyring
-from ledger.notes import Signer, Verifier
-from ledger.requests import PrincipalRequest
-from ledger.transaction import Command, Committed, Transaction
+from ledger.storage.keyring import Keyring
+from ledger.tlog.checkpoints import sign_statement
+from ledger.tlog.notes import Signer, Verifier
+from ledger.write.transaction import Command, Committed, Transaction
 
 FIRST_ADMIN = PrincipalRequest("Administrator", "human", ["admin", "author", "submitter", "approver", "auditor"])
 
 
-def create_ledger(key: Verifier, secret: str, keep_secret: Callable[[], None]) -> Command:
+def found_ledger(key: Verifier, secret: str, keep_secret: Callable[[], None]) -> Command:
     """Write the first event and the first principal, unless another process has."""
 
     def act(transaction: Transaction) -> int | None:

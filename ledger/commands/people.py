@@ -2,21 +2,16 @@
 
 import secrets
 
-from ledger.access import Caller, identity_digest, token_digest
 from ledger.commands.checks import new_id
-from ledger.drafts import Draft, draft
+from ledger.commands.drafts import draft
+from ledger.commands.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
+from ledger.domain.access import Caller, identity_digest, token_digest
+from ledger.domain.content import Draft
+from ledger.domain.events import REGISTRY_STREAM, PrincipalChanged, PrincipalCreated, TokenIssued, TokenRevoked
+from ledger.domain.registry import Registry
+from ledger.domain.times import parse_time
 from ledger.errors import Conflict
-from ledger.events import (
-    REGISTRY_STREAM,
-    PrincipalChanged,
-    PrincipalCreated,
-    TokenIssued,
-    TokenRevoked,
-)
-from ledger.registry import Registry
-from ledger.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
-from ledger.times import parse_time
-from ledger.transaction import Command, Transaction
+from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
 
 NAME_CHARS = 200

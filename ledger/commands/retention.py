@@ -1,14 +1,14 @@
 """Erasure, and the legal holds that forbid it."""
 
-from ledger.access import Caller, require
 from ledger.commands.checks import new_id, required_reason
-from ledger.content import slots_of
-from ledger.drafts import draft
-from ledger.events import REGISTRY_STREAM, HoldPlaced, HoldReleased, PrincipalErased, RunErased, decode_entries
-from ledger.requests import HoldRequest
-from ledger.run_policy import check_no_hold
+from ledger.commands.drafts import draft
+from ledger.commands.requests import HoldRequest
+from ledger.domain.access import Caller, require
+from ledger.domain.content import slots_of
+from ledger.domain.events import REGISTRY_STREAM, HoldPlaced, HoldReleased, PrincipalErased, RunErased, decode_entries
+from ledger.domain.run_policy import check_no_hold
 from ledger.storage.blocks import stream_entries
-from ledger.transaction import Command, Transaction
+from ledger.write.transaction import Command, Transaction
 
 
 def erase_run(caller: Caller, run_id: str, reason: str) -> Command:

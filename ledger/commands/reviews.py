@@ -2,16 +2,16 @@
 
 from msgspec.structs import replace
 
-from ledger import content
-from ledger.access import Caller, check_visible, require
 from ledger.commands.checks import optional_reason
-from ledger.drafts import draft, draft_outcome
-from ledger.events import ApprovalRecorded
-from ledger.requests import DecisionRequest, OutcomesRequest
-from ledger.run import Run
-from ledger.run_policy import check_basis, needs_approver
+from ledger.commands.drafts import draft, draft_outcome
+from ledger.commands.requests import DecisionRequest, OutcomesRequest
+from ledger.domain import content
+from ledger.domain.access import Caller, check_visible, require
+from ledger.domain.events import ApprovalRecorded
+from ledger.domain.run import Run
+from ledger.domain.run_policy import check_basis, needs_approver
 from ledger.storage.log import read_bodies
-from ledger.transaction import Command, Transaction
+from ledger.write.transaction import Command, Transaction
 from sheets import limits
 from sheets.errors import Invalid
 from sheets.outcomes import Outcome, accept, facts
@@ -46,7 +46,7 @@ def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Co
     return Command(caller, act, run_id)
 
 
-def decide(caller: Caller, run_id: str, request: DecisionRequest) -> Command:
+def record_decision(caller: Caller, run_id: str, request: DecisionRequest) -> Command:
     """Approve, reject, escalate or withdraw."""
     event = ApprovalRecorded(decision=request.decision, basis=request.basis, on_behalf_of=request.on_behalf_of)
     drafts = [draft(event, reason=optional_reason(request.reason))]

@@ -5,13 +5,14 @@ import time
 
 from msgspec.structs import replace
 
-from ledger.access import Caller, check_visible
-from ledger.drafts import Submission, draft, draft_run
+from ledger.commands.drafts import Submission, draft, draft_run
+from ledger.domain.access import Caller, check_visible
+from ledger.domain.events import NOW, RunSubmitted, RunSuperseded
+from ledger.domain.registry import Registry
+from ledger.domain.run_policy import check_may_submit, check_successor, newer_version
 from ledger.errors import Outdated
-from ledger.events import RunSubmitted, RunSuperseded
-from ledger.registry import NOW, Registry
-from ledger.run_policy import check_may_submit, check_successor, newer_version
-from ledger.transaction import Command, Transaction
+from ledger.write.transaction import Command, Transaction
+from sheets.scoring_versions import NEWEST
 
 
 def submit(registry: Registry, caller: Caller, submission: Submission) -> Command:
@@ -19,7 +20,7 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
     request, actor = submission.request, registry.principal(caller.id)
     check_may_submit(actor, request.supersedes)
     registration = registry.sheet(request.sheet)
-    sheet = registration.sheet
+    sheet = registration.under(NEWEST)
     drafts = draft_run(sheet, submission, actor.owner)
     run_id = _new_run_id()
 

@@ -1,13 +1,13 @@
 """Registering and retiring sheets."""
 
-from ledger.access import Caller, require
-from ledger.drafts import draft
-from ledger.events import REGISTRY_STREAM, SheetRegistered, SheetRetired
-from ledger.transaction import Command, Transaction
+from ledger.commands.drafts import draft
+from ledger.domain.access import Caller, require
+from ledger.domain.events import REGISTRY_STREAM, SheetRegistered, SheetRetired
+from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
+from sheets.language.parsing import parse_sheet
+from sheets.language.versions import check_compatible
 from sheets.model import dump_sheet
-from sheets.parsing import parse_sheet
-from sheets.versions import check_compatible
 
 
 def register_sheet(caller: Caller, source: bytes) -> Command:

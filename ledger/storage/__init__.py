@@ -1,1 +1,1 @@
-"""The two databases, behind one small interface, and the tables of the log."""
+"""Where a ledger is kept: the two databases behind one small interface, the log's tables, and the data folder."""

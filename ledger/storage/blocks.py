@@ -7,8 +7,8 @@ byte for byte, one to a line, and their leaf hashes end to end.
 from collections.abc import Sequence
 
 from ledger.errors import Unproven
-from ledger.merkle import HASH_BYTES, leaf_hash
 from ledger.storage.database import Row, Session, Table
+from ledger.tlog.merkle import HASH_BYTES, leaf_hash
 
 BLOCK_ENTRIES = 256
 PAGE = 10_240

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from ledger.content import ERASED
+from ledger.domain.content import ERASED
 from ledger.errors import Unproven
-from ledger.merkle import STORED_LEVEL, Node, parents, unpack
 from ledger.storage.blocks import EVENTS, PAGE, leaves_between
 from ledger.storage.database import Later, Row, Session, Table, replacing
+from ledger.tlog.merkle import STORED_LEVEL, Node, parents, unpack
 
 CONTENTS = Table("contents", {"slot": "int", "body": "bytes"}, key=("slot",), protection="erasable")
 NODES = Table("nodes", {"id": "int", "hash": "bytes"}, key=("id",), protection="append-only")

@@ -11,7 +11,7 @@ from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastor
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from ledger.content import ERASED
+from ledger.domain.content import ERASED
 from ledger.storage.database import (
     LOCK_SECONDS,
     Later,

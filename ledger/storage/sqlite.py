@@ -15,7 +15,6 @@ from eventsourcing.persistence import PersistenceError
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteConnection, SQLiteConnectionPool, SQLiteDatastore
 
 from ledger.errors import Unavailable
-from ledger.files import locked
 from ledger.storage.database import (
     LOCK_SECONDS,
     Later,
@@ -27,6 +26,7 @@ from ledger.storage.database import (
     insertion,
     unavailable,
 )
+from ledger.storage.files import locked
 from ledger.storage.recorder import BlockRecorder
 from ledger.waiting import PATIENCE_SECONDS, is_crowded, off_loop
 

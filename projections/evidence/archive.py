@@ -8,9 +8,9 @@ from hashlib import sha256
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from ledger.checkpoints import follow_rotations, open_statement
 from ledger.errors import Unproven
-from ledger.notes import Verifier, to_base64
+from ledger.tlog.checkpoints import follow_rotations, open_statement
+from ledger.tlog.notes import Verifier, to_base64
 from projections.evidence import format
 from projections.evidence.format import FileDigest, Manifest
 from projections.evidence.sequence import blame

@@ -14,17 +14,17 @@ from itertools import groupby
 from operator import attrgetter
 from typing import cast
 
-from ledger import content
-from ledger.access import Caller, check_credential
-from ledger.content import Bodies
+from ledger.domain import content
+from ledger.domain.access import Caller, check_credential
+from ledger.domain.content import Bodies
+from ledger.domain.events import OPERATOR, Event, RuleOutcomeRecorded, RunSubmitted, RunSuperseded
+from ledger.domain.registry import Principal, Registry
+from ledger.domain.registry_policy import check_registry_event
+from ledger.domain.run import Run, fold
+from ledger.domain.run_policy import check_run_command, check_successor
 from ledger.errors import Unproven
-from ledger.events import OPERATOR, Event, RuleOutcomeRecorded, RunSubmitted, RunSuperseded
-from ledger.merkle import HASH_BYTES, unpack
-from ledger.registry import Principal, Registry
-from ledger.registry_policy import check_registry_event
-from ledger.run import Run, fold
-from ledger.run_policy import check_run_command, check_successor
-from ledger.streams import Stream
+from ledger.storage.streams import Stream
+from ledger.tlog.merkle import HASH_BYTES, unpack
 from projections.evidence.outcome import AuditCounts
 from projections.evidence.sequence import blame
 from projections.redecide import as_reported, has_inputs, redecide, stated_outcomes

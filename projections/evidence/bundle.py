@@ -7,16 +7,16 @@ from typing import IO
 
 import msgspec
 
-from ledger import content, events
-from ledger.checkpoints import sign_statement
+from ledger.domain import content, events
+from ledger.domain.events import Event
+from ledger.domain.registry import Registry
+from ledger.domain.run import Run, fold_until
 from ledger.errors import Unavailable
-from ledger.events import Event
-from ledger.merkle import subtrees
-from ledger.notes import to_base64
-from ledger.registry import Registry
-from ledger.run import Run, fold_until
 from ledger.storage.blocks import PAGE, stream_entries
-from ledger.streams import Stream, streams_starting, with_bodies
+from ledger.storage.streams import Stream, streams_starting, with_bodies
+from ledger.tlog.checkpoints import sign_statement
+from ledger.tlog.merkle import subtrees
+from ledger.tlog.notes import to_base64
 from ledger.view import View
 from projections.evidence import format
 from projections.evidence.format import Consistency, FileDigest, Manifest

@@ -17,11 +17,11 @@ from typing import Literal
 
 import msgspec
 
-from ledger import content
-from ledger.content import SALT_BYTES, Bodies
-from ledger.events import Event
-from ledger.registry import Registry
-from ledger.run import Run
+from ledger.domain import content
+from ledger.domain.content import SALT_BYTES, Bodies
+from ledger.domain.events import Event
+from ledger.domain.registry import Registry
+from ledger.domain.run import Run
 from projections.exports.rows import csv_lines, run_row
 from projections.report import build_report
 from projections.summary import RunFilter, summarise

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from ledger.events import RestoreRecorded
-from ledger.registry import Registry
+from ledger.domain.events import RestoreRecorded
+from ledger.domain.registry import Registry
 from projections.wording import plural
 
 

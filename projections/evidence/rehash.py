@@ -3,10 +3,10 @@
 from functools import partial
 
 from ledger.errors import Unproven
-from ledger.merkle import STORED_LEVEL, Frontier, leaf_hashes, parents
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, find_damage, leaves_between
 from ledger.storage.database import Database
+from ledger.tlog.merkle import STORED_LEVEL, Frontier, leaf_hashes, parents
 from projections.pages import Progress, map_pages, no_progress
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, decode_entries, encode_entry
 from ledger.errors import Unavailable, Unproven
-from ledger.events import REGISTRY_STREAM, Event, RunSubmitted, decode_entries, encode_entry
-from ledger.streams import is_run_id
+from ledger.storage.streams import is_run_id
 from sheets.decoding import decode_json
 from sheets.errors import VerdictError
 

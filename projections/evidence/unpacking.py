@@ -7,16 +7,16 @@ from pathlib import Path
 
 import msgspec
 
-from ledger import content
-from ledger.checkpoints import Checkpoint
+from ledger.domain import content
+from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, decode_entries
 from ledger.errors import Unproven
-from ledger.events import REGISTRY_STREAM, Event, RunSubmitted, decode_entries
-from ledger.merkle import HASH_BYTES, Frontier, leaf_hashes, subtrees
-from ledger.notes import from_base64
 from ledger.storage import log
 from ledger.storage.blocks import EVENTS, block_rows
 from ledger.storage.database import Database, Table, replacing
 from ledger.storage.sqlite import SQLiteDatabase
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.merkle import HASH_BYTES, Frontier, leaf_hashes, subtrees
+from ledger.tlog.notes import from_base64
 from projections.evidence import format
 from projections.evidence.archive import Archive
 from projections.evidence.format import ContentLine

@@ -19,17 +19,17 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from ledger import content
-from ledger.checkpoints import Checkpoint, open_checkpoint
+from ledger.domain import content
+from ledger.domain.events import PrincipalErased
+from ledger.domain.registry import Registry
+from ledger.domain.run import fold_until
 from ledger.errors import Unproven
-from ledger.events import PrincipalErased
-from ledger.growth import check_growth, forked
-from ledger.notes import Verifier
-from ledger.registry import Registry
-from ledger.run import fold_until
 from ledger.storage.database import Database
 from ledger.storage.log import read_bodies
-from ledger.streams import find_event, stream_of, streams_starting, with_bodies
+from ledger.storage.streams import find_event, stream_of, streams_starting, with_bodies
+from ledger.tlog.checkpoints import Checkpoint, open_checkpoint
+from ledger.tlog.growth import check_growth, forked
+from ledger.tlog.notes import Verifier
 from projections.evidence import format
 from projections.evidence.archive import Archive, open_archive
 from projections.evidence.audit import audit_content, audit_entries, audit_registry

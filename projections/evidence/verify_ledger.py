@@ -8,18 +8,18 @@
 
 from functools import partial
 
-from ledger import content
 from ledger.application import Ledger
-from ledger.checkpoints import follow_rotations, open_checkpoint
+from ledger.domain import content
+from ledger.domain.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased
+from ledger.domain.registry import Registry
 from ledger.errors import Unproven
-from ledger.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased
-from ledger.growth import check_growth
-from ledger.notes import Verifier
-from ledger.registry import Registry
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, stream_entries
 from ledger.storage.database import Database
-from ledger.streams import find_event, load_streams, stream_of, streams_starting, with_bodies
+from ledger.storage.streams import find_event, load_streams, stream_of, streams_starting, with_bodies
+from ledger.tlog.checkpoints import follow_rotations, open_checkpoint
+from ledger.tlog.growth import check_growth
+from ledger.tlog.notes import Verifier
 from ledger.view import View
 from projections.evidence.audit import audit_content, audit_entries, audit_registry
 from projections.evidence.outcome import AuditCounts, Verification, on_trust

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from ledger.checkpoints import Checkpoint, parse_checkpoint
-from ledger.content import Bodies
-from ledger.events import Event
-from ledger.notes import to_base64
-from ledger.registry import Registry
-from ledger.run import Run
-from ledger.streams import with_bodies
+from ledger.domain.content import Bodies
+from ledger.domain.events import Event
+from ledger.domain.registry import Registry
+from ledger.domain.run import Run
+from ledger.storage.streams import with_bodies
+from ledger.tlog.checkpoints import Checkpoint, parse_checkpoint
+from ledger.tlog.notes import to_base64
 from ledger.view import View
 from projections.index.listing import each_batch, each_summary
-from projections.report import ERASED_TEXT, Report, assessment_of, build_report, read_report, report_slots
+from projections.report import ERASED_TEXT, Report, assessment_of, build_report, load_report, report_slots
 from projections.summary import RunFilter
 
 _WINDOW = 2_000
@@ -64,7 +64,7 @@ class Extract:
         """A run's report, as often as it takes to show its findings, undecided pairs and corrections in windows."""
         yield build_report(run, self.view.registry, bodies, _FIRST)
         for start in range(_WINDOW, _longest_list(run), _WINDOW):
-            yield read_report(run, self.view.registry, self.view.bodies, slice(start, start + _WINDOW))
+            yield load_report(run, self.view.registry, self.view.bodies, slice(start, start + _WINDOW))
 
 
 def has_pages(run: Run) -> bool:

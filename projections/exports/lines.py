@@ -5,8 +5,8 @@ from itertools import islice
 
 from msgspec.structs import asdict
 
-from ledger.content import Bodies
-from ledger.run import Run
+from ledger.domain.content import Bodies
+from ledger.domain.run import Run
 from projections.exports.extract import Extract, has_pages
 from projections.exports.rows import RUN_COLUMNS, csv_lines, run_row
 from projections.exports.streaming import array_member, chunked, encode, opened

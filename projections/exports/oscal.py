@@ -12,9 +12,9 @@ from itertools import chain
 
 import msgspec
 
-from ledger.content import Bodies
-from ledger.notes import to_base64
-from ledger.run import Run
+from ledger.domain.content import Bodies
+from ledger.domain.run import Run
+from ledger.tlog.notes import to_base64
 from projections.exports.extract import Extract, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
 from projections.report import ERASED_TEXT, Finding, Report, Undecided, assessment_of

@@ -5,14 +5,14 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from ledger.notes import to_base64
-from ledger.registry import Registry
-from ledger.run import Run
+from ledger.domain.registry import Registry
+from ledger.domain.run import Run
+from ledger.tlog.notes import to_base64
 from ledger.view import View
 from projections.exports.extract import named, or_erased
 from projections.exports.streaming import encode
 from projections.exports.typesetting import typeset
-from projections.report import ERASED_TEXT, Finding, Report, Undecided, assessment_of, read_report
+from projections.report import ERASED_TEXT, Finding, Report, Undecided, assessment_of, load_report
 from projections.wording import (
     BUCKET_MEANINGS,
     DECIDED,
@@ -34,7 +34,7 @@ _TEMPLATE = Path(__file__).with_name("record.typ")
 def write_pdf(view: View, run: Run) -> bytes:
     """The record of a run under the view's checkpoint."""
     registry, assessment = view.registry, assessment_of(run)
-    report = read_report(run, registry, view.bodies, slice(_MOST_ROWS))
+    report = load_report(run, registry, view.bodies, slice(_MOST_ROWS))
     findings = [_outcome(run, found) | {"bucket": found.bucket} for found in report.findings]
     undecided = [
         _outcome(run, item) | {"status": f"inferred {item.status}" if item.evidence == "inferred" else item.status}

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from tempfile import TemporaryFile
 from typing import IO
 
-from ledger.notes import to_base64
-from ledger.run import Run
+from ledger.domain.run import Run
+from ledger.tlog.notes import to_base64
 from projections.exceptions import ExceptionItem, Exceptions, exception_slots
 from projections.exports.extract import cells_naming, first_page_slots, or_erased
 from projections.exports.rows import Cell

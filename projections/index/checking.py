@@ -1,10 +1,10 @@
 """Comparing the stored index with what the events give."""
 
+from ledger.domain.registry import Registry
 from ledger.errors import Unproven
-from ledger.registry import Registry
 from ledger.storage.database import Database, Row, Session
 from ledger.storage.log import Head, read_head
-from ledger.streams import load_runs
+from ledger.storage.streams import load_runs
 from projections.index.rows import IndexRows
 from projections.index.tables import index_of
 

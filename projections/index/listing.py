@@ -5,7 +5,7 @@ from itertools import islice
 
 import msgspec
 
-from ledger.run import Run
+from ledger.domain.run import Run
 from ledger.storage.log import read_head
 from ledger.view import View
 from projections.index.search import Search

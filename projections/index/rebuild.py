@@ -8,14 +8,14 @@ from functools import partial
 from msgspec.structs import replace
 
 from ledger.application import Ledger
+from ledger.domain.events import REGISTRY_STREAM, decode_entry
+from ledger.domain.registry import Registry
+from ledger.domain.run import fold
 from ledger.errors import Conflict
-from ledger.events import REGISTRY_STREAM, decode_entry
-from ledger.registry import Registry
-from ledger.run import fold
 from ledger.storage.blocks import PAGE, entries_between
 from ledger.storage.database import Database, Session, replacing
 from ledger.storage.log import lock_head, read_head, write_head
-from ledger.streams import catch_up, load_runs, streams_starting
+from ledger.storage.streams import catch_up, load_runs, streams_starting
 from projections.index.rows import IndexRows, update_index
 from projections.index.tables import REBUILDS, TABLES, index_of
 from projections.pages import Progress, map_pages, no_progress

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec.structs import astuple
 
-from ledger.run import Run
+from ledger.domain.run import Run
 from ledger.storage.database import KEEP, Row, Session, replacing
 from projections.index.tables import COHORT_BITS, FLAGGED, NO_RULE, SEARCH_KEYS, Index, index_of, search_base
 from projections.report import assessment_of

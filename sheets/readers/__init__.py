@@ -1,1 +1,1 @@
-"""Files from other tools: their reports become outcomes, and their Flight Sheets become rules."""
+"""Tools' reports, read as outcomes."""

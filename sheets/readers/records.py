@@ -8,8 +8,8 @@ import msgspec
 
 from sheets import limits
 from sheets.decoding import as_invalid
+from sheets.engine.expressions.values import clip
 from sheets.errors import TooLarge
-from sheets.expressions.values import clip
 from sheets.model import Tier
 from sheets.outcomes import Evidence, Status, SubcheckStatus
 

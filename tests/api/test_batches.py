@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from api.decider import Decider
+from api.service.decider import Decider
 from ledger.errors import Unavailable
 from tests.faults.load import until
 from tests.shared import require
@@ -91,7 +91,7 @@ def test_answers_left_unread_by_a_fault_never_reach_the_next_batch(lite, monkeyp
         return found
 
     with monkeypatch.context() as patch:
-        patch.setattr("api.decider.pickle.loads", fail)
+        patch.setattr("api.service.decider.pickle.loads", fail)
         assert verdicts(CLEAN) == {"pending"}
     assert verdicts(THIN) == {"propolis"}
 

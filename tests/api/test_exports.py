@@ -7,9 +7,9 @@ import zipfile
 
 import pytest
 
-from api.exporting import export_runs
-from ledger.checkpoints import open_checkpoint
-from ledger.notes import Verifier
+from api.service.exports import export_runs
+from ledger.tlog.checkpoints import open_checkpoint
+from ledger.tlog.notes import Verifier
 from projections.summary import RunFilter
 from tests.projections.exports.helpers import (
     FORMATS,

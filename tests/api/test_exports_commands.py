@@ -2,7 +2,7 @@
 
 import json
 
-from api import exporting
+from api.service import exports as exporting
 from tests.projections.exports.helpers import csv_rows
 from tests.site import CLEAN, MEMO, THIN, ok, verdict
 

@@ -11,8 +11,8 @@ from contextlib import closing
 
 import pytest
 
-from api.backups import back_up
-from ledger.folder import Folder
+from api.operations.backups import back_up
+from ledger.storage.folder import Folder
 from tests.faults.load import Load, until
 from tests.postgres import new_schema
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Site, User, folder_flags, ok, verdict

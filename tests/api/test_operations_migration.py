@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from api import backups
-from ledger.folder import Folder
+from api.operations import backups
+from ledger.storage.folder import Folder
 from tests.faults.load import Load
 from tests.postgres import new_schema
 from tests.site import CLEAN, MEMO, Site, folder_flags, refused, verdict

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from ledger.times import format_time, system_clock
+from ledger.domain.times import format_time, system_clock
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Site, User, ok, refused, sheet_of
 
 RUN = {"sheet": MEMO, "document": CLEAN}

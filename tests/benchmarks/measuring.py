@@ -14,7 +14,7 @@ from statistics import median
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.site import VERDICT
 
 

@@ -15,7 +15,7 @@ from statistics import median
 import httpx
 from eventsourcing.application import Application
 
-from api.opening import open_ledger
+from api.service.wiring import open_ledger
 from projections.evidence.rehash import rehash
 from projections.index.rebuild import rebuild
 from tests.benchmarks import baseline

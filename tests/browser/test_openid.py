@@ -9,7 +9,7 @@ import pytest
 from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.site import Process, ok
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:authlib")

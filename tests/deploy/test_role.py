@@ -10,7 +10,7 @@ import httpx
 import psycopg
 import pytest
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.postgres import Postgres, find_binaries
 from tests.shared import require
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Site, folder_flags, ok, verdict

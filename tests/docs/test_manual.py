@@ -14,11 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from api.demo import prepare_demo
-from ledger import events
-from ledger.folder import Folder
+from api.operations.demo import prepare_demo
+from ledger.domain import events
+from ledger.storage.folder import Folder
 from sheets import limits
-from sheets.parsing import parse_sheet
+from sheets.language.parsing import parse_sheet
 from tests.docs.generated import PAGES, ROOT, leaves, regenerated
 from tests.site import Site
 

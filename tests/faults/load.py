@@ -12,10 +12,10 @@ from itertools import count
 import httpx
 import pytest
 
-from api.opening import open_ledger
-from ledger.checkpoints import open_checkpoint
-from ledger.events import ApprovalRecorded, RunSubmitted, decode_entries
-from ledger.merkle import Frontier, leaf_hash
+from api.service.wiring import open_ledger
+from ledger.domain.events import ApprovalRecorded, RunSubmitted, decode_entries
+from ledger.tlog.checkpoints import open_checkpoint
+from ledger.tlog.merkle import Frontier, leaf_hash
 from projections.evidence.verify_ledger import verify_ledger
 from tests.site import CLEAN, MEMO, THIN, User
 

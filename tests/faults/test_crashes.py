@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from ledger.events import decode_entries
-from ledger.folder import Folder
+from ledger.domain.events import decode_entries
+from ledger.storage.folder import Folder
 from tests.faults.load import Load, long_only, times, until
 from tests.faults.relay import Relay, every, port_of
 from tests.postgres import Postgres

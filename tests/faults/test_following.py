@@ -9,7 +9,7 @@ from itertools import islice
 import pytest
 
 from api.client import Client
-from api.opening import open_ledger
+from api.service.wiring import open_ledger
 from ledger.errors import Conflict
 from projections.index.rebuild import rebuild
 from tests.faults.load import Load, times, until

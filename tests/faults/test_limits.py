@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from sheets import limits
 from tests.faults.load import PATIENCE, Load, until
 from tests.faults.relay import port_of

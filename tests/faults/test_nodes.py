@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import httpx
 
-from ledger.events import decode_entries
-from ledger.queue import WriteQueue
+from ledger.domain.events import decode_entries
 from ledger.storage.log import lock_head
+from ledger.write.queue import WriteQueue
 from tests.faults.load import Load, answers, times, until
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Site, User, folder_flags, ok, refused, verdict
 

@@ -5,7 +5,7 @@ import json
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from ledger.storage.log import lock_head
 from tests.site import CLEAN, MEMO, User, ok, refused
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.faults.load import Load, answers, times, until
 from tests.faults.relay import Relay, every
 from tests.site import CLEAN, MEMO, verdict

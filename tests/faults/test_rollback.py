@@ -5,7 +5,7 @@ from dataclasses import replace
 import psycopg
 import pytest
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.postgres import new_schema
 from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, Site, User, folder_flags, refused, verdict
 

@@ -7,7 +7,7 @@ import gzip
 import json
 from pathlib import Path
 
-from ledger.notes import Signer
+from ledger.tlog.notes import Signer
 from tests.site import CLEAN, Site, folder_flags, ok, verdict
 
 FROZEN = Path(__file__).with_name("format-1")

@@ -3,8 +3,8 @@ from hashlib import sha256
 
 import pytest
 
-from ledger import merkle
 from ledger.errors import Unproven
+from ledger.tlog import merkle
 from tests.shared import public_file
 
 LEAVES = merkle.leaf_hashes(b"entry %d" % number for number in range(1_100))

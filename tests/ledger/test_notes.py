@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from ledger import checkpoints, merkle
 from ledger.errors import Unproven
-from ledger.notes import Signer, Verifier, split_note, to_base64
+from ledger.tlog import checkpoints, merkle
+from ledger.tlog.notes import Signer, Verifier, split_note, to_base64
 from sheets.errors import Invalid
 from tests.shared import public_file
 

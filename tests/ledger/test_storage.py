@@ -6,17 +6,17 @@ from contextlib import closing
 import pytest
 from eventsourcing.persistence import ProgrammingError
 
-from api.opening import start_ledger
-from ledger import merkle
-from ledger.access import authenticate
-from ledger.checkpoints import check_proof, open_checkpoint
+from api.service.wiring import start_ledger
 from ledger.commands import reviews, runs, sheets
-from ledger.drafts import read_submission
+from ledger.commands.drafts import read_submission
+from ledger.commands.requests import DecisionRequest
+from ledger.domain.access import authenticate
+from ledger.domain.events import decode_entry
 from ledger.errors import Conflict, Unavailable, Unproven
-from ledger.events import decode_entry
-from ledger.requests import DecisionRequest
 from ledger.storage import log
-from ledger.transaction import Command, Committed
+from ledger.tlog import merkle
+from ledger.tlog.checkpoints import check_proof, open_checkpoint
+from ledger.write.transaction import Command, Committed
 from tests.site import CLEAN, MEMO, MEMO_SHEET
 
 
@@ -48,7 +48,7 @@ def test_the_first_event_holds_the_format_origin_and_key(ledger, folder):
 
 def test_a_command_that_fails_in_a_batch_fails_alone_and_leaves_no_hole(ledger):
     run = ledger.execute(submission(ledger)).run
-    stale = reviews.decide(ledger.admin, run.id, DecisionRequest("reject", bytes(32), "no"))
+    stale = reviews.record_decision(ledger.admin, run.id, DecisionRequest("reject", bytes(32), "no"))
     broken = Command(ledger.admin, lambda _: 1 // 0)
     results = ledger.commit([submission(ledger), stale, broken, submission(ledger)])
     assert [type(result) for result in results] == [Committed, Conflict, ZeroDivisionError, Committed]
@@ -106,7 +106,7 @@ def test_the_key_does_not_sign_on_top_of_an_altered_head(ledger):
 
 def test_eventsourcing_reads_the_log_and_cannot_write_around_the_tree(ledger):
     run = ledger.execute(submission(ledger)).run
-    ledger.execute(reviews.decide(ledger.admin, run.id, DecisionRequest("reject", run.basis, "no")))
+    ledger.execute(reviews.record_decision(ledger.admin, run.id, DecisionRequest("reject", run.basis, "no")))
     notifications = ledger.notification_log.select(start=5, limit=9)
     assert [(n.id, n.originator_id, n.originator_version) for n in notifications] == [(13, run.id, 1), (14, run.id, 10)]
     assert [len(events) for events, _ in ledger.events.get(run.id, desc=True)] == [1, 9]

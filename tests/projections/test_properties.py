@@ -5,10 +5,10 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from ledger.drafts import draft_outcome
-from ledger.events import RunSubmitted, SheetRegistered
-from ledger.registry import SheetVersion
-from ledger.run import Run
+from ledger.commands.drafts import draft_outcome
+from ledger.domain.events import RunSubmitted, SheetRegistered
+from ledger.domain.registration import SheetVersion
+from ledger.domain.run import Run
 from projections.comparison import compare
 from projections.scoring import assess
 from sheets.model import Approval, Blocker, Rule, Sheet, Subcheck
@@ -84,7 +84,9 @@ def changed(outcomes, place, status):
 
 def run_of(sheet, outcomes):
     registered = SheetRegistered(sheet="s", sheet_version=sheet.version, digest=b"", scoring_version=1)
-    submitted = RunSubmitted(sheet="s", sheet_version=sheet.version, end=len(outcomes))
+    submitted = RunSubmitted(
+        sheet="s", sheet_version=sheet.version, end=len(outcomes), scoring_version=sheet.scoring_version
+    )
     run = Run(submitted, SheetVersion(registered, b"", sheet))
     run.apply([submitted, *(draft_outcome(outcome)[0] for outcome in outcomes)], b"")
     return run
@@ -174,7 +176,7 @@ def test_different_direct_pairs_give_no_delta(cases):
 
 def test_another_scoring_version_or_ruleset_gives_no_delta(any_cases):
     changes = [
-        ({"scoring_version": 2}, "scoring_version"),
+        ({"scoring_version": 3 - any_cases[0][0].scoring_version}, "scoring_version"),
         ({"version": "1.1.0"}, "ruleset"),
         ({"slug": "t"}, "ruleset"),
     ]

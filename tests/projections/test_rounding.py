@@ -4,8 +4,8 @@ import pytest
 
 from projections.scoring import assess
 from projections.wording import figure
+from sheets.language.parsing import parse_sheet
 from sheets.outcomes import Outcome
-from sheets.parsing import parse_sheet
 from tests.site import sheet_of
 
 SHEET = parse_sheet(json.dumps(sheet_of({"id": "r", "reported": True})).encode()).sheet

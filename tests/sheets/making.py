@@ -3,8 +3,8 @@
 import json
 
 from sheets.decoding import decode_json
-from sheets.engine import decide
-from sheets.parsing import parse_sheet
+from sheets.engine.program import decide
+from sheets.language.parsing import parse_sheet
 
 
 def source(*rules, penalty=None, **top):

@@ -1,7 +1,7 @@
 import pytest
 
 from sheets import limits
-from sheets.engine import decide, explain
+from sheets.engine.program import decide, explain
 from sheets.errors import Invalid
 from tests.sheets.making import document, outcome, sheet
 

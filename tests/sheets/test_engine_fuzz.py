@@ -4,14 +4,14 @@ from decimal import Decimal
 from pathlib import Path
 
 from sheets.decoding import decode_json, encode_json
-from sheets.engine import DETAIL_CHARS, decide, explain
+from sheets.engine.expressions.printing import render
+from sheets.engine.expressions.syntax import parse_expression
+from sheets.engine.program import DETAIL_CHARS, decide, explain
 from sheets.errors import Invalid, VerdictError
-from sheets.expressions.printing import render
-from sheets.expressions.syntax import parse_expression
+from sheets.language.parsing import parse_sheet
+from sheets.language.wording import describe
 from sheets.limits import check_identifier
 from sheets.model import dump_sheet, load_sheet
-from sheets.parsing import parse_sheet
-from sheets.wording import describe
 from tests.sheets.making import sheet
 
 CASES = Path(__file__).parents[1] / "cases"

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from sheets.decoding import decode_json
-from sheets.engine import decide, explain
+from sheets.engine.program import decide, explain
+from sheets.language.parsing import parse_sheet
 from sheets.model import dump_sheet, load_sheet
-from sheets.parsing import parse_sheet
 
 CASES = Path(__file__).parents[1] / "cases" / "dscr"
 SHEET = parse_sheet((CASES / "sheet.json").read_bytes()).sheet

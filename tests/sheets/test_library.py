@@ -5,8 +5,8 @@ import pytest
 from sheets import library
 from sheets.decoding import decode_json
 from sheets.errors import Invalid
+from sheets.language.parsing import parse_sheet
 from sheets.outcomes import OPEN
-from sheets.parsing import parse_sheet
 from sheets.readers.reports import read_report, recognise
 from sheets.submission import resolve
 

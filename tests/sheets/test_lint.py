@@ -4,7 +4,7 @@ import pytest
 
 from sheets import library
 from sheets.errors import Invalid
-from sheets.lint import lint
+from sheets.language.lint import lint
 
 
 def linted(**spec):

@@ -8,9 +8,9 @@ import pytest
 from sheets.decoding import decode_json
 from sheets.documents import read_document, read_yaml
 from sheets.errors import Invalid, VerdictError
+from sheets.language.parsing import parse_sheet
+from sheets.language.schema import sheet_schema
 from sheets.model import dump_sheet, load_sheet
-from sheets.parsing import parse_sheet
-from sheets.schema import sheet_schema
 from tests.sheets.making import sheet, source
 
 ROOT = Path(__file__).parents[2]
@@ -29,7 +29,7 @@ def test_the_stored_form_is_fixed_and_keeps_every_digit():
     stored = dump_sheet(parse_sheet(YAML).sheet)
     x = '["path","",[["doc","",[]],["string","x",[]]]]'
     assert stored.decode() == (
-        '{"slug":"s","name":"s","version":"1.10.0","scoring_version":1,"headline":"score","approval":{},"tool":null,'
+        '{"slug":"s","name":"s","version":"1.10.0","scoring_version":2,"headline":"score","approval":{},"tool":null,'
         '"rules":[{"id":"r0","label":"r0","tier":"high","weight":3,"category":"math","kind":"math","math":{"bands":'
         '{"tol_rel":"0.01000000000000000000001","low_rel":"0.05","critical_rel":"0.10","critical_abs":"1000",'
         f'"abs_floor_rel":"0.02"}},"formula":["arithmetic","/",[{x},["number","1.50",[]]]],"calc":"A"}}}},'
@@ -65,7 +65,7 @@ def test_tier_and_weight_default_from_each_other(keys, tier, weight):
         (source(CHECK, approval={"quorum": True}), "approval.quorum: must be a whole number"),
         (source(CHECK, slug="a/b"), "slug: must be"),
         (source(CHECK, version="1.x"), "version: '1.x' is not a version"),
-        (source(CHECK, scoring_version=2), "scoring_version: 2 is unknown"),
+        (source(CHECK, scoring_version=3), "scoring_version: 3 is unknown"),
         (source(CHECK, penalty={"tol_rel": 0.2}), "eval_spec.penalty.tol_rel: the bands are out of order"),
         (source(CHECK | {"teir": "low"}), "rules[0].teir: unknown key 'teir'; did you mean 'tier'?"),
         (source(CHECK, CHECK | {"id": "r0"}), "rules[1].id: the id 'r0' is used by two rules"),

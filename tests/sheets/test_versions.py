@@ -1,8 +1,8 @@
 import pytest
 
 from sheets.errors import Invalid
-from sheets.versions import check_compatible, diff, unchanged_rules
-from sheets.wording import bands, describe
+from sheets.language.versions import check_compatible, diff, unchanged_rules
+from sheets.language.wording import bands, describe
 from tests.sheets.making import sheet
 
 RULES = [

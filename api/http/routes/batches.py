@@ -2,14 +2,14 @@
 
 import asyncio
 
-from api.batching import read_lines, submit_lines
 from api.http.endpoint import Call, writes
 from api.http.replies import JSON, JSON_LINES, problem_of
 from api.schemas import Batch, BatchItem, BatchLine
-from api.writing import Writes, receipt_of
+from api.service.batches import read_lines, submit_lines
+from api.service.commands import Writes, receipt_of
 from ledger.application import Ledger
 from ledger.errors import Unavailable
-from ledger.transaction import Committed, Earlier, Results
+from ledger.write.transaction import Committed, Earlier, Results
 from projections.report import assessment_of
 
 

@@ -6,13 +6,13 @@ from typing import Annotated, get_args
 
 import msgspec
 
-from api import exporting
-from api.exporting import MEDIA_TYPES, RunsFormat
 from api.http.endpoint import Call, Endpoint, NoQuery, reads
 from api.http.queries import FilterQuery, Since
 from api.http.replies import JSON, Streamed, download_reply
-from api.reading import Reader
-from ledger.access import RUN_READERS
+from api.service import exports as exporting
+from api.service.exports import MEDIA_TYPES, RunsFormat
+from api.service.queries import Reader
+from ledger.domain.access import RUN_READERS
 from projections.exceptions import ExceptionsReport
 from projections.sampling import MOST_RUNS, SEED_CHARS, Sample
 

@@ -10,8 +10,8 @@ from api.http.endpoint import Call, NoQuery, reads
 from api.http.queries import Position
 from api.http.replies import JSON_LINES, TEXT, Reply, Streamed
 from api.http.requests import bearer_token, whole_number
-from api.reading import Reader
 from api.schemas import Hashes, Keys
+from api.service.queries import Reader
 from sheets.errors import VerdictError
 
 EVENT_STREAM = "text/event-stream"

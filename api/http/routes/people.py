@@ -1,11 +1,11 @@
 """Principals and tokens."""
 
 from api.http.endpoint import Call, reads, writes
-from api.reading import Reader
 from api.schemas import Principals, PrincipalView, Tokens, TokenView
-from api.writing import Writes
-from ledger.access import PEOPLE_READERS
-from ledger.requests import PrincipalChange, PrincipalRequest, TokenRequest
+from api.service.commands import Writes
+from api.service.queries import Reader
+from ledger.commands.requests import PrincipalChange, PrincipalRequest, TokenRequest
+from ledger.domain.access import PEOPLE_READERS
 
 
 @reads("/v1/me")

@@ -1,11 +1,11 @@
 """Erasure and legal holds."""
 
 from api.http.endpoint import Call, reads, writes
-from api.reading import Reader
 from api.schemas import Erased, Holds, HoldView
-from api.writing import Writes
-from ledger.access import PEOPLE_READERS
-from ledger.requests import HoldRequest, ReasonRequest
+from api.service.commands import Writes
+from api.service.queries import Reader
+from ledger.commands.requests import HoldRequest, ReasonRequest
+from ledger.domain.access import PEOPLE_READERS
 
 
 @writes("POST", "/v1/runs/{id}/erasure", "admin", takes=ReasonRequest)

@@ -5,11 +5,11 @@ import msgspec
 from api.http.endpoint import Call, reads, writes
 from api.http.queries import AtQuery, PageQuery
 from api.http.replies import JSON, MULTIPART, Reply, attachment
-from api.reading import Reader
-from api.writing import Writes
-from ledger.access import RUN_READERS
-from ledger.drafts import File, Submission, read_submission
-from ledger.requests import DecisionRequest, OutcomesRequest, RunRequest
+from api.service.commands import Writes
+from api.service.queries import Reader
+from ledger.commands.drafts import File, Submission, read_submission
+from ledger.commands.requests import DecisionRequest, OutcomesRequest, RunRequest
+from ledger.domain.access import RUN_READERS
 from projections.comparison import Comparison
 from projections.history import History
 from projections.index.listing import RunPage
@@ -88,7 +88,7 @@ async def record_outcomes(writer: Writes, call: Call) -> Report:
 @writes("POST", "/v1/runs/{id}/approvals", "approver", "relay", takes=DecisionRequest)
 async def decide_run(writer: Writes, call: Call) -> Report:
     """Approve, reject, escalate or withdraw, naming the basis that you saw."""
-    return await writer.decide(call.path["id"], await call.json(DecisionRequest))
+    return await writer.record_decision(call.path["id"], await call.json(DecisionRequest))
 
 
 @reads("/v1/comparisons", *RUN_READERS, query=ComparisonQuery)

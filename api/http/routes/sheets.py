@@ -3,10 +3,10 @@
 from api.http.endpoint import Call, reads, writes
 from api.http.queries import FilterQuery
 from api.http.replies import JSON
-from api.reading import Reader
 from api.schemas import SheetDetail, Sheets, SheetView
-from api.writing import Writes
-from ledger.access import RUN_READERS, SHEET_READERS
+from api.service.commands import Writes
+from api.service.queries import Reader
+from ledger.domain.access import RUN_READERS, SHEET_READERS
 from projections.backtest import Backtest
 
 _SOURCE = {JSON: dict, "application/yaml": dict}

@@ -5,16 +5,16 @@ from typing import get_args
 
 from api.http.replies import Reply
 from api.http.requests import convert
-from api.reading import Reader
+from api.service.commands import Writes
+from api.service.queries import Reader
 from api.web.paging import paged
 from api.web.rendering import Page
 from api.web.routing import action, page
 from api.web.visit import Visit, url
-from api.writing import Writes
+from ledger.commands.requests import Account, HoldRequest, PrincipalChange, PrincipalRequest, TokenRequest
+from ledger.domain.events import Role
+from ledger.domain.times import format_time
 from ledger.errors import NotFound
-from ledger.events import Role
-from ledger.requests import Account, HoldRequest, PrincipalChange, PrincipalRequest, TokenRequest
-from ledger.times import format_time
 from sheets.errors import Invalid, quoted
 
 _LINK_LIFETIME = timedelta(minutes=30)

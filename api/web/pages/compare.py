@@ -1,13 +1,13 @@
 """Two runs side by side, and a target's trend."""
 
 from api.http.replies import problem_of
-from api.reading import Reader
+from api.service.queries import Reader
 from api.web.charts import trend
 from api.web.paging import paged
 from api.web.rendering import Page
 from api.web.routing import page
 from api.web.visit import Visit
-from ledger.access import RUN_READERS
+from ledger.domain.access import RUN_READERS
 from ledger.errors import NotFound
 from projections.summary import RunFilter, summarise
 

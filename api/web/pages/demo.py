@@ -1,7 +1,7 @@
 """Trying each role. Only `verdict demo` mounts these, and both need the secret in the link that it prints."""
 
-from api.demo import PRINCIPALS
 from api.http.replies import Reply
+from api.operations.demo import PRINCIPALS
 from api.web.pages.signing_in import sign_in_with
 from api.web.routing import public
 from api.web.visit import Visit, same

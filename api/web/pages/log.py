@@ -2,13 +2,13 @@
 
 from api.http.replies import TEXT, Reply, attachment
 from api.http.requests import whole_number
-from api.reading import Reader
+from api.service.queries import Reader
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
 from api.web.routing import page
 from api.web.visit import Visit
-from ledger.checkpoints import parse_checkpoint
-from ledger.events import decode_entries
+from ledger.domain.events import decode_entries
+from ledger.tlog.checkpoints import parse_checkpoint
 
 
 @page("/log")

@@ -3,7 +3,7 @@
 import asyncio
 from datetime import date, timedelta
 
-from api.reading import Reader
+from api.service.queries import Reader
 from api.web.charts import verdict_mix
 from api.web.rendering import Page
 from api.web.routing import public

@@ -5,17 +5,17 @@ from urllib.parse import quote, unquote
 
 from api.http.replies import Reply
 from api.http.requests import convert, whole_number
-from api.reading import Reader
+from api.service.commands import Writes
+from api.service.queries import Reader
 from api.web.pages.run import report_context
 from api.web.paging import PAGE_SIZE, paged
 from api.web.rendering import Page
 from api.web.routing import action, page
 from api.web.visit import Visit
-from api.writing import Writes
-from ledger.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
-from ledger.requests import DecisionRequest, OutcomesRequest
-from ledger.run import Pair, Run
-from ledger.run_policy import check_run_command, needs_reason
+from ledger.commands.requests import DecisionRequest, OutcomesRequest
+from ledger.domain.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
+from ledger.domain.run import Pair, Run
+from ledger.domain.run_policy import check_run_command, needs_reason
 from projections.replay import Step
 from projections.report import assessment_of
 from projections.summary import RunFilter
@@ -96,7 +96,7 @@ async def settle(writer: Writes, visit: Visit) -> Reply:
 async def decide(writer: Writes, visit: Visit) -> Reply:
     """Sign a decision on the run as it was shown."""
     fields = {"decision": visit.field("decision"), "basis": visit.field("basis"), "reason": visit.form.get("reason")}
-    report = await writer.decide(visit.params["id"], convert(fields, DecisionRequest))
+    report = await writer.record_decision(visit.params["id"], convert(fields, DecisionRequest))
     return visit.redirect(f"/runs/{report.id}", f"Your decision is recorded at position {report.position:,}.")
 
 

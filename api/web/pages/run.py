@@ -6,20 +6,20 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from api.exporting import export_run
 from api.http.replies import Reply, Streamed, attachment, download_reply
-from api.reading import Reader
+from api.service.exports import export_run
+from api.service.queries import Reader
 from api.web.charts import miss_scale
 from api.web.paging import PAGE_SIZE, Pager, paged
 from api.web.rendering import Page
 from api.web.routing import page
 from api.web.visit import Visit
+from ledger.domain.run import Pair, Run
 from ledger.errors import NotFound
-from ledger.run import Pair, Run
-from projections.report import Finding, assessment_of, read_report
+from projections.report import Finding, assessment_of, load_report
 from projections.wording import why
 from sheets.decoding import decode_json
-from sheets.engine import Working, explain
+from sheets.engine.program import Working, explain
 
 _DOCUMENT_PAGE = 40_000
 _WORKED_BYTES = 2 * 2**20
@@ -74,7 +74,7 @@ def download_run(reader: Reader, visit: Visit) -> Streamed:
 
 def heading_context(reader: Reader, run: Run) -> dict[str, Any]:
     """What the top of each of a run's pages shows."""
-    report = read_report(run, reader.view.registry, reader.view.bodies, slice(PAGE_SIZE))
+    report = load_report(run, reader.view.registry, reader.view.bodies, slice(PAGE_SIZE))
     return {"report": report, "why": why(report)}
 
 
@@ -90,7 +90,7 @@ def report_context(reader: Reader, visit: Visit, run: Run) -> dict[str, Any]:
     for name, pager in pagers.items():
         report = context["report"]
         if pager.number > 1:
-            report = read_report(run, reader.view.registry, reader.view.bodies, pager.window)
+            report = load_report(run, reader.view.registry, reader.view.bodies, pager.window)
         context[name] = getattr(report, name)
     context["workings"] = workings = _workings(reader, run, context["findings"])
     context["scales"] = {

@@ -2,20 +2,20 @@
 
 import msgspec
 
-from api.exporting import export_runs
 from api.http.queries import FilterQuery
 from api.http.replies import Reply, Streamed, download_reply, problem_of
 from api.http.requests import convert
 from api.inputs import sort_inputs, split_subjects
-from api.reading import Reader
+from api.service.commands import Writes
+from api.service.exports import export_runs
+from api.service.queries import Reader
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
 from api.web.routing import action, page
 from api.web.visit import Visit
-from api.writing import Writes
-from ledger.access import RUN_READERS
-from ledger.drafts import Submission, read_submission
-from ledger.run_policy import check_may_submit
+from ledger.commands.drafts import Submission, read_submission
+from ledger.domain.access import RUN_READERS
+from ledger.domain.run_policy import check_may_submit
 from sheets.errors import Invalid
 
 

@@ -1,20 +1,20 @@
 """Sheets: their rules in plain words, their versions and differences, and trying a draft."""
 
 from api.http.replies import Reply, attachment
-from api.reading import Reader
+from api.service.commands import Writes
+from api.service.queries import Reader
 from api.web.paging import paged
 from api.web.rendering import Page
 from api.web.routing import action, page
 from api.web.visit import Visit, url
-from api.writing import Writes
-from ledger.access import SHEET_READERS
+from ledger.domain.access import SHEET_READERS
 from ledger.errors import Forbidden, NotFound
 from projections.summary import RunFilter
 from sheets.documents import looks_like_json
 from sheets.errors import Unreadable
-from sheets.parsing import parse_sheet
-from sheets.versions import diff
-from sheets.wording import describe
+from sheets.language.parsing import parse_sheet
+from sheets.language.versions import diff
+from sheets.language.wording import describe
 
 
 @page("/sheets")

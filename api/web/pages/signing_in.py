@@ -5,19 +5,19 @@ import secrets
 from contextlib import suppress
 
 from api.http.replies import Reply
+from api.service.commands import Writes
+from api.service.sessions import end_session, start_session
 from api.settings import OpenID
 from api.web import openid
 from api.web.pages.overview import front
 from api.web.rendering import Page
 from api.web.routing import public
-from api.web.sessions import end_session, start_session
 from api.web.visit import Visit, local, same
-from api.writing import Writes
-from ledger.access import THE_OPERATOR, Caller, authenticate, identity_digest
 from ledger.application import Ledger
 from ledger.commands.people import NAME_CHARS
+from ledger.commands.requests import Account
+from ledger.domain.access import THE_OPERATOR, Caller, authenticate, identity_digest
 from ledger.errors import Conflict, NotFound, Unauthenticated
-from ledger.requests import Account
 from sheets.errors import quoted
 
 _CALLBACK = "/sign-in/oidc/callback"

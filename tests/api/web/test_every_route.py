@@ -6,7 +6,7 @@ import re
 import pytest
 
 from api.web.console import declared_routes
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.api.web.visitor import Visitor, words
 from tests.site import Site, ok, sheet_of
 

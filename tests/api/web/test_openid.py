@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from api.settings import OpenID
 from api.web.openid import check_id_token
 from ledger.errors import Unauthenticated
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.api.web.visitor import Visitor, words
 from tests.site import Site
 

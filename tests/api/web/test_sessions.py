@@ -4,8 +4,8 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from ledger.folder import Folder
-from ledger.times import format_time, system_clock
+from ledger.domain.times import format_time, system_clock
+from ledger.storage.folder import Folder
 from tests.api.web.visitor import Visitor, words
 from tests.site import Site, ok, verdict
 

@@ -7,8 +7,8 @@ from base64 import b64encode
 from hashlib import sha256
 from itertools import pairwise
 
-from ledger.checkpoints import sign_statement
-from ledger.merkle import subtrees
+from ledger.tlog.checkpoints import sign_statement
+from ledger.tlog.merkle import subtrees
 from tests.site import verdict
 
 

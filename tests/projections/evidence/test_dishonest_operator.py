@@ -6,8 +6,9 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from ledger import drafts, transaction
-from ledger.folder import Folder
+from ledger.commands import drafts
+from ledger.storage.folder import Folder
+from ledger.write import transaction
 from sheets.outcomes import Outcome
 from tests.projections.evidence.conftest import JUNIT
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
@@ -81,7 +82,7 @@ def test_a_command_that_policy_forbids_is_caught(story, monkeypatch, misdeed, sa
 def test_a_role_that_no_admin_gave_is_caught(story, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(transaction, "check_registry_event", lambda *_: None)
-        patch.setattr("api.service.require", lambda *_: None)
+        patch.setattr("api.service.node.require", lambda *_: None)
         ok(story.submitter.patch(f"/v1/principals/{story.submitter.id}", json={"roles": ["submitter", "approver"]}))
     caught(story.verify(), f"position {story.size()}", "admin")
     caught(period_bundle(story).verify(story), "admin")

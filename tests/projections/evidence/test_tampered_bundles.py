@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ledger.folder import Folder
+from ledger.storage.folder import Folder
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Site
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ledger.merkle import leaf_hash
+from ledger.tlog.merkle import leaf_hash
 from tests.projections.evidence.forging import caught
 from tests.site import ok
 

@@ -5,9 +5,9 @@ from io import BytesIO
 
 import xlsxwriter
 
+from sheets.language.draft import draft_sheet
+from sheets.language.parsing import parse_sheet
 from sheets.outcomes import accept
-from sheets.parsing import parse_sheet
-from sheets.readers.draft import draft_sheet
 from sheets.readers.reports import read_report
 
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from sheets.decoding import decode_json
-from sheets.engine import decide
+from sheets.engine.program import decide
 from sheets.errors import Invalid
-from sheets.parsing import parse_sheet
-from sheets.readers.flight import translate
+from sheets.language.flight import translate
+from sheets.language.parsing import parse_sheet
 
 
 def compiled(spec=None, **top):

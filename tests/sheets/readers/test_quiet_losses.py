@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 
 from sheets.errors import VerdictError
-from sheets.parsing import parse_sheet
+from sheets.language.parsing import parse_sheet
 from sheets.readers.reports import read_report
 from tests.site import sheet_of
 

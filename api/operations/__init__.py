@@ -1,0 +1,1 @@
+"""The operator's long jobs: backups, and the demo."""

@@ -1,0 +1,1 @@
+"""The running application, which the HTTP routes and the console share."""

@@ -1,0 +1,113 @@
+"""Submitting many runs at once."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+
+import msgspec
+
+from api.schemas import BatchLine
+from api.service.committer import FEW_BYTES, Committer, Idempotency, Work, is_large, quick_sheet
+from api.service.decider import Answer, Job
+from ledger.application import Ledger
+from ledger.commands import runs
+from ledger.commands.drafts import Submission
+from ledger.commands.requests import RunRequest
+from ledger.domain.registry import Registry
+from ledger.write.queue import MOST_ON_LOOP
+from ledger.write.transaction import Command, Results
+from sheets import limits
+from sheets.decoding import decode_as, decode_json, skim
+from sheets.errors import Invalid, VerdictError
+
+_LEAST_SLICE = 64
+_HEAD_START = 64
+"""The lines that the server decides itself, while the decider gets going."""
+_WORTH_SHARING = 250
+
+
+class Line(msgspec.Struct, frozen=True, gc=False):
+    """One line of a batch. Its document is decoded only when it is decided, so that few are in memory at once."""
+
+    text: bytes
+    request: RunRequest | None = None
+    """None if it cannot be read."""
+    idempotency: Idempotency = None
+
+
+def read_lines(ledger: Ledger, body: bytes, whole: Idempotency) -> list[Line]:
+    """The lines of a batch, or the items of its array. `whole` stands in for the key of a line that has none."""
+    if body.lstrip()[:1] == b"[":
+        texts = list(map(bytes, decode_as(body, list[msgspec.Raw])))
+    else:
+        texts = body.removesuffix(b"\n").split(b"\n", limits.BATCH_RUNS)
+    if len(texts) > limits.BATCH_RUNS:
+        raise Invalid(f"a batch may have {limits.BATCH_RUNS:,} lines, no more")
+    lines = []
+    for number, text in enumerate(texts):
+        try:
+            line = skim(text, BatchLine)
+        except VerdictError:
+            lines.append(Line(text))
+            continue
+        idempotency = None
+        if line.key is not None:
+            # An importer makes keys from content, so only a keyed digest of one may be stored.
+            idempotency = ledger.request_digest(line.key.encode()).hex(), ledger.request_digest(text)
+        elif whole:
+            idempotency = f"{whole[0]}\n{number}", whole[1]
+        lines.append(Line(text, line.run, idempotency))
+    return lines
+
+
+async def submit_lines(committer: Committer, lines: Sequence[Line]) -> AsyncIterator[Results]:
+    """Submit runs in order, and give what became of them a slice at a time. The caller may stop after any slice."""
+    registry, answers = committer.ledger.registry, list[Answer]()
+
+    def submit(number: int, latest: Registry) -> Command:
+        line, place = lines[number], number - _HEAD_START
+        request = line.request or decode_as(line.text, BatchLine).run
+        if latest is registry and 0 <= place < len(answers) and answers[place] is not None:
+            return runs.submit(latest, committer.caller, Submission(request, decided=answers[place]))
+        return runs.submit(latest, committer.caller, Submission(request, decode_json(line.text)["run"].get("document")))
+
+    work = [(partial(submit, number), line.idempotency) for number, line in enumerate(lines)]
+    jobs = _jobs(registry, lines)
+    if jobs is None:
+        yield await committer.commit_all(work)
+        return
+    if len(jobs) >= _WORTH_SHARING:
+        answers = await committer.service.decider.start(jobs[_HEAD_START:])
+    start, commands = 0, await _prepare_slice(committer, work, None)
+    while commands:
+        stop = start + len(commands)
+        storing = committer.service.queue.submit(commands)
+        commands = await _prepare_slice(committer, work[stop:], storing)
+        yield await committer.commit_all(work[start:stop], storing)
+        start = stop
+
+
+def _jobs(registry: Registry, lines: Sequence[Line]) -> list[Job] | None:
+    """Each line with its sheet, unless one of them is too slow for the event loop."""
+    requests = [line.request for line in lines if line.request]
+    if any(map(is_large, requests)) or any(len(line.text) > FEW_BYTES for line in lines):
+        return None
+    sheets = {name: quick_sheet(registry, name) for name in {request.sheet for request in requests}}
+    if None in sheets.values():
+        return None
+    return [(sheets[line.request.sheet] if line.request else None, line.text) for line in lines]
+
+
+async def _prepare_slice(committer: Committer, work: Work, storing: asyncio.Future[Results] | None) -> list[Command]:
+    """Prepare commands while the database stores the slice before, giving the loop a turn every millisecond."""
+    commands: list[Command] = []
+    turn = 0.0
+    for item in work[:MOST_ON_LOOP]:
+        if time.monotonic() > turn:
+            await asyncio.sleep(0)
+            if len(commands) >= _LEAST_SLICE and (storing is None or storing.done()):
+                break
+            turn = time.monotonic() + 0.001
+        commands.append(committer.prepare(*item))
+    return commands

@@ -1,0 +1,168 @@
+"""Every write that the API and the console offer. Each returns once its events are on disk."""
+
+import asyncio
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+
+from api.schemas import Erased, HoldView, PrincipalView, SheetView, TokenView
+from api.service.committer import FEW, FEW_BYTES, Committer, Prepare, is_large, quick_sheet
+from ledger.application import LONG_RUN
+from ledger.commands import people, requests, retention, reviews, runs, sheets
+from ledger.commands.drafts import Submission
+from ledger.domain import content, events
+from ledger.domain.access import token_digest
+from ledger.domain.run import Run
+from ledger.storage.log import read_bodies
+from ledger.write.transaction import Committed
+from projections.report import Receipt, Report, build_report, report_slots
+
+E = TypeVar("E", bound=events.Event)
+
+
+class Writes(Committer):
+    """One caller's writes."""
+
+    async def submit(self, submission: Submission) -> Report:
+        """Submit a run."""
+        prepare = partial(runs.submit, caller=self.caller, submission=submission)
+        large = bool(submission.report or submission.attachments) or is_large(submission.request)
+        slow = large or quick_sheet(self.ledger.registry, submission.request.sheet) is None
+        return await self._report(await self.commit(prepare, slow=slow))
+
+    async def record_outcomes(self, run_id: str, request: requests.OutcomesRequest) -> Report:
+        """Add, settle or correct outcomes."""
+        slow = len(request.outcomes) > FEW or any(len(outcome.detail or "") > FEW_BYTES for outcome in request.outcomes)
+        done = await self.commit(lambda _: reviews.record_outcomes(self.caller, run_id, request), slow=slow)
+        return await self._report(done)
+
+    async def record_decision(self, run_id: str, request: requests.DecisionRequest) -> Report:
+        """Approve, reject, escalate or withdraw."""
+        return await self._report(await self.commit(lambda _: reviews.record_decision(self.caller, run_id, request)))
+
+    async def register_sheet(self, source: bytes) -> SheetView:
+        """Register a sheet. The answer has no receipt if it was there already."""
+        done = await self.commit(lambda _: sheets.register_sheet(self.caller, source), slow=True)
+        return _sheet(done, _last(done, events.SheetRegistered))
+
+    async def retire_sheet(self, reference: str) -> SheetView:
+        """Close a version, named as `slug@version`, to new runs."""
+        done = await self.commit(lambda _: sheets.retire_sheet(self.caller, reference))
+        return _sheet(done, _last(done, events.SheetRetired))
+
+    async def create_principal(self, request: requests.PrincipalRequest) -> PrincipalView:
+        """Create a principal with a first token."""
+        secret = people.new_secret()
+        done = await self.commit(lambda registry: people.create_principal(registry, self.caller, request, secret))
+        token = _token(done, secret)
+        view = PrincipalView.of(done.registry.principal(token.principal, done.event.position))
+        return msgspec.structs.replace(view, token=token.token, token_id=token.id, receipt=token.receipt)
+
+    async def enrol(self, name: str, account: requests.Account) -> str:
+        """Create a person with no role and no token for an OpenID account, and return the id."""
+        request = requests.PrincipalRequest(name, account=account)
+        done = await self.commit(lambda registry: people.create_principal(registry, self.caller, request, None))
+        return _last(done, events.PrincipalCreated).principal
+
+    async def change_principal(self, principal_id: str, change: requests.PrincipalChange) -> PrincipalView:
+        """Set a principal's roles, standing or account."""
+        done = await self.commit(lambda _: people.change_principal(self.caller, principal_id, change))
+        view = PrincipalView.of(done.registry.principal(principal_id, done.event.position + 1))
+        view.receipt = receipt_of(done)
+        return view
+
+    async def issue_token(self, request: requests.TokenRequest) -> TokenView:
+        """Issue a token or a sign-in link."""
+        secret = people.new_secret()
+        return _token(await self.commit(lambda _: people.issue_token(self.caller, request, secret)), secret)
+
+    async def revoke_token(self, token_id: str) -> TokenView:
+        """Revoke a token."""
+        done = await self.commit(lambda _: people.revoke_token(self.caller, token_id))
+        view = TokenView.of(done.registry.tokens[token_id])
+        view.receipt = receipt_of(done)
+        return view
+
+    async def place_hold(self, request: requests.HoldRequest) -> HoldView:
+        """Place a legal hold."""
+        done = await self.commit(lambda _: retention.place_hold(self.caller, request))
+        return await self._hold(done, _last(done, events.HoldPlaced).id)
+
+    async def release_hold(self, hold_id: str, reason: str) -> HoldView:
+        """Release a legal hold."""
+        return await self._hold(
+            await self.commit(lambda _: retention.release_hold(self.caller, hold_id, reason)), hold_id
+        )
+
+    async def erase_run(self, run_id: str, reason: str) -> Erased:
+        """Erase a run's content."""
+        return await self._erase(run_id, lambda _: retention.erase_run(self.caller, run_id, reason))
+
+    async def erase_principal(self, principal_id: str, reason: str) -> Erased:
+        """Erase a principal's name."""
+        return await self._erase(principal_id, lambda _: retention.erase_principal(self.caller, principal_id, reason))
+
+    async def _erase(self, subject_id: str, prepare: Prepare) -> Erased:
+        done = await self.commit(prepare, slow=True)
+        await asyncio.to_thread(self.ledger.database.scrub)
+        return Erased(subject_id, receipt_of(done))
+
+    async def _hold(self, done: Committed, hold_id: str) -> HoldView:
+        hold = done.registry.holds[hold_id]
+        bodies = await asyncio.to_thread(self._bodies, content.slots_of([hold.placed]))
+        view = HoldView.of(hold, content.text(bodies, hold.placed, "reason"))
+        view.receipt = receipt_of(done)
+        return view
+
+    async def _report(self, done: Committed) -> Report:
+        run = done.run
+        assert run is not None
+
+        if _is_small(run) and all(slot in done.bodies for slot in report_slots(run)):
+            report = build_report(run, done.registry, done.bodies)
+        else:
+            report = await asyncio.to_thread(self._load_report, run, done)
+        report.receipt = receipt_of(done)
+        return report
+
+    def _load_report(self, run: Run, done: Committed) -> Report:
+        stored = self._bodies([slot for slot in report_slots(run) if slot not in done.bodies])
+        return build_report(run, done.registry, stored | done.bodies)
+
+    def _bodies(self, slots: list[int]) -> dict[int, bytes]:
+        with self.ledger.database.session() as session:
+            return read_bodies(session, slots)
+
+
+def shown_slots(run: Run) -> list[int]:
+    """The details and reasons in a report. Those of a long run are left to be read outside the write lock."""
+    return report_slots(run) if _is_small(run) else []
+
+
+def _is_small(run: Run) -> bool:
+    return len(run.outcomes) < LONG_RUN and len(run.sheet.rules) < LONG_RUN
+
+
+def receipt_of(done: Committed) -> Receipt | None:
+    """The receipt of a command that appended something."""
+    return Receipt(done.event.position, done.leaf, done.checkpoint) if done.checkpoint else None
+
+
+def _last(done: Committed, kind: type[E]) -> E:
+    assert isinstance(done.event, kind)
+    return done.event
+
+
+def _sheet(done: Committed, event: events.SheetRegistered | events.SheetRetired) -> SheetView:
+    view = SheetView.of(done.registry.sheets[event.sheet][event.sheet_version])
+    view.receipt = receipt_of(done)
+    return view
+
+
+def _token(done: Committed, secret: str) -> TokenView:
+    issued = _last(done, events.TokenIssued)
+    view = TokenView.of(done.registry.tokens[issued.id])
+    view.token = secret if issued.digest == token_digest(secret) else None
+    view.receipt = receipt_of(done)
+    return view

@@ -1,0 +1,100 @@
+"""Getting one caller's commands prepared, queued and committed, without holding up the event loop."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, NoReturn
+
+from ledger.commands.requests import RunRequest
+from ledger.domain.access import Caller
+from ledger.domain.registry import Registry
+from ledger.errors import Outdated, Unavailable
+from ledger.write.transaction import Command, Committed, Earlier, Results, Transaction
+from sheets.errors import VerdictError
+from sheets.language.dependencies import runs_submitted_formulas
+from sheets.model import Sheet
+from sheets.scoring_versions import NEWEST
+
+if TYPE_CHECKING:
+    from api.service.node import Service
+
+Prepare = Callable[[Registry], Command]
+Idempotency = tuple[str, bytes] | None
+Work = Sequence[tuple[Prepare, Idempotency]]
+
+FEW = 100
+FEW_BYTES = 32 * 1024
+"""More rules, outcomes or bytes than these are slow: they are handled off the event loop."""
+_ATTEMPTS = 5
+
+
+class Committer:
+    """With `idempotency`, a key and a digest, a repeat of the request gets the first result."""
+
+    def __init__(self, service: "Service", caller: Caller, idempotency: Idempotency = None) -> None:
+        self.service = service
+        self.ledger = service.ledger
+        self.caller = caller
+        self.idempotency = idempotency
+
+    async def commit(self, prepare: Prepare, *, slow: bool = False) -> Committed:
+        """Commit the request's one command, raising its refusal."""
+        started = None if slow else self.service.queue.submit([self.prepare(prepare, self.idempotency)])
+        [result] = await self.commit_all([(prepare, self.idempotency)], started)
+        if isinstance(result, Committed):
+            return result
+        if isinstance(result, Earlier):
+            return await asyncio.to_thread(self.ledger.recall, result)
+        raise result
+
+    def prepare(self, prepare: Prepare, idempotency: Idempotency, slow: bool = False) -> Command:
+        """Do what needs no lock. If the registry changes before the commit, the result there is `Outdated`."""
+        registry = self.ledger.registry
+        try:
+            command = prepare(registry)
+        except VerdictError as refusal:
+            command = Command(self.caller, partial(_confirm, refusal, registry.version))
+        command.idempotency, command.quick = idempotency, not slow
+        return command
+
+    async def commit_all(self, work: Work, started: asyncio.Future[Results] | None = None) -> Results:
+        """Commit many commands in one transaction, which may be under way. Each stands or falls alone."""
+        results = await (started or self._commit_slowly(work))
+        for _ in range(_ATTEMPTS - 1):
+            if not (outdated := [index for index, result in enumerate(results) if type(result) is Outdated]):
+                return results
+            again = await self._commit_slowly([work[index] for index in outdated])
+            for index, result in zip(outdated, again, strict=True):
+                results[index] = result
+        return [
+            Unavailable("sheets or people keep changing") if type(result) is Outdated else result for result in results
+        ]
+
+    async def _commit_slowly(self, work: Work) -> Results:
+        commands = await self.service.offload(lambda: [self.prepare(*item, slow=True) for item in work])
+        return await self.service.queue.submit(commands)
+
+
+def is_large(request: RunRequest) -> bool:
+    """Whether a run is too large to decide on the event loop."""
+    return bool(request.subjects) or len(request.outcomes) > FEW or len(request.document) > FEW_BYTES
+
+
+def quick_sheet(registry: Registry, reference: str) -> Sheet | None:
+    """The sheet of that name, if it is known and is quick to decide."""
+    try:
+        sheet = registry.sheet(reference).under(NEWEST)
+    except VerdictError:
+        return None
+    return None if _is_slow_sheet(sheet) else sheet
+
+
+@lru_cache(1024)
+def _is_slow_sheet(sheet: Sheet) -> bool:
+    return len(sheet.rules) > FEW or runs_submitted_formulas(sheet.rules)
+
+
+def _confirm(refusal: VerdictError, registry_version: int, transaction: Transaction) -> NoReturn:
+    """A refusal made outside the lock goes to the writer too. It may rest on a registry that another node has since
+    changed, or be the retry of a request that succeeded before a sheet was retired."""
+    raise refusal if transaction.registry.version == registry_version else Outdated

@@ -1,0 +1,81 @@
+"""One server process: its ledger, write queue and pools."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar, TypeVarTuple
+
+from api.service.commands import shown_slots
+from api.service.decider import Decider
+from api.service.queries import Reader
+from ledger.application import Ledger
+from ledger.domain.access import Caller, authenticate, check_credential, require
+from ledger.domain.events import Role
+from ledger.domain.registry import Registry
+from ledger.errors import Forbidden, Unauthenticated, Unavailable
+from ledger.view import View
+from ledger.write.queue import WriteQueue
+from ledger.write.writer import refuse_writes
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+
+
+class Service:
+    """A ledger with its write queue. `standby` is the same ledger on a replica, for long reads."""
+
+    def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
+        self.ledger = ledger
+        self.queue = WriteQueue(partial(ledger.commit, shown=shown_slots), ledger.writer.is_contended)
+        self.decider = Decider()
+        self.stopping = False
+        self._standby = standby
+        # Slow work is bound by the GIL and by memory, so more threads would only make each request slower.
+        self._slow = ThreadPoolExecutor(3, "slow")
+
+    async def admit(self, secret: str, roles: tuple[Role, ...]) -> Caller:
+        """The caller of a write, who has one of these roles if any are named.
+
+        A yes comes from memory, since the writer checks again under the lock. A no is confirmed with the database.
+        """
+        try:
+            return self._admit(self.ledger.registry, secret, roles)
+        except (Unauthenticated, Forbidden):
+            return self._admit((await asyncio.to_thread(self.ledger.view)).registry, secret, roles)
+
+    def reader(self, credential: Caller | str) -> Reader:
+        """The reads of a caller, or of a token's holder, on the ledger as it stands. This blocks."""
+        view, now = self.ledger.view(), self.ledger.now()
+        now = max(now, view.head.time)
+        caller = authenticate(view.registry, credential, now) if isinstance(credential, str) else credential
+        return Reader(view, check_credential(view.registry, caller, now), self._standby)
+
+    async def offload(self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        """Do slow computing off the event loop."""
+        return await asyncio.get_running_loop().run_in_executor(self._slow, work, *arguments)
+
+    def check_ready(self) -> View:
+        """Raise unless this node could take a write. This blocks."""
+        if self.stopping:
+            raise Unavailable("the server is stopping")
+        kept, view = self.ledger.guard.read(), self.ledger.view()
+        self.ledger.writer.check_signed(view.head, view.registry)
+        with self.ledger.database.session() as session:
+            if how := self.ledger.writer.setback(session, view.head, view.registry, kept):
+                raise refuse_writes(how)
+        return view
+
+    async def close(self) -> None:
+        """Commit the writes that wait, then close the ledger."""
+        await self.queue.close()
+        await self.decider.close()
+        self._slow.shutdown()
+        for ledger in filter(None, (self.ledger, self._standby)):
+            ledger.close()
+
+    def _admit(self, registry: Registry, secret: str, roles: tuple[Role, ...]) -> Caller:
+        caller = authenticate(registry, secret, self.ledger.now())
+        if roles:
+            require(registry.principals[caller.id], *roles)
+        return caller

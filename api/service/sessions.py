@@ -1,0 +1,61 @@
+"""Console sessions and spent sign-in links. They live in the database, so every node agrees on them."""
+
+import secrets
+from datetime import timedelta
+
+from ledger.application import Ledger
+from ledger.domain.access import Caller, token_digest
+from ledger.domain.registry import Principal
+from ledger.domain.times import format_time
+from ledger.errors import Unauthenticated
+from ledger.storage.database import Table
+
+LIFETIME = timedelta(hours=8)
+
+TABLES = (
+    Table(
+        "console_sessions",
+        {"digest": "bytes", "principal": "text", "token": "text", "position": "int", "expires": "text"},
+        key=("digest",),
+        indexes={"expiry": "(expires)"},
+    ),
+    Table("console_links", {"token": "text"}, key=("token",)),
+)
+
+
+def start_session(ledger: Ledger, caller: Caller, *, link: bool = False) -> str:
+    """Start a session and return its secret. With `link`, the caller's token is spent in the same transaction."""
+    secret, position = secrets.token_urlsafe(32), ledger.view().position
+    row = (token_digest(secret), caller.id, caller.token or "", position, format_time(ledger.clock() + LIFETIME))
+    with ledger.database.session("write") as database:
+        spend = "INSERT INTO console_links VALUES (?) ON CONFLICT DO NOTHING RETURNING token"
+        if link and not database.rows(spend, caller.token):
+            raise Unauthenticated("this link was already used; ask an admin for another")
+        database.rows("DELETE FROM console_sessions WHERE expires <= ?", ledger.now())
+        database.insert(TABLES[0], [row])
+    return secret
+
+
+def find_session(ledger: Ledger, secret: str) -> tuple[Caller, int] | None:
+    """Whose session this is and the position at which it began, unless it has expired or was ended."""
+    with ledger.database.session() as database:
+        rows = database.rows(
+            "SELECT principal, token, position FROM console_sessions WHERE digest = ? AND expires > ?",
+            token_digest(secret),
+            ledger.now(),
+        )
+    return (Caller(rows[0][0], rows[0][1] or None), rows[0][2]) if rows else None
+
+
+def check_unbroken(principal: Principal, caller: Caller, began: int) -> None:
+    """Raise if, since the session began, the person was disabled or lost the OpenID account that started it."""
+    while principal.since > began and (before := principal.previous):
+        if principal.disabled or (caller.token is None and principal.identity != before.identity):
+            raise Unauthenticated("this session has ended")
+        principal = before
+
+
+def end_session(ledger: Ledger, secret: str) -> None:
+    """End a session on every node."""
+    with ledger.database.session("write") as database:
+        database.rows("DELETE FROM console_sessions WHERE digest = ?", token_digest(secret))

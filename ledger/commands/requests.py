@@ -1,0 +1,87 @@
+"""What callers ask of the ledger. An unknown field in any of these is refused."""
+
+import msgspec
+
+from ledger.domain.events import Decision, PrincipalKind, Role
+from sheets.outcomes import Reported
+
+
+class RunRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Work to be judged under a sheet, which is named as `slug` or `slug@1.0.0`."""
+
+    sheet: str
+    document: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
+    outcomes: list[Reported] = []
+    subjects: list[str] | None = None
+    blocked: str | None = None
+    target: str | None = None
+    reference: str | None = None
+    labels: dict[str, str] | list[str] | None = None
+    supersedes: str | None = None
+
+
+class OutcomesRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Outcomes to add, settle or correct. Changing a pass, fail or not_applicable needs a reason."""
+
+    outcomes: list[Reported]
+    reason: str | None = None
+    basis: bytes | None = None
+    """If given, the outcomes are refused when the run has changed since this basis was read."""
+
+
+class DecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A decision on the run as it stood at `basis`, which comes from its report."""
+
+    decision: Decision
+    basis: bytes
+    reason: str | None = None
+    on_behalf_of: str | None = None
+
+
+class Account(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An account at an OpenID provider."""
+
+    issuer: str
+    subject: str
+
+
+class PrincipalRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A new person or service. `owner` is the id of the person who counts as the submitter of a service's runs."""
+
+    name: str
+    kind: PrincipalKind = "human"
+    roles: list[Role] = []
+    owner: str | None = None
+    account: Account | None = None
+    expires: str | None = None
+    """When the first token stops working."""
+
+
+class PrincipalChange(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What changes about a principal. What is left out stays."""
+
+    roles: list[Role] | None = None
+    disabled: bool | None = None
+    account: Account | None = None
+
+
+class TokenRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A token for a principal, or a link that signs a person in to the console once."""
+
+    principal: str
+    expires: str | None = None
+    link: bool = False
+
+
+class ReasonRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Why this is done. Keep out of it whatever is being erased."""
+
+    reason: str
+
+
+class HoldRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A legal hold on a run or on a principal."""
+
+    reason: str
+    run: str | None = None
+    principal: str | None = None

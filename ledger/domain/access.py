@@ -1,0 +1,87 @@
+"""Who is calling, and what they may read."""
+
+from hashlib import sha256
+
+import msgspec
+
+from ledger.domain.events import NOW, OPERATOR, Role
+from ledger.domain.registry import Principal, Registry
+from ledger.domain.run import Run
+from ledger.errors import Forbidden, NotFound, Unauthenticated
+from sheets.errors import quoted
+
+SHEET_READERS: tuple[Role, ...] = ("author", "submitter", "approver", "auditor")
+RUN_READERS: tuple[Role, ...] = ("submitter", "approver", "auditor")
+PEOPLE_READERS: tuple[Role, ...] = ("admin", "auditor")
+
+
+class Caller(msgspec.Struct, frozen=True, gc=False):
+    """An authenticated principal, and the id of the token it came with. One who signed in by OpenID has none."""
+
+    id: str
+    token: str | None = None
+
+
+THE_OPERATOR = Caller(OPERATOR)
+
+
+def token_digest(secret: str) -> bytes:
+    """What the ledger keeps of a token."""
+    return sha256(secret.encode(errors="replace")).digest()
+
+
+def identity_digest(registry: Registry, issuer: str, subject: str) -> bytes:
+    """What the ledger keeps of an OpenID account."""
+    return sha256(msgspec.json.encode([registry.keys[0], issuer, subject])).digest()
+
+
+def authenticate(registry: Registry, secret: str, now: str, *, link: bool = False) -> Caller:
+    """The caller whose token, or sign-in link, this is."""
+    token = registry.tokens.get(registry.token_ids.get(token_digest(secret), ""))
+    if token is None or token.issued.link != link:
+        raise Unauthenticated("the token is not known")
+    if link and (token.issued.expires or "") <= now:
+        raise Unauthenticated("the link has expired")
+    caller = Caller(token.issued.principal, token.issued.id)
+    check_credential(registry, caller, now)
+    return caller
+
+
+def check_credential(registry: Registry, caller: Caller, time: str, at: int = NOW) -> Principal:
+    """Raise unless the caller's credential worked at that time and position. A link's expiry bounds only its use."""
+    if caller.token is not None:
+        token = registry.tokens.get(caller.token)
+        if token is None or token.issued.principal != caller.id or token.issued.position >= at:
+            raise Unauthenticated("the token is not known")
+        if token.revoked is not None and token.revoked < at:
+            raise Unauthenticated("the token was revoked")
+        if token.issued.expires and token.issued.expires <= time and not token.issued.link:
+            raise Unauthenticated("the token has expired")
+    principal = registry.principal(caller.id, at)
+    if principal.disabled:
+        raise Unauthenticated("this principal is disabled")
+    return principal
+
+
+def require(principal: Principal, *roles: Role) -> None:
+    """Raise unless the principal has one of these roles."""
+    for role in roles:
+        if role in principal.roles:
+            return
+    raise Forbidden(f"this needs the role {' or '.join(roles)}")
+
+
+def reads_every_run(principal: Principal) -> bool:
+    """Whether the principal reads all runs, not only its own."""
+    return "approver" in principal.roles or "auditor" in principal.roles
+
+
+def check_visible(principal: Principal, run: Run) -> None:
+    """Another submitter's run is answered as if it did not exist."""
+    if not reads_every_run(principal) and principal.id not in run.submitters:
+        raise no_such_run(run.id)
+
+
+def no_such_run(run_id: str) -> NotFound:
+    """The one answer for a run that is absent or hidden."""
+    return NotFound(f"there is no run {quoted(run_id)}")

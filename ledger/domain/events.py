@@ -1,0 +1,235 @@
+"""Every kind of event, and the entry that records one. This is format 1: names, fields and defaults are permanent.
+
+An entry is one line of JSON with no free text. A field at its default is left out. Each run has a stream of its own;
+everything else (keys, people, tokens, sheets, holds) is in the one stream `ledger`.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from ledger.errors import Unproven
+from sheets.model import Tier
+from sheets.outcomes import Evidence, Source, Status, SubcheckStatus
+
+FORMAT = 1
+NOW = sys.maxsize
+"""A position after every other."""
+ENTRY_BYTES = 65_535
+REGISTRY_STREAM = "ledger"
+OPERATOR = "operator"
+"""The actor of what is done with the signing key and the database in hand, not with a token."""
+
+Role = Literal["admin", "author", "submitter", "approver", "auditor", "relay"]
+PrincipalKind = Literal["human", "service"]
+Decision = Literal["approve", "reject", "escalate", "withdraw"]
+
+
+class Event(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    tag_field="type",
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    gc=False,
+):
+    """What every entry has. The ledger fills in all but `content` when it appends."""
+
+    position: int = 0
+    stream: str = ""
+    version: int = 0
+    time: str = ""
+    actor: str = ""
+    end: int = 0
+    """The position of the last event of the same command."""
+    token: str | None = None
+    """The id of the actor's token, on a command's first event in each stream."""
+    content: dict[str, bytes] | None = None
+    """The digest of each part that is stored apart, by name."""
+
+
+class LedgerCreated(Event, frozen=True, kw_only=True, tag="LedgerCreated"):
+    """The first event."""
+
+    format: int
+    origin: str
+    key: str
+
+
+class KeyRotated(Event, frozen=True, kw_only=True, tag="KeyRotated"):
+    """A new key signs from this commit on. `statement` is the old key's word for it."""
+
+    key: str
+    statement: str
+
+
+class RestoreRecorded(Event, frozen=True, kw_only=True, tag="RestoreRecorded"):
+    """The log was set back, and the history under the `abandoned` checkpoint is given up. Content: reason."""
+
+    abandoned: str
+
+
+class PrincipalCreated(Event, frozen=True, kw_only=True, tag="PrincipalCreated"):
+    """A person or a service. `identity` is a digest of an OpenID issuer and subject. Content: name."""
+
+    principal: str
+    kind: PrincipalKind
+    roles: tuple[Role, ...]
+    owner: str | None = None
+    identity: bytes | None = None
+
+
+class PrincipalChanged(Event, frozen=True, kw_only=True, tag="PrincipalChanged"):
+    """A principal's whole standing from now on."""
+
+    principal: str
+    roles: tuple[Role, ...]
+    disabled: bool = False
+    identity: bytes | None = None
+
+
+class PrincipalErased(Event, frozen=True, kw_only=True, tag="PrincipalErased"):
+    """The content of the earlier events about a principal is gone. Content: reason."""
+
+    principal: str
+
+
+class TokenIssued(Event, frozen=True, kw_only=True, tag="TokenIssued"):
+    """A credential, known by the SHA-256 of its secret. A link signs in to the console once and does nothing else."""
+
+    id: str
+    principal: str
+    digest: bytes
+    expires: str | None = None
+    link: bool = False
+
+
+class TokenRevoked(Event, frozen=True, kw_only=True, tag="TokenRevoked"):
+    """A credential stops working."""
+
+    id: str
+
+
+class SheetRegistered(Event, frozen=True, kw_only=True, tag="SheetRegistered"):
+    """A version of a sheet. Content: source, rules."""
+
+    sheet: str
+    sheet_version: str
+    digest: bytes
+    scoring_version: int
+
+
+class SheetRetired(Event, frozen=True, kw_only=True, tag="SheetRetired"):
+    """A version takes no more runs."""
+
+    sheet: str
+    sheet_version: str
+
+
+class HoldPlaced(Event, frozen=True, kw_only=True, tag="HoldPlaced"):
+    """A run or a principal may not be erased. Content: reason."""
+
+    id: str
+    run: str | None = None
+    principal: str | None = None
+
+
+class HoldReleased(Event, frozen=True, kw_only=True, tag="HoldReleased"):
+    """A hold ends. Content: reason."""
+
+    id: str
+
+
+class RunSubmitted(Event, frozen=True, kw_only=True, tag="RunSubmitted"):
+    """Work to be judged. Content, each optional: document, subjects, blocked, file, attachment.N and their names."""
+
+    sheet: str
+    sheet_version: str
+    newer_version: str | None = None
+    owner: str | None = None
+    target: str | None = None
+    reference: str | None = None
+    labels: dict[str, str] | list[str] | None = None
+    supersedes: str | None = None
+    blocked: bool = False
+    reader: str | None = None
+    scoring_version: int = 1
+
+
+class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeRecorded"):
+    """How one rule came out for one subject. Content: detail, and on a command's first event its reason."""
+
+    rule: str
+    subject: str
+    status: Status
+    evidence: Evidence
+    source: Source
+    tier: Tier | None = None
+    missing_input: bool = False
+    blocker: bool = False
+    subchecks: dict[str, SubcheckStatus] | None = None
+
+
+class ApprovalRecorded(Event, frozen=True, kw_only=True, tag="ApprovalRecorded"):
+    """A person's decision on the run as it stood at `basis`. Content: reason."""
+
+    decision: Decision
+    basis: bytes
+    on_behalf_of: str | None = None
+
+    @property
+    def person(self) -> str:
+        """Whose decision it is."""
+        return self.on_behalf_of or self.actor
+
+
+class RunSuperseded(Event, frozen=True, kw_only=True, tag="RunSuperseded"):
+    """A newer run takes this one's place."""
+
+    by: str
+
+
+class RunErased(Event, frozen=True, kw_only=True, tag="RunErased"):
+    """The content of the run's earlier events, and of holds on it, is gone. Content: reason."""
+
+
+_decoder = msgspec.json.Decoder(
+    LedgerCreated
+    | KeyRotated
+    | RestoreRecorded
+    | PrincipalCreated
+    | PrincipalChanged
+    | PrincipalErased
+    | TokenIssued
+    | TokenRevoked
+    | SheetRegistered
+    | SheetRetired
+    | HoldPlaced
+    | HoldReleased
+    | RunSubmitted
+    | RuleOutcomeRecorded
+    | ApprovalRecorded
+    | RunSuperseded
+    | RunErased
+)
+encode_entry = msgspec.json.Encoder().encode
+
+
+def decode_entry(entry: bytes) -> Event:
+    """Read an entry. An unknown type or field is refused, never skipped."""
+    return decode_entries([entry])[0]
+
+
+def decode_entries(entries: Sequence[bytes]) -> list[Event]:
+    """Read many entries."""
+    events: list[Event] = []
+    try:
+        events.extend(map(_decoder.decode, entries))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        start = ascii(entries[len(events)][:70].decode(errors="replace"))
+        cause = f"the entry that starts {start} is damaged, or a newer release wrote it: {ascii(str(error))[1:200]}"
+        raise Unproven(cause) from None
+    return events

@@ -1,0 +1,181 @@
+"""The registry: keys, people, tokens, sheets and holds, folded from the stream `ledger`.
+
+It remembers when each thing changed, so that one registry can say how matters stood at any earlier position.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.domain import content, events
+from ledger.domain.events import NOW, Event, PrincipalKind, Role
+from ledger.domain.registration import SheetVersion
+from ledger.errors import Conflict, NotFound, Unproven
+from sheets.errors import did_you_mean, quoted
+from sheets.language.parsing import normalise_version
+from sheets.scoring_versions import NEWEST
+
+
+class Principal(msgspec.Struct, frozen=True):
+    """A person or a service, as it has stood since position `since`."""
+
+    id: str
+    kind: PrincipalKind
+    name: str | None
+    roles: tuple[Role, ...]
+    owner: str | None
+    identity: bytes | None
+    since: int
+    disabled: bool = False
+    previous: "Principal | None" = None
+
+
+class Token(msgspec.Struct, frozen=True):
+    """A credential, and the position of its revocation if there was one."""
+
+    issued: events.TokenIssued
+    revoked: int | None = None
+
+
+class Hold(msgspec.Struct, frozen=True):
+    """A legal hold."""
+
+    placed: events.HoldPlaced
+    released: events.HoldReleased | None = None
+
+    def is_active(self, at: int = NOW) -> bool:
+        """Whether it stood at that position."""
+        return self.placed.position < at and (self.released is None or self.released.position >= at)
+
+
+class Registry:
+    """Once a registry is shared it is never changed: change a `copy()`."""
+
+    def __init__(self) -> None:
+        self.version = 0
+        self.history: list[Event] = []
+        self.keys: list[str] = []
+        self.principals: dict[str, Principal] = {}
+        self.tokens: dict[str, Token] = {}
+        self.token_ids: dict[bytes, str] = {}
+        self.sheets: dict[str, dict[str, SheetVersion]] = {}
+        """By slug, then by version from the highest down."""
+        self.holds: dict[str, Hold] = {}
+
+    def copy(self) -> Self:
+        """A registry that can be changed without touching this one."""
+        twin = copy(self)
+        vars(twin).update({name: copy(value) for name, value in vars(self).items()})
+        return twin
+
+    def apply(self, event: Event, leaf: bytes, bodies: content.Bodies) -> None:
+        """Fold in one event. `bodies` holds its content, where that still exists."""
+        self.version = event.version
+        self.history.append(event)
+        match event:
+            case events.LedgerCreated():
+                if event.format > events.FORMAT:
+                    raise Unproven(f"this ledger is in format {event.format}; upgrade to a release that reads it")
+                self.keys.append(event.key)
+            case events.KeyRotated():
+                self.keys.append(event.key)
+            case events.PrincipalCreated():
+                name = content.text(bodies, event, "name")
+                self.principals[event.principal] = Principal(
+                    event.principal, event.kind, name, event.roles, event.owner, event.identity, event.position
+                )
+            case events.PrincipalChanged():
+                old = self.principals[event.principal]
+                changes = {"roles": event.roles, "disabled": event.disabled, "identity": event.identity}
+                self.principals[old.id] = replace(old, **changes, since=event.position, previous=old)
+            case events.PrincipalErased():
+                self.principals[event.principal] = replace(self.principals[event.principal], name=None)
+            case events.TokenIssued():
+                self.tokens[event.id] = Token(event)
+                self.token_ids[event.digest] = event.id
+            case events.TokenRevoked():
+                self.tokens[event.id] = replace(self.tokens[event.id], revoked=event.position)
+            case events.SheetRegistered():
+                self._put(SheetVersion.load(event, leaf, bodies))
+            case events.SheetRetired():
+                self._put(replace(self.sheets[event.sheet][event.sheet_version], retired=event.position))
+            case events.HoldPlaced():
+                self.holds[event.id] = Hold(event)
+            case events.HoldReleased():
+                self.holds[event.id] = replace(self.holds[event.id], released=event)
+
+    def principal(self, principal_id: str, at: int = NOW) -> Principal:
+        """A principal as it stood just before a position."""
+        principal = self.principals.get(principal_id)
+        while principal and principal.since >= at:
+            principal = principal.previous
+        if principal is None:
+            raise NotFound(f"there is no principal {quoted(principal_id)}")
+        return principal
+
+    def name(self, principal_id: str) -> str | None:
+        """A principal's name, unless it was erased."""
+        principal = self.principals.get(principal_id)
+        return principal.name if principal else None
+
+    def sheet(self, reference: str) -> SheetVersion:
+        """Find `slug@version`, or for a bare slug the highest version that is not retired."""
+        slug, at_sign, version = reference.partition("@")
+        versions = self.versions(slug)
+        if at_sign:
+            if found := versions.get(version) or versions.get(normalise_version(version)):
+                return found
+            raise NotFound(f"sheet {slug} has no version {quoted(version)}", "sheet")
+        if found := self.highest(slug):
+            return found
+        raise Conflict(f"every version of sheet {slug} is retired", "sheet")
+
+    def versions(self, slug: str) -> dict[str, SheetVersion]:
+        """All versions of a sheet, highest first."""
+        if slug not in self.sheets:
+            raise NotFound(f"there is no sheet {quoted(slug)}{did_you_mean(slug, self.sheets)}", "sheet")
+        return self.sheets[slug]
+
+    def highest(self, slug: str, at: int = NOW) -> SheetVersion | None:
+        """The highest version that took runs at a position."""
+        for version in self.sheets[slug].values():
+            if version.is_open(at):
+                return version
+        return None
+
+    def sheet_of(self, submitted: events.RunSubmitted) -> SheetVersion:
+        """The version that a run was submitted under."""
+        try:
+            return self.sheets[submitted.sheet][submitted.sheet_version]
+        except KeyError:
+            raise Unproven(f"run {submitted.stream} names a sheet that was never registered") from None
+
+    def about(self, subject_id: str) -> list[Event]:
+        """The events whose content goes when this run or principal is erased."""
+        holds = {
+            hold.placed.id for hold in self.holds.values() if subject_id in (hold.placed.run, hold.placed.principal)
+        }
+        return [
+            event
+            for event in self.history
+            if (isinstance(event, events.HoldPlaced | events.HoldReleased) and event.id in holds)
+            or (isinstance(event, events.PrincipalCreated | events.PrincipalErased) and event.principal == subject_id)
+        ]
+
+    @property
+    def rotations(self) -> list[str]:
+        """The statements that lead from the first key to the present one."""
+        return [event.statement for event in self.history if isinstance(event, events.KeyRotated)]
+
+    def _put(self, new: SheetVersion) -> None:
+        versions = self.sheets.get(new.sheet.slug, {}) | {new.sheet.version: new}
+        self.sheets[new.sheet.slug] = dict(sorted(versions.items(), key=lambda v: v[1].sheet.version_key, reverse=True))
+
+
+def slots_to_fold(stream: Sequence[Event]) -> list[int]:
+    """The content that `Registry.apply` needs."""
+    older = (event for event in stream if type(event) is events.SheetRegistered and event.scoring_version < NEWEST)
+    return content.slots_of(stream, "name", "rules") + content.slots_of(older, "source")

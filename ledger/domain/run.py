@@ -1,0 +1,179 @@
+"""A run: the state that its events fold to."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any, Literal, Self, cast
+
+import msgspec
+
+from ledger.domain.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.domain.registration import SheetVersion
+from ledger.domain.registry import Registry
+from ledger.errors import Unproven
+from ledger.tlog.merkle import HASH_BYTES
+from sheets.model import Rule
+from sheets.outcomes import OPEN, Facts, is_blocking, is_flag
+
+Review = Literal["awaiting", "approved", "rejected", "escalated"]
+Pair = tuple[str, str]
+"""A rule and a subject."""
+
+
+class Correction(msgspec.Struct, frozen=True, gc=False):
+    """A pass, fail or not_applicable that was changed. The reason is content of `first`, its command's first event."""
+
+    before: RuleOutcomeRecorded
+    after: RuleOutcomeRecorded
+    first: Event
+
+
+class Run:
+    """Once a run is shared it is never changed: change a `copy()`."""
+
+    def __init__(self, submitted: RunSubmitted, registration: SheetVersion) -> None:
+        self.id = submitted.stream
+        self.submitted = submitted
+        self.registration = registration
+        self.sheet = registration.under(submitted.scoring_version)
+        self.last: Event = submitted
+        self.outcomes: dict[Pair, RuleOutcomeRecorded] = {}
+        self.corrections: list[Correction] = []
+        self.raisers: dict[Pair, str] = {}
+        """Who first raised a flag, where someone has recorded it again since."""
+        self.lifters: dict[str, int] = {}
+        """Those who lifted a flag that another had raised, and where they first did."""
+        self.decisions: tuple[ApprovalRecorded, ...] = ()
+        self.review: Review = "awaiting"
+        """Where the people stand."""
+        self.erasures: tuple[RunErased, ...] = ()
+        self.superseded_by: str | None = None
+        self.derived: list[Any] = []
+        """A place for what a projection worked out from the outcomes. Copies share it until their outcomes change."""
+        self.basis = registration.leaf
+        """What a decision is bound to. Each command with a submission or outcomes makes it SHA-256(basis ‖ leaves)."""
+
+    def copy(self) -> Self:
+        """A run that can be changed without touching this one."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__.copy()
+        twin.outcomes, twin.corrections, twin.raisers = self.outcomes.copy(), self.corrections[:], self.raisers.copy()
+        return twin
+
+    def apply(self, events: Sequence[Event], leaves: bytes) -> None:
+        """Fold in whole commands, given with their leaf hashes end to end."""
+        start = 0
+        while start < len(events):
+            event, stop = events[start], start + 1
+            if type(event) is RuleOutcomeRecorded or event is self.submitted:
+                stop += max(event.end - event.position, 0)
+                self._record(event, cast("Sequence[RuleOutcomeRecorded]", events[start:stop]))
+                self.basis = sha256(self.basis + leaves[start * HASH_BYTES : stop * HASH_BYTES]).digest()
+            elif type(event) is ApprovalRecorded:
+                self.decisions += (event,)
+            elif type(event) is RunSuperseded:
+                self.superseded_by = event.by
+            elif type(event) is RunErased:
+                self.erasures += (event,)
+            else:
+                raise Unproven(f"a {type(event).__name__} has no place in a run", f"position {event.position}")
+            start = stop
+        self.last = events[-1]
+        if self.decisions:
+            self.review = self._review()
+
+    @property
+    def version(self) -> int:
+        """How many events the run has."""
+        return self.last.version
+
+    @property
+    def position(self) -> int:
+        """Where the run's latest command ends."""
+        return self.last.end
+
+    @property
+    def submitters(self) -> tuple[str, str | None]:
+        """The principal that submitted the run, and its owner, who counts as the submitter too."""
+        return self.submitted.actor, self.submitted.owner
+
+    def is_interested(self, person: str, at: int) -> bool:
+        """Whether an approval by this person at this position is a self-approval."""
+        return person in self.submitters or self.lifters.get(person, at) < at
+
+    def standing(self) -> list[ApprovalRecorded]:
+        """The decisions that count: each person's latest, unless it is a withdrawal or approved an earlier basis."""
+        latest = {decision.person: decision for decision in self.decisions}
+        return [
+            decision
+            for decision in latest.values()
+            if decision.decision != "withdraw" and (decision.decision != "approve" or decision.basis == self.basis)
+        ]
+
+    def open_checklist(self) -> list[Rule]:
+        """The checklist rules that nobody has settled."""
+        return [
+            rule
+            for rule in self.sheet.checklist
+            if (found := self.outcomes.get((rule.id, ""))) is None or found.status in OPEN
+        ]
+
+    def people(self) -> set[str]:
+        """Every principal that the run's report names."""
+        recorded = [*self.outcomes.values(), *(correction.before for correction in self.corrections)]
+        actors = {event.actor for event in (*recorded, *self.decisions, *self.erasures)}
+        return actors | {decision.person for decision in self.decisions} | set(filter(None, self.submitters))
+
+    def _review(self) -> Review:
+        decisions = [decision.decision for decision in self.standing()]
+        if "reject" in decisions:
+            return "rejected"
+        if decisions.count("approve") >= self.sheet.approval.quorum:
+            return "approved"
+        return "escalated" if "escalate" in decisions else "awaiting"
+
+    def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
+        self.derived = []
+        if first is self.submitted:
+            self.outcomes = {(event.rule, event.subject): event for event in command[1:]}
+            return
+        for event in command:
+            if before := self.outcomes.get((event.rule, event.subject)):
+                self._note_change(before, event, first)
+            self.outcomes[event.rule, event.subject] = event
+
+    def _note_change(self, before: RuleOutcomeRecorded, after: RuleOutcomeRecorded, first: Event) -> None:
+        if before.status not in OPEN:
+            self.corrections.append(Correction(before, after, first))
+        if is_flag(before):
+            pair = before.rule, before.subject
+            raiser = self.raisers.pop(pair, before.actor)
+            if is_flag(after):
+                self.raisers[pair] = raiser
+            if raiser != after.actor and lifts(self.sheet.by_id[after.rule], before, after):
+                self.lifters = {after.actor: after.position} | self.lifters
+
+
+def lifts(rule: Rule, before: Facts | None, after: Facts) -> bool:
+    """Whether a change takes away a flag, or the readiness cap that came with it."""
+    if before is None or not is_flag(before):
+        return False
+    return not is_flag(after) or (is_blocking(rule, before) and not is_blocking(rule, after))
+
+
+def fold(registry: Registry, run: Run | None, events: Sequence[Event], leaves: bytes) -> Run:
+    """The run after these events, which start it if there is none yet. The run that was given stays as it is."""
+    if run is not None:
+        run = run.copy()
+    elif type(submitted := events[0]) is RunSubmitted:
+        run = Run(submitted, registry.sheet_of(submitted))
+    else:
+        raise Unproven("a run does not start with its submission", f"position {submitted.position}")
+    run.apply(events, leaves)
+    return run
+
+
+def fold_until(registry: Registry, events: Sequence[Event], leaves: bytes, at: int) -> Run | None:
+    """The run as it stood at a position, if it had been submitted by then."""
+    count = bisect_right(events, at, key=lambda event: event.end)
+    return fold(registry, None, events[:count], leaves) if count else None

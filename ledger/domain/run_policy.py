@@ -1,0 +1,195 @@
+"""What may be appended to a run.
+
+The writer asks before each command, under the lock. The verifier asks again of each recorded command. Both pass
+entries alone, so the answer does not depend on content that may since have been erased.
+"""
+
+from collections.abc import Sequence
+from typing import cast
+
+from ledger.domain.access import require
+from ledger.domain.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.domain.registry import Principal, Registry
+from ledger.domain.run import Run, lifts
+from ledger.errors import Conflict, Forbidden, NotFound
+from sheets.errors import Invalid, quoted
+from sheets.outcomes import OPEN, Facts, is_flag
+from sheets.submission import ENGINE_KINDS, check_count
+
+
+def check_run_command(registry: Registry, actor: Principal, run: Run | None, events: Sequence[Event]) -> None:
+    """Raise unless `actor` may add these events, all of one command, to the run as it stands."""
+    first = events[0]
+    if run is None:
+        if type(first) is not RunSubmitted:
+            raise Invalid("a run starts with its submission")
+        _check_submission(registry, actor, first)
+    elif all(type(event) is RuleOutcomeRecorded for event in events):
+        _check_outcomes(actor, run, cast("Sequence[RuleOutcomeRecorded]", events))
+    elif len(events) == 1 and type(first) is ApprovalRecorded:
+        _check_decision(registry, actor, run, first)
+    elif len(events) == 1 and type(first) is RunSuperseded:
+        _check_current(run)
+        if actor.id not in run.submitters and "approver" not in actor.roles:
+            raise Forbidden("only a run's submitter or an approver may supersede it", "supersedes")
+    elif len(events) == 1 and type(first) is RunErased:
+        require(actor, "admin")
+        check_no_hold(registry, run.id, first.position)
+    else:
+        raise Invalid("these events are not a command on a run")
+
+
+def check_may_submit(actor: Principal, supersedes: str | None) -> None:
+    """Submitters submit runs, and so does an approver who replaces one."""
+    if not (supersedes and "approver" in actor.roles):
+        require(actor, "submitter")
+
+
+def check_successor(old: RunSubmitted, new: RunSubmitted) -> None:
+    """Raise unless the new run may take the old one's place."""
+    if (old.sheet, old.target) != (new.sheet, new.target):
+        raise Invalid("a run can only supersede one of the same sheet and target", "supersedes")
+
+
+def check_no_hold(registry: Registry, subject_id: str, at: int) -> None:
+    """Raise if a legal hold covered this run or principal."""
+    for hold in registry.holds.values():
+        if subject_id in (hold.placed.run, hold.placed.principal) and hold.is_active(at):
+            raise Conflict(f"the legal hold {hold.placed.id} forbids erasure until it is released")
+
+
+def check_basis(run: Run, basis: bytes) -> None:
+    """Raise unless the run is still as the person saw it."""
+    if basis != run.basis:
+        raise Conflict("the run has changed since this basis was read; read it again", "basis")
+
+
+def newer_version(registry: Registry, slug: str, version: str, at: int) -> str | None:
+    """The higher version that a run could have been submitted under instead."""
+    highest = registry.highest(slug, at)
+    return highest.sheet.version if highest and highest.sheet.version != version else None
+
+
+def needs_approver(run: Run, outcome: Facts) -> bool:
+    """Whether recording this outcome takes an approver, whoever submitted the run."""
+    rule = run.sheet.by_id[outcome.rule]
+    before = run.outcomes.get((outcome.rule, outcome.subject))
+    return rule.kind != "reported" or lifts(rule, before, outcome) or (before is not None and before.source == "engine")
+
+
+def needs_reason(run: Run, decision: str) -> bool:
+    """Only approving a run with every rule satisfied and nothing corrected speaks for itself."""
+    if decision != "approve" or run.corrections:
+        return True
+    assessed = [outcome for outcome in run.outcomes.values() if outcome.status != "not_applicable"]
+    passed = [outcome.rule for outcome in assessed if outcome.status == "pass" and outcome.evidence == "direct"]
+    return len(passed) < len(assessed) or len(set(passed)) < len(run.sheet.rules)
+
+
+def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted) -> None:
+    check_may_submit(actor, event.supersedes)
+    if not registry.sheet_of(event).is_open(event.position):
+        raise Conflict(f"{event.sheet}@{event.sheet_version} is retired and takes no runs", "sheet")
+    if event.owner != actor.owner:
+        raise Invalid("is not the submitter's owner", "owner")
+    if event.newer_version != newer_version(registry, event.sheet, event.sheet_version, event.position):
+        raise Invalid("is not the highest version that was open", "newer_version")
+
+
+def _check_current(run: Run) -> None:
+    if run.superseded_by:
+        raise Conflict(f"this run was superseded by {run.superseded_by}")
+
+
+def _check_outcomes(actor: Principal, run: Run, outcomes: Sequence[RuleOutcomeRecorded]) -> None:
+    require(actor, "submitter", "approver")
+    _check_current(run)
+    check_count(len(run.outcomes) + sum((outcome.rule, outcome.subject) not in run.outcomes for outcome in outcomes))
+    corrected = None
+    for outcome in outcomes:
+        before = run.outcomes.get((outcome.rule, outcome.subject))
+        _check_not_engine_decided(run, outcome)
+        if outcome.source == "approver":
+            _check_approver_outcome(actor, run, before, outcome)
+        elif outcome.source != "submitter" or actor.id not in run.submitters or needs_approver(run, outcome):
+            raise Forbidden(f"rule {quoted(outcome.rule)}: this outcome is not the submitter's to record")
+        else:
+            require(actor, "submitter")
+        if before is not None and before.status not in OPEN:
+            corrected = before
+    if corrected and "reason" not in (outcomes[0].content or ()):
+        raise Invalid(f"is required to change a {corrected.status} of rule {quoted(corrected.rule)}", "reason")
+
+
+def _check_not_engine_decided(run: Run, outcome: Facts) -> None:
+    before = run.outcomes.get((outcome.rule, outcome.subject))
+    if run.sheet.by_id[outcome.rule].kind in ENGINE_KINDS:
+        decided = before is None or (before.source == "engine" and before.status not in OPEN)
+    else:
+        whole = run.outcomes.get((outcome.rule, ""))
+        decided = whole is not None and whole.source == "engine" and whole.status not in OPEN
+    if decided:
+        raise Conflict(
+            f"the engine decided rule {quoted(outcome.rule)}, and nobody can override it; "
+            "submit a new run that supersedes this one"
+        )
+
+
+def _check_approver_outcome(
+    actor: Principal, run: Run, before: RuleOutcomeRecorded | None, outcome: RuleOutcomeRecorded
+) -> None:
+    rule = run.sheet.by_id[outcome.rule]
+    name = f"rule {quoted(rule.id)}"
+    if "approver" not in actor.roles or actor.kind != "human":
+        raise Forbidden(f"{name}: only a person with the approver role can settle a rule or lift a flag")
+    if actor.id in run.submitters and not run.sheet.approval.allow_self:
+        raise Forbidden(f"{name}: whoever submitted a run cannot settle its rules or lift its flags")
+    if rule.kind == "reported":
+        theirs = before is not None and (is_flag(before) or before.source in ("engine", "approver"))
+        if not theirs and not is_flag(outcome):
+            raise Forbidden(f"{name} is reported by the run's submitter; an approver can only raise or lift a flag")
+    elif outcome.status in OPEN or outcome.evidence != "direct":
+        raise Invalid(f"{name} is settled as a direct pass, fail or not_applicable", "outcomes")
+    elif rule.kind == "checklist" and outcome.subject:
+        raise Invalid(f"{name} is a checklist rule and takes no subject", "outcomes")
+
+
+def _check_decision(registry: Registry, actor: Principal, run: Run, event: ApprovalRecorded) -> None:
+    person = _check_relay(registry, actor, run, event) if event.on_behalf_of is not None else actor
+    if person.kind != "human" or "approver" not in person.roles or person.disabled:
+        raise Forbidden("only a person with the approver role can decide")
+    if (
+        event.decision == "approve"
+        and run.is_interested(person.id, event.position)
+        and not run.sheet.approval.allow_self
+    ):
+        did = "submitted a run" if person.id in run.submitters else "lifted another's flag on a run"
+        raise Forbidden(f"whoever {did} cannot approve it")
+    _check_current(run)
+    check_basis(run, event.basis)
+    if event.decision == "approve":
+        if waiting := run.open_checklist():
+            more = f" and {len(waiting) - 1} more" if waiting[1:] else ""
+            raise Conflict(f"settle the open checklist rule {quoted(waiting[0].id)}{more} before approving")
+        if run.erasures:
+            raise Conflict("the run's content was erased, so there is nothing left to approve")
+    if event.decision == "withdraw":
+        own = [earlier.decision for earlier in run.decisions if earlier.person == person.id]
+        if not own or own[-1] == "withdraw":
+            raise Conflict("this person has no decision on the run to withdraw")
+    if "reason" not in (event.content or ()) and needs_reason(run, event.decision):
+        unless = " unless every rule is satisfied and nothing was corrected" if event.decision == "approve" else ""
+        raise Invalid(f"is required to {event.decision}{unless}", "reason")
+
+
+def _check_relay(registry: Registry, relay: Principal, run: Run, event: ApprovalRecorded) -> Principal:
+    if relay.kind != "service" or "relay" not in relay.roles:
+        raise Forbidden("only a service with the relay role can pass on a decision", "on_behalf_of")
+    if not run.sheet.approval.allow_relay:
+        raise Forbidden("this sheet does not set approval.allow_relay", "on_behalf_of")
+    if relay.id in run.submitters or (relay.owner is not None and relay.owner in run.submitters):
+        raise Forbidden("a service cannot relay a decision on its own run, or on its owner's", "on_behalf_of")
+    try:
+        return registry.principal(event.on_behalf_of or "", event.position)
+    except NotFound as error:
+        raise Invalid(error.cause, "on_behalf_of") from None

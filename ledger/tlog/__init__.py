@@ -1,0 +1,1 @@
+"""The transparency log, free of I/O: the Merkle tree, signed notes, checkpoints and proofs."""

@@ -1,0 +1,1 @@
+"""The write path: the queue, the writer, its transaction and the rollback guard."""

@@ -1,0 +1,212 @@
+"""One group commit: the commands that were waiting, finished in turn under the write lock."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.domain.access import THE_OPERATOR, Caller, check_credential, no_such_run
+from ledger.domain.content import SLOTS_PER_ENTRY, Draft
+from ledger.domain.events import ENTRY_BYTES, REGISTRY_STREAM, Event, encode_entry
+from ledger.domain.registry import Principal, Registry
+from ledger.domain.registry_policy import check_registry_event
+from ledger.domain.run import Run, fold
+from ledger.domain.run_policy import check_run_command
+from ledger.domain.times import format_time
+from ledger.errors import Unavailable, Unproven
+from ledger.storage.blocks import block_rows
+from ledger.storage.database import Row, Session
+from ledger.storage.log import Head
+from ledger.storage.streams import fold_blocks, load_runs, run_blocks
+from ledger.tlog.merkle import leaf_hashes
+from sheets.errors import Invalid
+
+_TICK = timedelta(microseconds=1)
+UNSIGNED = -1
+"""In place of the size of this transaction's own checkpoint, which is not known until its last command."""
+
+
+class Command(msgspec.Struct):
+    """A write that is ready but for what must be done under the lock."""
+
+    caller: Caller
+    act: Callable[["Transaction"], int | None]
+    """Calls `Transaction.append` once, or returns the position of the event that already says the same."""
+    run: str | None = None
+    """A run that `act` will ask for, so that a batch reads all of them at once."""
+    idempotency: tuple[str, bytes] | None = None
+    """The caller's key, and a keyed digest of the request."""
+    quick: bool = False
+    """Whether it is small enough to finish on an event loop, unless its run turns out to be long."""
+
+
+class Committed(msgspec.Struct):
+    """What a command came to: its last event, and the run and registry just after it."""
+
+    event: Event
+    leaf: bytes
+    registry: Registry
+    run: Run | None
+    bodies: dict[int, bytes]
+    """The content that the command itself wrote, and any that was asked for with the commit."""
+    checkpoint: str | None = None
+    """None where the command had nothing to append."""
+
+
+class Earlier(msgspec.Struct, frozen=True):
+    """The answer stands in the log already, at this position. `size` is that of its checkpoint, or 0 for no receipt."""
+
+    position: int
+    size: int
+
+
+Results = list[Committed | Earlier | Exception]
+
+
+class Stored(msgspec.Struct):
+    """The rows that some commands will ask about: the blocks of their runs, and the records of their keys."""
+
+    blocks: list[Row]
+    requests: list[Row]
+
+
+def read_stored(session: Session, commands: Sequence[Command]) -> Stored:
+    """Read them all in one round trip."""
+    keys = [_request_id(command) for command in commands if command.idempotency]
+    requests = session.ask("SELECT id, digest, position, size FROM requests WHERE id = ANY(?)", keys) if keys else list
+    return Stored(run_blocks(session, {command.run for command in commands if command.run}), requests())
+
+
+class Transaction:
+    """Collects what commands append. A command that is refused leaves no trace in it."""
+
+    def __init__(self, session: Session, head: Head, registry: Registry, now: datetime) -> None:
+        self.session = session
+        self.head = head
+        self.registry = registry
+        self.size = head.size
+        self.time = head.time
+        self.rows: list[Row] = []
+        self.leaves: list[bytes] = []
+        self.bodies: dict[int, bytes] = {}
+        self.erased: list[int] = []
+        self.changed: dict[str, tuple[Run | None, Run]] = {}
+        """Each run that was touched, before this transaction and after it."""
+        self.requests: dict[str, tuple[bytes, Earlier]] = {}
+        """New idempotency records."""
+        self.repeated = False
+        self.now = ""
+        """The time of the command in hand: the clock's, but always after that of the command before."""
+        self._moment = max(now, datetime.fromisoformat(head.time) + _TICK) if head.time else now
+        self._runs: dict[str, Run] = {}
+        self._known: dict[str, tuple[bytes, Earlier]] = {}
+        self._caller = THE_OPERATOR
+        self._actor: Principal | None = None
+        self._result: Committed | None = None
+
+    def execute(self, commands: Sequence[Command], stored: Stored) -> Results:
+        """Finish each command. One that fails, fails alone; a fault of the database fails them all."""
+        # If one run is damaged, each command reads its own, and only those on the damaged run fail.
+        with suppress(Unproven):
+            self._runs = fold_blocks(self.registry, stored.blocks)
+        self._known = {key: (digest, Earlier(position, size)) for key, digest, position, size in stored.requests}
+        results: Results = []
+        for command in commands:
+            try:
+                results.append(self._execute(command))
+            except Unavailable:
+                raise
+            except Exception as error:
+                results.append(error)
+        return results
+
+    @property
+    def actor(self) -> Principal:
+        """The principal of the command in hand, as it stands now."""
+        return self._actor or self.registry.principal(self._caller.id)
+
+    def run(self, run_id: str) -> Run:
+        """A run as it stands now."""
+        if run_id not in self._runs:
+            self._runs |= load_runs(self.session, self.registry, [run_id])
+        if run_id not in self._runs:
+            raise no_such_run(run_id)
+        return self._runs[run_id]
+
+    def append(self, *parts: tuple[str, Sequence[Draft]], erasing: Sequence[int] = ()) -> None:
+        """Append one command's events, given by stream, if policy allows. `erasing` names slots of content."""
+        size, registry, run = self.size, self.registry, None
+        end = size + sum([len(drafts) for _, drafts in parts])
+        rows: list[Row] = []
+        leaves: list[bytes] = []
+        bodies: dict[int, bytes] = {}
+        changed = []
+        for stream, drafts in parts:
+            before = self._runs.get(stream)
+            version = registry.version if stream == REGISTRY_STREAM else before.version if before else 0
+            events = self._place(drafts, stream, size, version, end, bodies)
+            entries = list(map(encode_entry, events))
+            if (longest := max(map(len, entries))) > ENTRY_BYTES:
+                raise Invalid(f"the identifiers of one event take {longest:,} bytes; the limit is {ENTRY_BYTES:,}")
+            leaves += (own := leaf_hashes(entries))
+            rows += block_rows(stream, size + 1, version + 1, entries, packed := b"".join(own))
+            size += len(events)
+            if stream == REGISTRY_STREAM:
+                registry = registry.copy()
+                for event, leaf in zip(events, own, strict=True):
+                    check_registry_event(registry, self._actor, event)
+                    registry.apply(event, leaf, bodies)
+            else:
+                check_run_command(registry, self.actor, before, events)
+                run = fold(registry, before, events, packed)
+                changed.append((before, run))
+
+        self.size, self.time, self.registry = end, self.now, registry
+        self._moment += _TICK
+        self.rows += rows
+        self.leaves += leaves
+        self.bodies |= bodies
+        self.erased += erasing
+        for before, after in changed:
+            self._runs[after.id] = after
+            self.changed[after.id] = (self.changed[after.id][0] if after.id in self.changed else before, after)
+        self._result = Committed(events[-1], leaves[-1], registry, run, bodies)
+
+    def _place(
+        self, drafts: Sequence[Draft], stream: str, size: int, version: int, end: int, bodies: dict[int, bytes]
+    ) -> list[Event]:
+        """Give drafts their places after a position and a version, and put their content into its slots."""
+        actor, token, time, events = self._caller.id, self._caller.token, self.now, []
+        for event, parts in drafts:
+            size += 1
+            version += 1
+            events.append(
+                replace(
+                    event, position=size, stream=stream, version=version, time=time, actor=actor, end=end, token=token
+                )
+            )
+            token = None
+            if parts:
+                bodies.update(enumerate(parts, size * SLOTS_PER_ENTRY))
+        return events
+
+    def _execute(self, command: Command) -> Committed | Earlier:
+        self._caller, self.now, self._result = command.caller, format_time(self._moment), None
+        is_operator = command.caller is THE_OPERATOR
+        self._actor = None if is_operator else check_credential(self.registry, command.caller, self.now)
+        key = _request_id(command) if command.idempotency else ""
+        if command.idempotency and (record := self._known.get(key) or self.requests.get(key)):
+            if record[0] != command.idempotency[1]:
+                raise Invalid("this key was already used for a different request", "Idempotency-Key")
+            self.repeated = True
+            return record[1]
+        earlier = Earlier(command.act(self) or self.size, UNSIGNED if self._result else 0)
+        if command.idempotency:
+            self.requests[key] = (command.idempotency[1], earlier)
+        return self._result or earlier
+
+
+def _request_id(command: Command) -> str:
+    return f"{command.caller.id} {command.idempotency[0] if command.idempotency else ''}"

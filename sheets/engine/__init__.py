@@ -1,0 +1,1 @@
+"""Deciding rules over a document."""

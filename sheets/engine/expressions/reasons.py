@@ -1,0 +1,105 @@
+"""Words for what an expression found. Every value comes from the evaluator."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from sheets.engine.expressions.evaluation import items_of, truth_of, value_of
+from sheets.engine.expressions.printing import render
+from sheets.engine.expressions.scope import Scope
+from sheets.engine.expressions.values import Defect, Undecided, clip, show
+from sheets.model import Node
+
+_NEEDS = {"==": "", "!=": "anything but ", "<=": "≤ ", ">=": "≥ ", "in": "one of ", "not in": "none of "}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+
+
+def why_false(node: Node, scope: Scope) -> str:
+    """Name the part of a false condition that made it so."""
+    try:
+        return _why(node, scope)
+    except (Defect, Undecided):
+        return f"{scope.name(node)} is false"
+
+
+def worked(node: Node, scope: Scope, result: Any) -> str:
+    """An expression, then the same with the values put in, then its result."""
+
+    def value(part: Node) -> str | None:
+        closed = not any(inner.op == "item" for inner in part.walk())
+        of_list = part.op == "call" and part.text not in ("abs", "round", "sqrt") and len(part.args) == 1
+        if part.op in ("path", "calc") and closed:
+            return _try_show(part, scope)
+        return _try_show(part, scope) or render(part) if of_list else None
+
+    stages = (clip(render(node), 400), clip(render(node, value), 400), show(result))
+    if type(result) is bool:
+        return " → ".join(dict.fromkeys(stages))
+    return " = ".join(dict.fromkeys(stages))
+
+
+def _try_show(node: Node, scope: Scope) -> str | None:
+    try:
+        value = value_of(node)(scope)
+    except (Defect, Undecided):
+        return None
+    return None if type(value) in (list, dict) else show(value)
+
+
+def _why(node: Node, scope: Scope) -> str:
+    args = node.args
+    match node.op, node.text:
+        case "and", _:
+            return _why(next(term for term in args if not truth_of(term)(scope)), scope)
+        case "or", _:
+            return "no alternative holds: " + "; or ".join(_why(term, scope) for term in args[:3])
+        case "if", _:
+            return _why(args[1] if truth_of(args[0])(scope) else args[2], scope)
+        case "compare", _ if len(args) == 2:
+            return _why_unlike(node, scope)
+        case "compare", _:
+            signs = node.text.split(",")
+            links = (Node("compare", sign, args[at : at + 2]) for at, sign in enumerate(signs))
+            return _why_unlike(next((link for link in links if not value_of(link)(scope)), node), scope)
+        case "call", "all" if args[0].op in ("for", "flatten"):
+            return str(next(reason for reason in items_of(args[0], _reason_if_false)(scope) if reason))
+        case "call", "has":
+            return f"{scope.name(args[0])} is absent"
+        case "call", "filled":
+            return f"{scope.name(args[0])} is absent or blank"
+        case "not", _:
+            return f"{scope.name(args[0])} is true; the rule needs it to be false"
+    return f"{scope.name(node)} is false"
+
+
+def _reason_if_false(element: Node) -> Callable[[Scope], str | None]:
+    holds = truth_of(element)
+    return lambda scope: None if holds(scope) else _why(element, scope)
+
+
+def _why_unlike(link: Node, scope: Scope) -> str:
+    sign, (left, right) = link.text, link.args[:2]
+    if "null" in (left.op, right.op) or (sign not in _MIRRORED and not _is_constant(right)):
+        if sign in _MIRRORED:
+            return f"{scope.name(link)} is false"
+        found = "is not in" if sign == "in" else "is in"
+        return f"{_named(left, scope, 6)} {found} {scope.name(right)}"
+    if _is_constant(left) and sign in _MIRRORED:
+        sign, left, right = _MIRRORED[sign], right, left
+    actual, needed = value_of(left)(scope), value_of(right)(scope)
+    # A miss in a late digit must be visible.
+    places = 40 if show(actual).rstrip("…0") == show(needed).rstrip("…0") else 6
+    needs = _NEEDS.get(sign, f"{sign} ") + _named(right, scope, places)
+    return f"{scope.name(left)} is {show(actual, places)}; the rule needs {needs}"
+
+
+def _named(node: Node, scope: Scope, places: int) -> str:
+    if node.op == "number" and node.text.isdigit():
+        return show(int(node.text))
+    name = scope.name(node)
+    return name if _is_constant(node) else f"{name} ({show(value_of(node)(scope), places)})"
+
+
+@lru_cache(maxsize=1024)
+def _is_constant(node: Node) -> bool:
+    return all(part.op in ("number", "string", "true", "false", "null", "list", "negate") for part in node.walk())

@@ -1,0 +1,1 @@
+"""What an author writes: parsing a sheet, checking it, comparing versions and putting rules into words."""
