@@ -9,7 +9,7 @@ from ledger.domain.registry import Hold, Principal, Token
 from ledger.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable, Unproven
 from projections.report import Receipt
 from projections.scoring import Verdict
-from sheets.errors import Invalid, TooLarge, Unreadable, VerdictError
+from sheets.errors import Invalid, TooLarge, Unreadable, Unsupported, VerdictError
 from sheets.model import Kind, Tier
 
 STATUSES: dict[type[VerdictError], int] = {
@@ -21,6 +21,7 @@ STATUSES: dict[type[VerdictError], int] = {
     TooLarge: 413,
     Invalid: 422,
     Unproven: 500,
+    Unsupported: 501,
     Unavailable: 503,
 }
 

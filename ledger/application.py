@@ -12,9 +12,11 @@ from eventsourcing.utils import Environment, EnvType
 
 from ledger.domain.access import no_such_run
 from ledger.domain.events import REGISTRY_STREAM, decode_entry
+from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
 from ledger.domain.times import Clock, format_time
+from ledger.errors import Unavailable
 from ledger.storage import log
 from ledger.storage.database import Database
 from ledger.storage.keyring import Keyring
@@ -85,6 +87,12 @@ class Ledger(Application[str]):
         if isinstance(result, Exception):
             raise result
         return self.recall(result) if isinstance(result, Earlier) else result
+
+    def upgrade(self) -> None:
+        """Move a ledger of an older format to the newest. If writes are refused just now, the first one will."""
+        if self.view().registry.format_at() is not FORMAT:
+            with suppress(Unavailable):
+                self.commit([])
 
     def recall(self, earlier: Earlier) -> Committed:
         """Fold again the result of a command that is already in the log."""

@@ -105,11 +105,9 @@ def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies) -> Chang
     outcomes |= {(o.rule, o.subject): o for o in accept(draft, kept, "submitter", blocked=run.submitted.blocked)}
 
     old, new = assessment_of(run), assess(draft, outcomes.values())
-    review, note = run.review, None
-    if draft.approval.quorum != run.sheet.approval.quorum and review != "rejected":
-        approvals = sum(decision.decision == "approve" for decision in run.standing())
-        review = "approved" if approvals >= draft.approval.quorum else "awaiting"
-        note = f"the draft's quorum is {draft.approval.quorum}, and the run has {approvals}"
+    review, note = run.review_under(draft.approval.quorum), None
+    if review != run.review:
+        note = f"the draft's quorum is {draft.approval.quorum}, which makes its review {review}"
     before, after = old.verdict(run.review), new.verdict(review)
     if before == after:
         return None

@@ -14,9 +14,10 @@ from ledger.errors import Unproven
 from ledger.storage.folder import Folder
 from ledger.storage.sqlite import is_sqlite_file
 from ledger.tlog.notes import Verifier
-from projections.evidence.outcome import Verification
+from projections.evidence.outcome import NO_MEMORY, Verification
 from projections.evidence.verify_bundle import verify_bundle
 from projections.evidence.verify_ledger import verify_ledger
+from sheets.errors import Unsupported
 
 
 @click.command("verify")
@@ -58,6 +59,9 @@ def verify_command(
         if as_json:
             print_json({"result": "failed", "field": error.field, "detail": str(error)})
         raise
+    except (Unsupported, MemoryError) as error:
+        cause = str(error) if isinstance(error, Unsupported) else NO_MEMORY
+        result = Verification(subject=str(bundle or "the ledger"), proved=[], unchecked=[cause], on_trust=[])
     print_verification(result, as_json=as_json)
     sys.exit(3 if result.unchecked else 0)
 

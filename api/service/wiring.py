@@ -21,4 +21,5 @@ def start_ledger(folder: Folder, clock: Clock = system_clock, origin: str | None
     ledger.view()
     ensure_index(ledger)
     ledger.database.create(*sessions.TABLES)
+    ledger.upgrade()
     return ledger

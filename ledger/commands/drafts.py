@@ -52,7 +52,6 @@ def draft(event: Event, **parts: bytes | str | None) -> Draft:
 def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) -> list[Draft]:
     """The events that start a run."""
     request = submission.request
-    _check_identifiers(request)
     blocked = None if request.blocked is None else required_reason(request.blocked, "blocked")
     parts: dict[str, bytes | str | None] = {"document": bytes(request.document) or None}
     reader, from_file = None, []
@@ -124,15 +123,3 @@ def draft_outcome(outcome: Outcome, reason: str | None = None) -> Draft:
         subchecks=outcome.subchecks,
     )
     return event, bodies
-
-
-def _check_identifiers(request: RunRequest) -> None:
-    if request.target:
-        limits.check_identifier(request.target, "target")
-    if request.reference:
-        limits.check_identifier(request.reference, "reference")
-    if labels := request.labels:
-        if len(labels) > limits.LABELS:
-            raise Invalid(f"a run may have {limits.LABELS} labels, no more", "labels")
-        for text in (*labels, *labels.values()) if isinstance(labels, dict) else labels:
-            limits.check_identifier(text, "labels")

@@ -8,7 +8,8 @@ from ledger.commands.drafts import draft
 from ledger.commands.people import draft_principal
 from ledger.commands.requests import PrincipalRequest
 from ledger.domain.access import THE_OPERATOR
-from ledger.domain.events import FORMAT, REGISTRY_STREAM, KeyRotated, LedgerCreated, RestoreRecorded
+from ledger.domain.events import REGISTRY_STREAM, KeyRotated, LedgerCreated, RestoreRecorded
+from ledger.domain.formats import FORMAT
 from ledger.errors import Conflict
 from ledger.storage.keyring import Keyring
 from ledger.tlog.checkpoints import sign_statement
@@ -26,7 +27,7 @@ def found_ledger(key: Verifier, secret: str, keep_secret: Callable[[], None]) ->
             return 1
         # The token is saved first. After a crash a token without a ledger is harmless; the reverse locks everyone out.
         keep_secret()
-        created = draft(LedgerCreated(format=FORMAT, origin=key.name, key=str(key)))
+        created = draft(LedgerCreated(format=FORMAT.number, origin=key.name, key=str(key)))
         transaction.append((REGISTRY_STREAM, [created, *draft_principal(transaction.registry, FIRST_ADMIN, secret)]))
         return None
 

@@ -10,7 +10,6 @@ from ledger.domain.content import Draft
 from ledger.domain.events import REGISTRY_STREAM, PrincipalChanged, PrincipalCreated, TokenIssued, TokenRevoked
 from ledger.domain.registry import Registry
 from ledger.domain.times import parse_time
-from ledger.errors import Conflict
 from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
 
@@ -25,12 +24,7 @@ def new_secret() -> str:
 def create_principal(registry: Registry, caller: Caller, request: PrincipalRequest, secret: str | None) -> Command:
     """Create a principal, with a first token where a secret is given."""
     drafts = draft_principal(registry, request, secret)
-
-    def act(transaction: Transaction) -> None:
-        _check_expiry(transaction, drafts[-1])
-        transaction.append((REGISTRY_STREAM, drafts))
-
-    return Command(caller, act)
+    return Command(caller, lambda transaction: transaction.append((REGISTRY_STREAM, drafts)))
 
 
 def draft_principal(registry: Registry, request: PrincipalRequest, secret: str | None) -> list[Draft]:
@@ -60,9 +54,6 @@ def change_principal(caller: Caller, principal_id: str, change: PrincipalChange)
             disabled=old.disabled if change.disabled is None else change.disabled,
             identity=_identity(registry, change.account) or old.identity,
         )
-        admins = [other.id for other in registry.principals.values() if "admin" in other.roles and not other.disabled]
-        if admins == [old.id] and (event.disabled or "admin" not in event.roles):
-            raise Conflict("this is the only admin; make another first")
         transaction.append((REGISTRY_STREAM, [draft(event)]))
 
     return Command(caller, act)
@@ -70,15 +61,8 @@ def change_principal(caller: Caller, principal_id: str, change: PrincipalChange)
 
 def issue_token(caller: Caller, request: TokenRequest, secret: str) -> Command:
     """Issue a token or a sign-in link."""
-    if request.link and request.expires is None:
-        raise Invalid("is required for a link", "expires")
     token = _draft_token(request, secret)
-
-    def act(transaction: Transaction) -> None:
-        _check_expiry(transaction, token)
-        transaction.append((REGISTRY_STREAM, [token]))
-
-    return Command(caller, act)
+    return Command(caller, lambda transaction: transaction.append((REGISTRY_STREAM, [token])))
 
 
 def revoke_token(caller: Caller, token_id: str) -> Command:
@@ -94,12 +78,6 @@ def _draft_token(request: TokenRequest, secret: str) -> Draft:
     return draft(
         TokenIssued(id=new_id("t"), principal=request.principal, digest=digest, expires=expires, link=request.link)
     )
-
-
-def _check_expiry(transaction: Transaction, token: Draft) -> None:
-    event = token[0]
-    if isinstance(event, TokenIssued) and event.expires and event.expires <= transaction.now:
-        raise Invalid("is in the past", "expires")
 
 
 def _identity(registry: Registry, account: Account | None) -> bytes | None:

@@ -6,7 +6,6 @@ from ledger.commands.requests import HoldRequest
 from ledger.domain.access import Caller, require
 from ledger.domain.content import slots_of
 from ledger.domain.events import REGISTRY_STREAM, HoldPlaced, HoldReleased, PrincipalErased, RunErased, decode_entries
-from ledger.domain.run_policy import check_no_hold
 from ledger.storage.blocks import stream_entries
 from ledger.write.transaction import Command, Transaction
 
@@ -26,15 +25,12 @@ def erase_run(caller: Caller, run_id: str, reason: str) -> Command:
 
 
 def erase_principal(caller: Caller, principal_id: str, reason: str) -> Command:
-    """Erase a principal's name. A hold on a run protects the names in its report too."""
+    """Erase a principal's name."""
     drafts = [draft(PrincipalErased(principal=principal_id), reason=required_reason(reason))]
 
     def act(transaction: Transaction) -> None:
         require(transaction.actor, "admin")
         registry = transaction.registry
-        for hold in registry.holds.values():
-            if hold.is_active() and hold.placed.run and principal_id in transaction.run(hold.placed.run).people():
-                check_no_hold(registry, hold.placed.run, transaction.size + 1)
         transaction.append((REGISTRY_STREAM, drafts), erasing=slots_of(registry.about(principal_id)))
 
     return Command(caller, act)
@@ -49,8 +45,6 @@ def place_hold(caller: Caller, request: HoldRequest) -> Command:
         require(transaction.actor, "admin")
         if request.run is not None:
             transaction.run(request.run)
-        if request.principal is not None:
-            transaction.registry.principal(request.principal)
         transaction.append((REGISTRY_STREAM, drafts))
 
     return Command(caller, act, request.run)

@@ -6,7 +6,6 @@ from ledger.domain.events import REGISTRY_STREAM, SheetRegistered, SheetRetired
 from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
 from sheets.language.parsing import parse_sheet
-from sheets.language.versions import check_compatible
 from sheets.model import dump_sheet
 
 
@@ -21,12 +20,9 @@ def register_sheet(caller: Caller, source: bytes) -> Command:
 
     def act(transaction: Transaction) -> int | None:
         require(transaction.actor, "author")
-        versions = transaction.registry.sheets.get(sheet.slug, {})
-        if taken := versions.get(sheet.version):
-            if taken.registered.digest == parsed.digest:
-                return taken.registered.position
-        elif sibling := next((v for v in versions.values() if v.sheet.ruleset == sheet.ruleset), None):
-            check_compatible(sibling.sheet, sheet)
+        taken = transaction.registry.sheets.get(sheet.slug, {}).get(sheet.version)
+        if taken and taken.registered.digest == parsed.digest:
+            return taken.registered.position
         transaction.append((REGISTRY_STREAM, drafts))
         return None
 

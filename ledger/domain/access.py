@@ -60,6 +60,8 @@ def check_credential(registry: Registry, caller: Caller, time: str, at: int = NO
     principal = registry.principal(caller.id, at)
     if principal.disabled:
         raise Unauthenticated("this principal is disabled")
+    if caller.token is None and principal.identity is None:
+        raise Unauthenticated("there is no credential: no token is named, and no sign-in account is linked")
     return principal
 
 

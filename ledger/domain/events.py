@@ -1,20 +1,23 @@
-"""Every kind of event, and the entry that records one. This is format 1: names, fields and defaults are permanent.
+"""Every kind of event, and the entry that records one. Once released, names, fields and defaults are permanent.
 
 An entry is one line of JSON with no free text. A field at its default is left out. Each run has a stream of its own;
 everything else (keys, people, tokens, sheets, holds) is in the one stream `ledger`.
 """
 
+import re
 import sys
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import Literal
 
 import msgspec
 
 from ledger.errors import Unproven
+from sheets.errors import Unsupported
 from sheets.model import Tier
 from sheets.outcomes import Evidence, Source, Status, SubcheckStatus
 
-FORMAT = 1
 NOW = sys.maxsize
 """A position after every other."""
 ENTRY_BYTES = 65_535
@@ -57,6 +60,12 @@ class LedgerCreated(Event, frozen=True, kw_only=True, tag="LedgerCreated"):
     format: int
     origin: str
     key: str
+
+
+class LedgerUpgraded(Event, frozen=True, kw_only=True, tag="LedgerUpgraded"):
+    """Later entries are in this format."""
+
+    format: int
 
 
 class KeyRotated(Event, frozen=True, kw_only=True, tag="KeyRotated"):
@@ -196,40 +205,48 @@ class RunErased(Event, frozen=True, kw_only=True, tag="RunErased"):
     """The content of the run's earlier events, and of holds on it, is gone. Content: reason."""
 
 
-_decoder = msgspec.json.Decoder(
-    LedgerCreated
-    | KeyRotated
-    | RestoreRecorded
-    | PrincipalCreated
-    | PrincipalChanged
-    | PrincipalErased
-    | TokenIssued
-    | TokenRevoked
-    | SheetRegistered
-    | SheetRetired
-    | HoldPlaced
-    | HoldReleased
-    | RunSubmitted
-    | RuleOutcomeRecorded
-    | ApprovalRecorded
-    | RunSuperseded
-    | RunErased
-)
+EVENTS = tuple(Event.__subclasses__())
+"""Every kind of event that this release knows."""
+
+
+class UnknownEvent(Event, frozen=True, kw_only=True):
+    """Stands for an entry that a newer release wrote. It can be hashed and placed, and no fold will take it."""
+
+    cause: str
+
+
+def check_known(events: Sequence[Event]) -> None:
+    """Raise if a newer release wrote one of these."""
+    if UnknownEvent in set(map(type, events)):
+        first = next(event for event in events if type(event) is UnknownEvent)
+        raise Unsupported(f"the entry needs a newer release: {first.cause}", f"position {first.position}")
+
+
+_decoder = msgspec.json.Decoder(reduce(or_, EVENTS))
+_UNKNOWN = re.compile(r"Invalid (enum )?value|Object contains unknown field")
 encode_entry = msgspec.json.Encoder().encode
 
 
 def decode_entry(entry: bytes) -> Event:
-    """Read an entry. An unknown type or field is refused, never skipped."""
-    return decode_entries([entry])[0]
+    """Read an entry. An unknown type, field or word makes it an `UnknownEvent`, and is never skipped."""
+    try:
+        try:
+            event: Event = _decoder.decode(entry)
+        except msgspec.ValidationError as error:
+            if not _UNKNOWN.match(str(error)):
+                raise
+            fields = msgspec.json.decode(entry).items()
+            common = {name: value for name, value in fields if name in Event.__struct_fields__}
+            event = msgspec.convert(common | {"cause": ascii(str(error))[1:-1][:200]}, UnknownEvent)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        start = ascii(entry[:70].decode(errors="replace"))
+        raise Unproven(f"the entry that starts {start} is damaged: {ascii(str(error))[1:200]}") from None
+    return event
 
 
 def decode_entries(entries: Sequence[bytes]) -> list[Event]:
     """Read many entries."""
-    events: list[Event] = []
     try:
-        events.extend(map(_decoder.decode, entries))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        start = ascii(entries[len(events)][:70].decode(errors="replace"))
-        cause = f"the entry that starts {start} is damaged, or a newer release wrote it: {ascii(str(error))[1:200]}"
-        raise Unproven(cause) from None
-    return events
+        return list(map(_decoder.decode, entries))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return list(map(decode_entry, entries))

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ledger.domain import content, events
 from ledger.domain.events import NOW, Event, PrincipalKind, Role
+from ledger.domain.formats import FORMAT, Format, format_of
 from ledger.domain.registration import SheetVersion
 from ledger.errors import Conflict, NotFound, Unproven
 from sheets.errors import did_you_mean, quoted
@@ -57,6 +58,8 @@ class Registry:
     def __init__(self) -> None:
         self.version = 0
         self.history: list[Event] = []
+        self.formats: list[tuple[int, Format]] = []
+        """Each format with the position that it began after, latest first."""
         self.keys: list[str] = []
         self.principals: dict[str, Principal] = {}
         self.tokens: dict[str, Token] = {}
@@ -77,9 +80,10 @@ class Registry:
         self.history.append(event)
         match event:
             case events.LedgerCreated():
-                if event.format > events.FORMAT:
-                    raise Unproven(f"this ledger is in format {event.format}; upgrade to a release that reads it")
+                self.formats.append((0, format_of(event.format)))
                 self.keys.append(event.key)
+            case events.LedgerUpgraded():
+                self.formats.insert(0, (event.position, format_of(event.format)))
             case events.KeyRotated():
                 self.keys.append(event.key)
             case events.PrincipalCreated():
@@ -106,6 +110,20 @@ class Registry:
                 self.holds[event.id] = Hold(event)
             case events.HoldReleased():
                 self.holds[event.id] = replace(self.holds[event.id], released=event)
+            case _:
+                events.check_known([event])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no event is left out, as some are in a run's bundle."""
+        return self.version == len(self.history)
+
+    def format_at(self, at: int = NOW) -> Format:
+        """The format in force at a position."""
+        for after, found in self.formats:
+            if after < at:
+                return found
+        return FORMAT
 
     def principal(self, principal_id: str, at: int = NOW) -> Principal:
         """A principal as it stood just before a position."""

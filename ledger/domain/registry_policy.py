@@ -1,23 +1,35 @@
 """What may be appended to the registry. As with runs, the writer and the verifier both ask."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from ledger.domain import events
 from ledger.domain.access import require
+from ledger.domain.content import Bodies
 from ledger.domain.events import Event
+from ledger.domain.registration import SheetVersion, intact_part
 from ledger.domain.registry import Principal, Registry
-from ledger.domain.run_policy import check_no_hold
+from ledger.domain.run import Run
+from ledger.domain.run_policy import check_no_hold, check_scoring_version
 from ledger.errors import Conflict, Forbidden, NotFound
 from ledger.tlog.checkpoints import open_statement
 from ledger.tlog.notes import Verifier
 from sheets.errors import Invalid, quoted
+from sheets.language.parsing import parse_sheet
+from sheets.language.versions import check_compatible
+from sheets.model import dump_sheet
 
-_OPERATOR_ONLY = (events.LedgerCreated, events.KeyRotated, events.RestoreRecorded)
+RunFinder = Callable[[str], Run | None]
+"""A run as it stood before the event in question. Evidence of part of a ledger may not have it."""
+
+_OPERATOR_ONLY = (events.LedgerCreated, events.LedgerUpgraded, events.KeyRotated, events.RestoreRecorded)
 _OPERATOR_TOO = (events.PrincipalCreated, events.PrincipalChanged, events.TokenIssued)
 
 
-def check_registry_event(registry: Registry, actor: Principal | None, event: Event) -> None:
+def check_registry_event(
+    registry: Registry, actor: Principal | None, event: Event, bodies: Bodies, find_run: RunFinder
+) -> None:
     """Raise unless the event may follow this registry. No actor means the operator."""
+    registry.format_at(event.position).check_vocabulary([event])
     if actor is None or isinstance(event, _OPERATOR_ONLY):
         if actor is not None or not isinstance(event, _OPERATOR_ONLY + _OPERATOR_TOO):
             raise Forbidden(f"a {type(event).__name__} cannot come from this actor")
@@ -29,6 +41,9 @@ def check_registry_event(registry: Registry, actor: Principal | None, event: Eve
     match event:
         case events.LedgerCreated() | events.RestoreRecorded():
             pass
+        case events.LedgerUpgraded():
+            if event.format <= registry.format_at(event.position).number:
+                raise Conflict("an upgrade leads to a later format")
         case events.KeyRotated():
             if open_statement(event.statement, "next-key", Verifier.parse(registry.keys[-1])) != event.key:
                 raise Invalid("the old key did not sign for this new one")
@@ -40,22 +55,23 @@ def check_registry_event(registry: Registry, actor: Principal | None, event: Eve
                 raise Invalid("only a service has an owner, and it is the id of a human principal", "owner")
         case events.PrincipalChanged():
             _check_identity(registry, event.principal, registry.principal(event.principal).kind, event.identity)
+            _check_an_admin_is_left(registry, event)
         case events.PrincipalErased():
-            check_no_hold(registry, registry.principal(event.principal).id, event.position)
+            _check_name_is_free(registry, event, find_run)
         case events.TokenIssued():
             _check_unused(event.id, registry.tokens)
             registry.principal(event.principal)
+            if event.link and event.expires is None:
+                raise Invalid("is required for a link", "expires")
+            if event.expires and event.expires <= event.time:
+                raise Invalid("is in the past", "expires")
         case events.TokenRevoked():
             if event.id not in registry.tokens:
                 raise NotFound(f"there is no token {quoted(event.id)}")
             if registry.tokens[event.id].revoked:
                 raise Conflict("the token is already revoked")
         case events.SheetRegistered():
-            if event.sheet_version in registry.sheets.get(event.sheet, {}):
-                raise Conflict(
-                    f"{event.sheet}@{event.sheet_version} is registered with other content; choose a new version",
-                    "version",
-                )
+            _check_version(registry, event, bodies)
         case events.SheetRetired():
             if registry.sheet(f"{event.sheet}@{event.sheet_version}").retired:
                 raise Conflict("this version is already retired")
@@ -63,6 +79,8 @@ def check_registry_event(registry: Registry, actor: Principal | None, event: Eve
             _check_unused(event.id, registry.holds)
             if (event.run is None) == (event.principal is None):
                 raise Invalid("a hold names either a run or a principal")
+            if event.principal is not None:
+                registry.principal(event.principal)
         case events.HoldReleased():
             if event.id not in registry.holds:
                 raise NotFound(f"there is no hold {quoted(event.id)}")
@@ -70,6 +88,41 @@ def check_registry_event(registry: Registry, actor: Principal | None, event: Eve
                 raise Conflict("the hold is already released")
         case _:
             raise Invalid(f"a {type(event).__name__} has no place in the registry")
+
+
+def check_compiled(event: events.SheetRegistered, bodies: Bodies) -> None:
+    """Raise unless a sheet's rules are what its source compiles to. The writer need not ask: it compiled them."""
+    parsed = parse_sheet(intact_part(bodies, event, "source"), event.scoring_version)
+    stored = SheetVersion.load(event, b"", bodies).sheet
+    if (parsed.digest, dump_sheet(parsed.sheet)) != (event.digest, dump_sheet(stored)):
+        raise Invalid("the sheet's rules or digest are not those that its source gives")
+
+
+def _check_version(registry: Registry, event: events.SheetRegistered, bodies: Bodies) -> None:
+    check_scoring_version(registry, event)
+    versions = registry.sheets.get(event.sheet, {})
+    if event.sheet_version in versions:
+        raise Conflict(
+            f"{event.sheet}@{event.sheet_version} is registered with other content; choose a new version", "version"
+        )
+    major_minor = event.sheet_version.rpartition(".")[0]
+    if sibling := next((old for name, old in versions.items() if name.rpartition(".")[0] == major_minor), None):
+        check_compatible(sibling.under(event.scoring_version), SheetVersion.load(event, b"", bodies).sheet)
+
+
+def _check_an_admin_is_left(registry: Registry, event: events.PrincipalChanged) -> None:
+    admins = [other.id for other in registry.principals.values() if "admin" in other.roles and not other.disabled]
+    if registry.is_whole and admins == [event.principal] and (event.disabled or "admin" not in event.roles):
+        raise Conflict("this is the only admin; make another first")
+
+
+def _check_name_is_free(registry: Registry, event: events.PrincipalErased, find_run: RunFinder) -> None:
+    """A hold on a run protects the names in its report too."""
+    check_no_hold(registry, registry.principal(event.principal).id, event.position)
+    for hold in registry.holds.values():
+        run = find_run(hold.placed.run) if hold.placed.run and hold.is_active(event.position) else None
+        if run and event.principal in run.people():
+            check_no_hold(registry, run.id, event.position)
 
 
 def _check_unused(new_id: str, taken: Container[str]) -> None:

@@ -7,7 +7,15 @@ from typing import Any, Literal, Self, cast
 
 import msgspec
 
-from ledger.domain.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.domain.events import (
+    ApprovalRecorded,
+    Event,
+    RuleOutcomeRecorded,
+    RunErased,
+    RunSubmitted,
+    RunSuperseded,
+    check_known,
+)
 from ledger.domain.registration import SheetVersion
 from ledger.domain.registry import Registry
 from ledger.errors import Unproven
@@ -80,7 +88,7 @@ class Run:
             start = stop
         self.last = events[-1]
         if self.decisions:
-            self.review = self._review()
+            self.review = self.review_under(self.sheet.approval.quorum)
 
     @property
     def version(self) -> int:
@@ -124,11 +132,12 @@ class Run:
         actors = {event.actor for event in (*recorded, *self.decisions, *self.erasures)}
         return actors | {decision.person for decision in self.decisions} | set(filter(None, self.submitters))
 
-    def _review(self) -> Review:
+    def review_under(self, quorum: int) -> Review:
+        """Where the people would stand if this many had to approve."""
         decisions = [decision.decision for decision in self.standing()]
         if "reject" in decisions:
             return "rejected"
-        if decisions.count("approve") >= self.sheet.approval.quorum:
+        if decisions.count("approve") >= quorum:
             return "approved"
         return "escalated" if "escalate" in decisions else "awaiting"
 
@@ -163,6 +172,7 @@ def lifts(rule: Rule, before: Facts | None, after: Facts) -> bool:
 
 def fold(registry: Registry, run: Run | None, events: Sequence[Event], leaves: bytes) -> Run:
     """The run after these events, which start it if there is none yet. The run that was given stays as it is."""
+    check_known(events)
     if run is not None:
         run = run.copy()
     elif type(submitted := events[0]) is RunSubmitted:

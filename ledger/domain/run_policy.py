@@ -8,10 +8,19 @@ from collections.abc import Sequence
 from typing import cast
 
 from ledger.domain.access import require
-from ledger.domain.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.domain.events import (
+    ApprovalRecorded,
+    Event,
+    RuleOutcomeRecorded,
+    RunErased,
+    RunSubmitted,
+    RunSuperseded,
+    SheetRegistered,
+)
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Run, lifts
 from ledger.errors import Conflict, Forbidden, NotFound
+from sheets import limits
 from sheets.errors import Invalid, quoted
 from sheets.outcomes import OPEN, Facts, is_flag
 from sheets.submission import ENGINE_KINDS, check_count
@@ -20,6 +29,7 @@ from sheets.submission import ENGINE_KINDS, check_count
 def check_run_command(registry: Registry, actor: Principal, run: Run | None, events: Sequence[Event]) -> None:
     """Raise unless `actor` may add these events, all of one command, to the run as it stands."""
     first = events[0]
+    registry.format_at(first.position).check_vocabulary(events)
     if run is None:
         if type(first) is not RunSubmitted:
             raise Invalid("a run starts with its submission")
@@ -58,6 +68,13 @@ def check_no_hold(registry: Registry, subject_id: str, at: int) -> None:
             raise Conflict(f"the legal hold {hold.placed.id} forbids erasure until it is released")
 
 
+def check_scoring_version(registry: Registry, event: RunSubmitted | SheetRegistered) -> None:
+    """Raise if a run or a sheet falls back on a scoring version that its format has left behind."""
+    in_force = registry.format_at(event.position)
+    if event.scoring_version < in_force.least_scoring_version:
+        raise Invalid(f"{event.scoring_version} is too old for format {in_force.number}", "scoring_version")
+
+
 def check_basis(run: Run, basis: bytes) -> None:
     """Raise unless the run is still as the person saw it."""
     if basis != run.basis:
@@ -88,12 +105,26 @@ def needs_reason(run: Run, decision: str) -> bool:
 
 def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted) -> None:
     check_may_submit(actor, event.supersedes)
+    check_scoring_version(registry, event)
+    _check_identifiers(event)
     if not registry.sheet_of(event).is_open(event.position):
         raise Conflict(f"{event.sheet}@{event.sheet_version} is retired and takes no runs", "sheet")
     if event.owner != actor.owner:
         raise Invalid("is not the submitter's owner", "owner")
     if event.newer_version != newer_version(registry, event.sheet, event.sheet_version, event.position):
         raise Invalid("is not the highest version that was open", "newer_version")
+
+
+def _check_identifiers(run: RunSubmitted) -> None:
+    if run.target:
+        limits.check_identifier(run.target, "target")
+    if run.reference:
+        limits.check_identifier(run.reference, "reference")
+    if labels := run.labels:
+        if len(labels) > limits.LABELS:
+            raise Invalid(f"a run may have {limits.LABELS} labels, no more", "labels")
+        for text in (*labels, *labels.values()) if isinstance(labels, dict) else labels:
+            limits.check_identifier(text, "labels")
 
 
 def _check_current(run: Run) -> None:

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from ledger.domain.access import THE_OPERATOR, Caller, check_credential, no_such_run
 from ledger.domain.content import SLOTS_PER_ENTRY, Draft
-from ledger.domain.events import ENTRY_BYTES, REGISTRY_STREAM, Event, encode_entry
+from ledger.domain.events import ENTRY_BYTES, REGISTRY_STREAM, Event, LedgerUpgraded, encode_entry
+from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.registry_policy import check_registry_event
 from ledger.domain.run import Run, fold
@@ -112,6 +113,8 @@ class Transaction:
         with suppress(Unproven):
             self._runs = fold_blocks(self.registry, stored.blocks)
         self._known = {key: (digest, Earlier(position, size)) for key, digest, position, size in stored.requests}
+        if self.registry.format_at() is not FORMAT:
+            self._execute(Command(THE_OPERATOR, _upgrade))
         results: Results = []
         for command in commands:
             try:
@@ -156,7 +159,7 @@ class Transaction:
             if stream == REGISTRY_STREAM:
                 registry = registry.copy()
                 for event, leaf in zip(events, own, strict=True):
-                    check_registry_event(registry, self._actor, event)
+                    check_registry_event(registry, self._actor, event, bodies, self.run)
                     registry.apply(event, leaf, bodies)
             else:
                 check_run_command(registry, self.actor, before, events)
@@ -206,6 +209,11 @@ class Transaction:
         if command.idempotency:
             self.requests[key] = (command.idempotency[1], earlier)
         return self._result or earlier
+
+
+def _upgrade(transaction: Transaction) -> None:
+    """Under the lock and ahead of any other command, so that it happens once and no new entry is in an old format."""
+    transaction.append((REGISTRY_STREAM, [(LedgerUpgraded(format=FORMAT.number), ())]))
 
 
 def _request_id(command: Command) -> str:

@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
+from typing import Annotated
 from zipfile import BadZipFile, ZipFile
+
+import msgspec
 
 from ledger.errors import Unproven
 from ledger.tlog.checkpoints import follow_rotations, open_statement
@@ -16,12 +19,20 @@ from projections.evidence.format import FileDigest, Manifest
 from projections.evidence.sequence import blame
 from projections.exports.zipping import chunks_of
 from sheets import limits
-from sheets.decoding import decode_json, reshape
-from sheets.errors import quoted
+from sheets.decoding import decode_as, reshape
+from sheets.errors import Unsupported, quoted
 
 _SMALL_FILE_BYTES = 1024 * 1024
 _BATCH_BYTES = 2 * 1024 * 1024
 _LINE_BYTES = 16 * limits.BODY_BYTES
+
+
+class _Seal(msgspec.Struct):
+    """What the manifest of any format has, so that a newer bundle is told from a tampered one."""
+
+    format: Annotated[int, msgspec.Meta(ge=1)]
+    key: str
+    rotations: list[str]
 
 
 class Archive:
@@ -33,16 +44,17 @@ class Archive:
         _check_names(names, {*names, format.MANIFEST, format.SIGNATURE})
         with blame(format.MANIFEST):
             signed = self.small(format.MANIFEST)
-            fields = decode_json(signed)
-            if not isinstance(fields, dict) or fields.get("format") != format.BUNDLE_FORMAT:
-                raise Unproven(f"this is not bundle format {format.BUNDLE_FORMAT}; a newer release may read it")
-            self.manifest = reshape(signed, Manifest)
-            own = Verifier.parse(self.manifest.key)
-        self.keys = follow_rotations(pinned or own, self.manifest.rotations)
+            seal = decode_as(signed, _Seal)
+            own = Verifier.parse(seal.key)
+        self.keys = follow_rotations(pinned or own, seal.rotations)
         with blame(format.SIGNATURE):
             stated = open_statement(self.small(format.SIGNATURE).decode(errors="replace"), "manifest", self.keys[-1])
         if stated != to_base64(sha256(signed).digest()):
             raise Unproven("it is not the manifest that was signed", format.MANIFEST)
+        if seal.format > format.BUNDLE_FORMAT:
+            raise Unsupported(f"bundle format {seal.format} needs a newer release", format.MANIFEST)
+        with blame(format.MANIFEST):
+            self.manifest = reshape(signed, Manifest)
         listed = {*format.FILES, *self.manifest.files}
         _check_names(names, {*listed, format.MANIFEST, format.SIGNATURE})
         for name in sorted(listed):

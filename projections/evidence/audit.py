@@ -6,9 +6,13 @@ For a run:
 3. each command's actor had a working credential, and policy allowed the command as matters then stood;
 4. its content matches the digests, or was erased by a later event;
 5. its first outcomes are those that deciding the stored inputs again gives.
+
+What this release cannot re-perform is counted with its cause, and is never taken for a forgery.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from hashlib import sha256
 from itertools import groupby
 from operator import attrgetter
@@ -17,19 +21,29 @@ from typing import cast
 from ledger.domain import content
 from ledger.domain.access import Caller, check_credential
 from ledger.domain.content import Bodies
-from ledger.domain.events import OPERATOR, Event, RuleOutcomeRecorded, RunSubmitted, RunSuperseded
+from ledger.domain.events import (
+    OPERATOR,
+    Event,
+    RuleOutcomeRecorded,
+    RunSubmitted,
+    RunSuperseded,
+    SheetRegistered,
+    check_known,
+)
 from ledger.domain.registry import Principal, Registry
-from ledger.domain.registry_policy import check_registry_event
+from ledger.domain.registry_policy import check_compiled, check_registry_event
 from ledger.domain.run import Run, fold
-from ledger.domain.run_policy import check_run_command, check_successor
+from ledger.domain.run_policy import check_run_command, check_scoring_version, check_successor
 from ledger.errors import Unproven
-from ledger.storage.streams import Stream
+from ledger.storage.database import Database
+from ledger.storage.streams import Stream, load_streams
 from ledger.tlog.merkle import HASH_BYTES, unpack
-from projections.evidence.outcome import AuditCounts
+from projections.evidence.outcome import ERASED, NO_MEMORY, AuditCounts
 from projections.evidence.sequence import blame
 from projections.redecide import as_reported, has_inputs, redecide, stated_outcomes
-from sheets.errors import quoted
+from sheets.errors import Unsupported, quoted
 from sheets.outcomes import Outcome, accept, declared_rule, facts
+from sheets.scoring_versions import NEWEST
 
 EventFinder = Callable[[int], Event | None]
 """The event at a position, if the evidence has it."""
@@ -37,7 +51,7 @@ EventFinder = Callable[[int], Event | None]
 _end_of = attrgetter("end")
 
 
-def audit_registry(stream: Stream, bodies: Bodies, *, whole: bool) -> Registry:
+def audit_registry(database: Database, stream: Stream, bodies: Bodies, *, whole: bool) -> Registry:
     """Fold the registry, checking each event. `whole` says that none may be left out."""
     registry = Registry()
     first = None
@@ -49,20 +63,26 @@ def audit_registry(stream: Stream, bodies: Bodies, *, whole: bool) -> Registry:
             if not registry.keys and event.position != 1:
                 raise Unproven("the ledger's first event is missing")
             _check_digests(event, bodies)
-            check_registry_event(registry, None if event.actor == OPERATOR else _actor(registry, first), event)
+            check_known([event])
+            actor = None if event.actor == OPERATOR else _actor(registry, first)
+            check_registry_event(registry, actor, event, bodies, partial(_find_run, database, registry, event.position))
+            if type(event) is SheetRegistered:
+                check_compiled(event, bodies)
             registry.apply(event, leaf, bodies)
     if not registry.keys:
         raise Unproven("the ledger's first event is missing")
     return registry
 
 
-def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts: AuditCounts) -> Run:
-    """Check what a run's entries alone can show, and return the run."""
+def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts: AuditCounts) -> Run | None:
+    """Check what a run's entries alone can show, and return the run unless this release cannot fold it."""
     run = None
-    with blame(f"run {stream[0][0].stream}"):
+    counts.events += len(stream[0])
+    with _within_reach(stream[0][0].stream, counts):
         for command, leaves in _commands(stream):  # Step 1
             first = command[0]
             with blame(f"position {first.position}"):
+                check_known(command)
                 _check_outcomes(registry, run, command)  # Step 2
                 check_run_command(registry, _actor(registry, first), run, command)  # Step 3
                 if run is None:
@@ -70,21 +90,46 @@ def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts:
                 else:
                     run.apply(command, leaves)
                 _check_succession(run, first, find)
-    assert run is not None
-    counts.events += len(stream[0])
-    counts.decisions += len(run.decisions)
-    return run
+        assert run is not None
+        counts.decisions += len(run.decisions)
+        return run
+    counts.unfolded += 1
+    return None
 
 
 def audit_content(run: Run, events: list[Event], bodies: Bodies, counts: AuditCounts) -> None:
     """Check a run's content, and decide it again."""
-    with blame(f"run {run.id}"):
+    with _within_reach(run.id, counts):
         counts.parts += _check_content(events, bodies)  # Step 4
         if has_inputs(run.submitted, bodies):
             _check_decided(run, events[1 : run.submitted.end - run.submitted.position + 1], bodies)  # Step 5
             counts.runs += 1
+            counts.older += run.sheet.scoring_version < NEWEST
         else:
-            counts.note_erased(run.id)
+            counts.leave(run.id, ERASED)
+
+
+def audit_digests(events: list[Event], bodies: Bodies, counts: AuditCounts) -> None:
+    """Check whatever content there is of a run that could not be folded."""
+    with blame(f"run {events[0].stream}"):
+        counts.parts += sum(_check_digests(event, bodies) for event in events)
+
+
+@contextmanager
+def _within_reach(run_id: str, counts: AuditCounts) -> Iterator[None]:
+    try:
+        with blame(f"run {run_id}"):
+            yield
+    except Unsupported as error:
+        counts.leave(run_id, error.cause)
+    except MemoryError:
+        counts.leave(run_id, NO_MEMORY)
+
+
+def _find_run(database: Database, registry: Registry, at: int, run_id: str) -> Run | None:
+    with database.session() as session:
+        streams = load_streams(session, [run_id], at)
+    return fold(registry, None, *streams[0]) if streams and streams[0][0][0].version == 1 else None
 
 
 def _commands(stream: Stream) -> Iterator[Stream]:
@@ -136,7 +181,8 @@ def _check_outcomes(registry: Registry, run: Run | None, command: list[Event]) -
     if run is None:
         if type(first) is not RunSubmitted or len(outcomes) != len(command) - 1:
             raise Unproven("a run must start with its submission and its outcomes")
-        sheet = registry.sheet_of(first).sheet
+        check_scoring_version(registry, first)
+        sheet = registry.sheet_of(first).under(first.scoring_version)
         for rule_id in {outcome.rule for outcome in outcomes} - sheet.by_id.keys():
             declared_rule(sheet, rule_id, "rule")
     elif outcomes:
@@ -167,10 +213,12 @@ def _said(outcome: Outcome | RuleOutcomeRecorded | None) -> str:
 def _check_succession(run: Run, first: Event, find: EventFinder) -> None:
     """Superseding is two neighbouring events of one command, one in each run."""
     if type(first) is RunSuperseded and (new := find(first.position + 1)):
+        check_known([new])
         if type(new) is not RunSubmitted or (new.stream, new.supersedes, new.end) != (first.by, run.id, first.end):
             raise Unproven("the run that is said to supersede this one does not")
         check_successor(run.submitted, new)
     elif type(first) is RunSubmitted and first.supersedes:
         old = find(first.position - 1)
+        check_known([old] if old else [])
         if old and (type(old) is not RunSuperseded or (old.stream, old.by) != (first.supersedes, run.id)):
             raise Unproven("the run that this one is said to supersede does not record it")

@@ -141,7 +141,7 @@ class _Writer:
             for (stream, run), bodies in zip(selected, with_bodies(view.ledger.database, wanted), strict=True):
                 _check_whole(stream, bodies)
                 yield b"".join(format.content_lines(stream, bodies))
-                report, row = format.record_of(run, view.registry, bodies)
+                report, row = format.record_of(run, view.registry, bodies, format.BUNDLE_FORMAT)
                 reports.write(report)
                 table.write(row)
                 people |= run.people()

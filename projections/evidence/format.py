@@ -1,4 +1,4 @@
-"""Bundle format 1. docs/formats.md describes it for those who write another verifier.
+"""Bundles. docs/formats.md describes them for those who write another verifier.
 
 manifest.json   what the bundle is of, and the size and SHA-256 of every file below
 manifest.sig    a signed statement of the manifest's SHA-256
@@ -22,11 +22,12 @@ from ledger.domain.content import SALT_BYTES, Bodies
 from ledger.domain.events import Event
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
+from projections.evidence.records import RECORDS
 from projections.exports.rows import csv_lines, run_row
 from projections.report import build_report
 from projections.summary import RunFilter, summarise
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = max(RECORDS)
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
 CHECKPOINT, ENTRIES, GAPS, CONTENT = "checkpoint.txt", "entries.jsonl", "gaps.txt", "content.jsonl"
 REPORTS, TABLE, README = "reports.jsonl", "runs.csv", "README.txt"
@@ -102,6 +103,7 @@ def plain_files(submitted: Event, bodies: Bodies) -> dict[str, bytes]:
     return {name: data for name, data in found.items() if data is not None}
 
 
-def record_of(run: Run, registry: Registry, bodies: Bodies) -> tuple[bytes, bytes]:
+def record_of(run: Run, registry: Registry, bodies: Bodies, bundle_format: int) -> tuple[bytes, bytes]:
     """A run's line in `reports.jsonl`, and its line in `runs.csv`."""
-    return _encode(build_report(run, registry, bodies)) + b"\n", csv_lines([run_row(summarise(run))])
+    record = msgspec.convert(build_report(run, registry, bodies), RECORDS[bundle_format], from_attributes=True)
+    return _encode(record) + b"\n", csv_lines([run_row(summarise(run))])

@@ -6,6 +6,10 @@ from ledger.domain.events import RestoreRecorded
 from ledger.domain.registry import Registry
 from projections.wording import plural
 
+ERASED = "inputs were erased"
+NO_MEMORY = "this machine has too little memory"
+_MOST_CAUSES = 20
+
 
 class Verification(msgspec.Struct, kw_only=True):
     """What was proved, what could not be checked, and what rests on the operator's word."""
@@ -23,9 +27,12 @@ class AuditCounts(msgspec.Struct):
     runs: int = 0
     parts: int = 0
     decisions: int = 0
-    erased: int = 0
-    erased_runs: list[str] = []
-    """The first few runs that could not be decided again."""
+    older: int = 0
+    """How many of `runs` an older scoring version decided."""
+    unfolded: int = 0
+    """How many runs this release could not even fold, so that nothing is known of their verdicts."""
+    left: dict[str, tuple[int, list[str]]] = {}
+    """By cause, how many runs could not be re-performed, and the first few of them."""
 
     def add(self, other: "AuditCounts") -> None:
         """Take in the counts of one more page."""
@@ -33,27 +40,32 @@ class AuditCounts(msgspec.Struct):
         self.runs += other.runs
         self.parts += other.parts
         self.decisions += other.decisions
-        self.erased += other.erased
-        self.erased_runs = (self.erased_runs + other.erased_runs)[:5]
+        self.older += other.older
+        self.unfolded += other.unfolded
+        for cause, (count, first) in other.left.items():
+            cause = cause if cause in self.left or len(self.left) < _MOST_CAUSES else "of further such causes"
+            before, named = self.left.get(cause, (0, []))
+            self.left[cause] = before + count, (named + first)[:5]
 
-    def note_erased(self, run_id: str) -> None:
-        """Count a run that cannot be decided again."""
-        self.add(AuditCounts(erased=1, erased_runs=[run_id]))
+    def leave(self, run_id: str, cause: str) -> None:
+        """Count a run that cannot be re-performed."""
+        self.add(AuditCounts(left={cause: (1, [run_id])}))
 
     def proved(self) -> list[str]:
         """These counts as things proved."""
+        older = f" ({self.older:,} under an older scoring version, which checks less)" if self.older else ""
         return [
             f"{plural(self.parts, 'piece')} of content, each matching its digest",
-            f"{plural(self.runs, 'run')} decided again from the stored inputs, with the same outcomes",
+            f"{plural(self.runs, 'run')} decided again from the stored inputs, with the same outcomes{older}",
             f"{plural(self.decisions, 'decision')} had the right basis, role and separation of duties",
         ]
 
     def unchecked(self) -> list[str]:
-        """What erasure put beyond checking."""
-        named = ", ".join(self.erased_runs) + (", …" if self.erased > len(self.erased_runs) else "")
-        return [f"{plural(self.erased, 'run')} not re-performed, because inputs were erased: {named}"] * bool(
-            self.erased
-        )
+        """The runs that were beyond checking."""
+        return [
+            f"{plural(count, 'run')} not re-performed, because {cause}: {', '.join(ids)}{', …' * (count > len(ids))}"
+            for cause, (count, ids) in self.left.items()
+        ]
 
 
 def on_trust(registry: Registry) -> list[str]:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, decode_entries, encode_entry
+from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, UnknownEvent, decode_entries, encode_entry
 from ledger.errors import Unavailable, Unproven
 from ledger.storage.streams import is_run_id
 from sheets.decoding import decode_json
-from sheets.errors import VerdictError
+from sheets.errors import Unsupported, VerdictError
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", re.ASCII)
 
@@ -18,7 +18,7 @@ def blame(where: str) -> Iterator[None]:
     """Turn any refusal inside the block into a failed check that names a position or a run."""
     try:
         yield
-    except Unavailable:
+    except (Unavailable, Unsupported):
         raise
     except VerdictError as error:
         raise Unproven(str(error), where) from None
@@ -54,7 +54,8 @@ def _fault(previous: Event | None, event: Event) -> str | None:
     if not 0 < event.version <= event.position:
         return "the version is out of range"
     if event.stream != REGISTRY_STREAM and not (
-        is_run_id(event.stream) and (type(event) is RunSubmitted) == (event.version == 1)
+        is_run_id(event.stream)
+        and ((type(event) is RunSubmitted) == (event.version == 1) or type(event) is UnknownEvent)
     ):
         return "a run must have an id, and its submission as version 1"
     return None

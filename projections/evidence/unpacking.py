@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ledger.domain import content
-from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, decode_entries
+from ledger.domain.events import REGISTRY_STREAM, Event, decode_entries
 from ledger.errors import Unproven
 from ledger.storage import log
 from ledger.storage.blocks import EVENTS, block_rows
@@ -128,7 +128,7 @@ class Unpacked:
             )
             if first.stream == REGISTRY_STREAM:
                 self.registry_entries += entries[start:stop]
-            elif type(first) is RunSubmitted:
+            elif first.version == 1:
                 self.submissions += 1
                 self.first_submission = self.first_submission or first.position
             start = stop

@@ -32,7 +32,7 @@ from ledger.tlog.growth import check_growth, forked
 from ledger.tlog.notes import Verifier
 from projections.evidence import format
 from projections.evidence.archive import Archive, open_archive
-from projections.evidence.audit import audit_content, audit_entries, audit_registry
+from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
 from projections.evidence.format import FileDigest, Manifest
 from projections.evidence.outcome import AuditCounts, Verification, on_trust
 from projections.evidence.unpacking import Unpacked, unpack
@@ -44,11 +44,11 @@ from sheets.errors import quoted
 
 
 class _Record(msgspec.Struct, frozen=True):
-    """What the bundle's files must say of one run."""
+    """What the bundle's files must say of one run. With no digest, it could not be folded and they are not checked."""
 
     id: str
-    report_digest: bytes
-    row: bytes
+    report_digest: bytes | None = None
+    row: bytes = b""
 
 
 def verify_bundle(
@@ -63,7 +63,10 @@ def verify_bundle(
             grown = earlier is not None and _check_grown(manifest, unpacked, earlier, checkpoint)  # Step 3
             _check_extent(manifest, unpacked, checkpoint)  # Step 4
             registry = audit_registry(
-                stream_of(unpacked.registry_entries), unpacked.registry_bodies, whole=manifest.kind == "period"
+                unpacked.database,
+                stream_of(unpacked.registry_entries),
+                unpacked.registry_bodies,
+                whole=manifest.kind == "period",
             )
             if registry.keys[-1] != str(key):
                 raise Unproven("it is signed by a key that the ledger was not using then", "checkpoint")
@@ -85,15 +88,17 @@ def verify_bundle(
         result.proved.append("history was not rewritten since the kept checkpoint")
     elif earlier:
         result.unchecked.append(f"growth from the kept checkpoint: ask for the bundle with since={earlier.size}")
-    if chosen:
+    if chosen and not counts.unfolded:
         result.proved.append(f"the filter chooses exactly {plural(manifest.runs, 'run')}: none was left out")
-    else:
+    if not chosen:
         result.on_trust.append("that none of this run's events was left out, which the key has signed for")
     if chosen and unpacked.unbroken_from > 1:
         result.on_trust.append("that no change to people or sheets from just before the period was left out")
     if pinned is None:
         result.unchecked.append("whose ledger this is: without --key, anyone could have made and signed this bundle")
-    result.proved += [*counts.proved(), "every report and table is what the events give"]
+    result.proved += counts.proved()
+    if not counts.unfolded:
+        result.proved.append("every report and table is what the events give")
     return result
 
 
@@ -144,12 +149,16 @@ def _audit_page(
     wanted = [content.slots_of(events) for events, _ in streams]
     for stream, bodies in zip(streams, with_bodies(database, wanted), strict=True):
         run = audit_entries(registry, stream, find, counts)
+        if run is None:
+            audit_digests(stream[0], bodies, counts)
+            records.append(_Record(stream[0][0].stream))
+            continue
         then = run if run.position <= manifest.at else fold_until(registry, *stream, manifest.at)
         if then and (manifest.filter.matches(summarise(then)) if manifest.filter else run.id == manifest.run):
             audit_content(run, stream[0], bodies, counts)
             if unnamed := [person for person in then.people() - erased if registry.name(person) is None]:
                 raise Unproven(f"the name of {unnamed[0]} is missing, and no erasure accounts for it", f"run {run.id}")
-            report, row = format.record_of(then, registry, bodies)
+            report, row = format.record_of(then, registry, bodies, manifest.format)
             records.append(_Record(run.id, sha256(report[:-1]).digest(), row[:-1]))
     return counts, records
 
@@ -158,15 +167,22 @@ def _check_records(archive: Archive, records: Iterator[_Record]) -> None:
     rows, found = archive.lines(format.TABLE), 0
     if next(rows, b"") != csv_lines([RUN_COLUMNS])[:-1]:
         raise Unproven("its header is wrong", format.TABLE)
-    for record, report, row in zip_longest(records, archive.lines(format.REPORTS), rows):
-        if record is None:
-            raise Unproven("it lists more runs than the events give", format.REPORTS if report else format.TABLE)
-        if report is None or sha256(report).digest() != record.report_digest:
-            fault = "is not what its events give" if report and record.id.encode() in report[:60] else "is left out"
+    listed = zip_longest(archive.lines(format.REPORTS), rows)
+    report, row = next(listed, (None, None))
+    for record in records:
+        is_listed = report is not None and record.id.encode() in report[:60]
+        if record.report_digest is None:
+            if not is_listed:
+                continue
+        elif report is None or sha256(report).digest() != record.report_digest:
+            fault = "is not what its events give" if is_listed else "is left out"
             raise Unproven(f"its report in {format.REPORTS} {fault}", f"run {record.id}")
-        if row != record.row:
+        elif row != record.row:
             raise Unproven(f"its row in {format.TABLE} is not what its events give", f"run {record.id}")
         found += 1
+        report, row = next(listed, (None, None))
+    if (report, row) != (None, None):
+        raise Unproven("it lists more runs than the events give", format.REPORTS if report else format.TABLE)
     if found != archive.manifest.runs:
         raise Unproven(f"it counts {archive.manifest.runs} runs, and the events give {found}", format.MANIFEST)
 

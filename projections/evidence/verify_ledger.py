@@ -6,6 +6,7 @@
 4. The log extends the guard's checkpoint, and the auditor's if one is given.
 """
 
+from contextlib import suppress
 from functools import partial
 
 from ledger.application import Ledger
@@ -21,14 +22,15 @@ from ledger.tlog.checkpoints import follow_rotations, open_checkpoint
 from ledger.tlog.growth import check_growth
 from ledger.tlog.notes import Verifier
 from ledger.view import View
-from projections.evidence.audit import audit_content, audit_entries, audit_registry
-from projections.evidence.outcome import AuditCounts, Verification, on_trust
+from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
+from projections.evidence.outcome import ERASED, AuditCounts, Verification, on_trust
 from projections.evidence.rehash import rehash
 from projections.evidence.sequence import check_sequence
 from projections.index.checking import StoredIndex, check_summaries, has_index
 from projections.index.rows import IndexRows
 from projections.pages import Progress, map_pages, no_progress
 from projections.wording import plural
+from sheets.errors import Unsupported
 
 
 def verify_ledger(
@@ -56,7 +58,7 @@ def verify_ledger(
         raise Unproven("the entry was added without a checkpoint", f"position {checkpoint.size + 1}")
 
     def audit() -> tuple[View, AuditCounts]:
-        view = View(ledger, head, audit_registry((events, leaves), bodies, whole=True), head.size)
+        view = View(ledger, head, audit_registry(database, (events, leaves), bodies, whole=True), head.size)
         counts = _audit_runs(view, stored_index, lambda done, total: progress(total + 9 * done, 10 * total))
         _check_registry_content(view, bodies)
         counts.parts += len(bodies)
@@ -68,7 +70,8 @@ def verify_ledger(
             raise Unproven("entries were altered along with their hashes", f"positions 1 to {checkpoint.size}")
     except Unproven as error:
         if (error.field or "").startswith("positions"):
-            audit()  # Hashes show only a range. The audit can usually name the position or the run.
+            with suppress(Unsupported):
+                audit()  # Hashes show only a range. The audit can usually name the position or the run.
         raise
     if (head.size, head.registry_version) != (checkpoint.size, len(events)):
         raise Unproven("the head of the log does not agree with its checkpoint and entries")
@@ -89,7 +92,7 @@ def verify_ledger(
             f"{plural(head.size, 'entry', 'entries')} hash to the root signed by {keys[-1].label}",
             *([] if kept is None else ["history was not rewritten since the kept checkpoint"]),
             *counts.proved(),
-            *(["the run index equals a rebuild"] if stored_index else []),
+            *(["the run index equals a rebuild"] if stored_index and not counts.unfolded else []),
         ],
         unchecked=counts.unchecked(),
         on_trust=on_trust(view.registry),
@@ -105,7 +108,7 @@ def _audit_runs(view: View, stored_index: StoredIndex | None, progress: Progress
         rebuilt.tallies.update(rows.tallies)
     if counts.events != size:
         raise Unproven(f"{plural(size - counts.events, 'entry is', 'entries are')} not filed under any run")
-    if stored_index:
+    if stored_index and not counts.unfolded:
         stored_index.check(rebuilt)
     return counts
 
@@ -123,14 +126,17 @@ def _audit_page(
     wanted = [content.slots_of(events) for events, _ in streams]
     for stream, bodies in zip(streams, with_bodies(database, wanted), strict=True):
         run = audit_entries(registry, stream, find, counts)
+        if run is None:
+            audit_digests(stream[0], bodies, counts)
+            continue
         try:
             audit_content(run, stream[0], bodies, counts)
         except Unproven:
             if not _erased_since(database, run.id, at):
                 raise
-            counts.note_erased(run.id)
+            counts.leave(run.id, ERASED)
         rows.add(run)
-    if indexed:
+    if indexed and not counts.unfolded:
         check_summaries(database, registry, rows.added, after, last, at)
     rows.added.clear()
     return counts, rows

@@ -11,7 +11,7 @@ from importlib import import_module
 import msgspec
 
 from sheets import limits
-from sheets.errors import Invalid, TooLarge, Unreadable, quoted
+from sheets.errors import Invalid, TooLarge, Unreadable, Unsupported, quoted
 from sheets.model import Sheet
 from sheets.outcomes import Reported
 from sheets.readers.claims import Claims
@@ -63,7 +63,7 @@ def open_report(data: bytes, reader: str | None = None) -> tuple[str, ToolReport
             )
         reader = _NEWEST[found]
     if reader not in _MODULES:
-        raise Invalid(f"{quoted(reader)} is not one of {', '.join(_MODULES)}", "reader")
+        raise Unsupported(f"the reader {quoted(reader)} needs a newer release")
     return reader, import_module(f"sheets.readers.{_MODULES[reader]}").read(data)
 
 

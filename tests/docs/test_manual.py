@@ -124,10 +124,7 @@ def test_the_example_sheet_registers():
 
 def test_every_event_is_described_with_its_fields():
     rows = dict(re.findall(r"^\| `([A-Z]\w+)` \|([^|]*)\|", (ROOT / "docs" / "formats.md").read_text(), re.MULTILINE))
-    own = {
-        kind.__name__: set(kind.__struct_fields__) - set(events.Event.__struct_fields__)
-        for kind in events.Event.__subclasses__()
-    }
+    own = {kind.__name__: set(kind.__struct_fields__) - set(events.Event.__struct_fields__) for kind in events.EVENTS}
     assert {name: set(re.findall(r"`(\w+)`", fields)) for name, fields in rows.items()} == own
 
 

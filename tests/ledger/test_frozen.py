@@ -28,9 +28,9 @@ def thaw(folder):
 def test_it_opens_with_the_same_hashes_and_verdicts_and_takes_more(folder):
     thaw(folder)
     with Site(folder) as site:
-        assert site.admin.get("/v1/log/checkpoint").text == EXPECTED["checkpoint"]
-        kinds = {json.loads(line)["type"] for line in site.admin.get("/v1/events").text.splitlines()}
-        assert len(kinds) == 17
+        *kinds, last = [json.loads(line)["type"] for line in site.admin.get("/v1/events").text.splitlines()]
+        assert (len(set(kinds)), last) == (17, "LedgerUpgraded")
+        assert site.ledger.view().checkpoint_at(len(kinds)) == EXPECTED["checkpoint"]
         for expected in EXPECTED["reports"]:
             report = site.admin.report(expected)
             assert {key: report[key] for key in expected} == expected

@@ -12,11 +12,13 @@ from ledger.commands.drafts import read_submission
 from ledger.commands.requests import DecisionRequest
 from ledger.domain.access import authenticate
 from ledger.domain.events import decode_entry
-from ledger.errors import Conflict, Unavailable, Unproven
+from ledger.domain.registry import Registry
+from ledger.errors import Conflict, Unavailable
 from ledger.storage import log
 from ledger.tlog import merkle
 from ledger.tlog.checkpoints import check_proof, open_checkpoint
 from ledger.write.transaction import Command, Committed
+from sheets.errors import Unsupported
 from tests.site import CLEAN, MEMO, MEMO_SHEET
 
 
@@ -40,7 +42,7 @@ def all_entries(ledger):
 
 def test_the_first_event_holds_the_format_origin_and_key(ledger, folder):
     first = json.loads(all_entries(ledger)[0])
-    assert (first["type"], first["position"], first["format"]) == ("LedgerCreated", 1, 1)
+    assert (first["type"], first["position"], first["format"]) == ("LedgerCreated", 1, 2)
     assert first["key"] == str(ledger.keyring.first.verifier)
     assert first["key"].startswith(first["origin"] + "+")
     assert {path.stat().st_mode & 0o777 for path in (folder.key_path, folder.admin_token_path)} == {0o600}
@@ -116,8 +118,8 @@ def test_eventsourcing_reads_the_log_and_cannot_write_around_the_tree(ledger):
 
 @pytest.mark.parametrize("entry", [b'{"type":"FromTheFuture","position":9}', b'{"type":"RunErased","extra":1}'])
 def test_an_unknown_event_or_field_is_refused(entry):
-    with pytest.raises(Unproven, match="newer release"):
-        decode_entry(entry)
+    with pytest.raises(Unsupported, match="newer release"):
+        Registry().apply(decode_entry(entry), b"", {})
 
 
 def test_a_session_takes_any_number_of_statements_and_the_next_outlives_its_fault(ledger):

@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 
 from sheets import library, limits
-from sheets.errors import Invalid, TooLarge, VerdictError
+from sheets.errors import Invalid, TooLarge, Unsupported, VerdictError
 from sheets.readers.reports import read_report, recognise
 from tests.sheets.readers.helpers import drafted, outcomes, result, run, sarif, sheet_of, statuses, workbook
 
@@ -72,8 +72,8 @@ def test_a_named_reader_is_used_whatever_the_file_looks_like():
     assert read_report(REPORTS["junit"], EVERYTHING, reader="junit/1") == reading
     with pytest.raises(VerdictError, match="not valid JSON"):
         read_report(REPORTS["junit"], EVERYTHING, reader="sarif/1")
-    with pytest.raises(Invalid, match="'junit/2' is not one of"):
-        read_report(REPORTS["junit"], EVERYTHING, reader="junit/2")
+    with pytest.raises(Unsupported, match="newer release"):
+        read_report(REPORTS["junit"], EVERYTHING, reader="junit/99")
 
 
 def test_an_exact_id_wins_and_then_sheet_order():
