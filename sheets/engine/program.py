@@ -39,13 +39,13 @@ class Working(msgspec.Struct, frozen=True):
 
 def decide(sheet: Sheet, document: Any) -> list[Outcome]:
     """The outcomes that follow from the document alone, in sheet order."""
-    return _program(sheet).run(document, None)
+    return _program(sheet).decide(document, None)
 
 
 def explain(sheet: Sheet, document: Any) -> dict[tuple[str, str], Working]:
     """The working behind each outcome of `decide`, by rule and subject."""
     traces: list[Trace] = []
-    outcomes = _program(sheet).run(document, traces)
+    outcomes = _program(sheet).decide(document, traces)
     return {(outcome.rule, outcome.subject): _working(trace) for outcome, trace in zip(outcomes, traces, strict=True)}
 
 
@@ -67,29 +67,31 @@ class _Program:
         self.tests = [(rule, "", _guarded(rule, _test(rule))) for rule in sheet.rules if rule.when or _is_decided(rule)]
         self.has_each = any(_is_each(rule) for rule in sheet.rules)
 
-    def run(self, document: Any, traces: list[Trace] | None) -> list[Outcome]:
-        run, outcomes, left = Evaluation(document, self.formulas), [], RUN_STEPS
-        for rule, subject, test in self._by_entry(run) if self.has_each else self.tests:
-            run.steps = allowed = RULE_STEPS if left > RULE_STEPS else left
+    def decide(self, document: Any, traces: list[Trace] | None) -> list[Outcome]:
+        evaluation, outcomes, left = Evaluation(document, self.formulas), [], RUN_STEPS
+        for rule, subject, test in self._by_entry(evaluation) if self.has_each else self.tests:
+            evaluation.steps = allowed = RULE_STEPS if left > RULE_STEPS else left
             if traces is not None:
-                run.follow(Trace())
+                evaluation.follow(Trace())
             try:
-                outcome = test(run)
+                outcome = test(evaluation)
             except Defect as defect:
                 outcome = _fail(rule, subject, str(defect), missing_input=True)
             except Undecided as doubt:
                 outcome = Outcome(rule.id, subject, "not_evaluated", detail=clip(str(doubt), DETAIL_CHARS))
-            left -= allowed - run.steps
+            left -= allowed - evaluation.steps
             if outcome is not None:
                 outcomes.append(outcome)
-                if traces is not None and run.trace:
-                    traces.append(run.trace)
+                if traces is not None and evaluation.trace:
+                    traces.append(evaluation.trace)
         return outcomes
 
-    def _by_entry(self, run: Evaluation) -> Iterator[tuple[Rule, str, Test]]:
+    def _by_entry(self, evaluation: Evaluation) -> Iterator[tuple[Rule, str, Test]]:
         """The tests, with each `each` rule that applies spread over the entries."""
-        spread = {rule.id for rule, _, _ in self.tests if _is_each(rule) and run.entries and _applies(rule, run)}
-        subjects = _subjects(run) if spread else []
+        spread = {
+            rule.id for rule, _, _ in self.tests if _is_each(rule) and evaluation.entries and _applies(rule, evaluation)
+        }
+        subjects = _subjects(evaluation) if spread else []
         if len(spread) * (len(subjects) - 1) + len(self.tests) > limits.OUTCOMES:
             raise Invalid(f"would give more outcomes than the limit of {limits.OUTCOMES:,}", "document.calculations")
         for rule, _, test in self.tests:
@@ -115,18 +117,18 @@ def _is_each(rule: Rule) -> bool:
     return rule.math is not None and rule.math.formula is None
 
 
-def _applies(rule: Rule, run: Evaluation) -> bool:
+def _applies(rule: Rule, evaluation: Evaluation) -> bool:
     """Whether `when` holds. If it cannot be decided, the rule's own test is left to say why."""
     try:
-        return rule.when is None or truth_of(rule.when)(Evaluation(run.doc, run.formulas))
+        return rule.when is None or truth_of(rule.when)(Evaluation(evaluation.doc, evaluation.formulas))
     except (Defect, Undecided):
         return False
 
 
-def _subjects(run: Evaluation) -> list[tuple[str, bool]]:
+def _subjects(evaluation: Evaluation) -> list[tuple[str, bool]]:
     """The subject of each entry, and whether that is its name. Entries that share a name share a subject."""
     subjects: dict[str | int, tuple[str, bool]] = {}
-    for position, entry in enumerate(run.entries or ()):
+    for position, entry in enumerate(evaluation.entries or ()):
         key = entry_key(entry)
         subjects.setdefault(key or position, (entry["name"], True) if key else (f"calculations[{position}]", False))
         if len(subjects) > limits.OUTCOMES:
@@ -145,11 +147,11 @@ def _guarded(rule: Rule, test: Test) -> Test:
         return test
     applies, skipped = truth_of(when), Outcome(rule.id, "", "not_applicable")
 
-    def guarded(run: Evaluation) -> Outcome | None:
-        if applies(run):
-            return test(run)
-        if run.trace:
-            run.trace.arithmetic = "when " + run.aside(lambda: worked(when, run, False))
+    def guarded(evaluation: Evaluation) -> Outcome | None:
+        if applies(evaluation):
+            return test(evaluation)
+        if evaluation.trace:
+            evaluation.trace.arithmetic = "when " + evaluation.aside(lambda: worked(when, evaluation, False))
         return skipped
 
     return guarded
@@ -163,7 +165,7 @@ def _test(rule: Rule) -> Test:
         return _expression_test(rule, rule.expr, passed)
     if rule.math is not None:
         return _math_test(rule, rule.math, passed)
-    return lambda run: None
+    return lambda evaluation: None
 
 
 def _no_document() -> Defect:
@@ -173,10 +175,10 @@ def _no_document() -> Defect:
 def _schema_test(rule: Rule, schema: str, passed: Outcome) -> Test:
     mismatch = mismatch_finder(schema)
 
-    def test(run: Evaluation) -> Outcome:
-        if run.doc is None:
+    def test(evaluation: Evaluation) -> Outcome:
+        if evaluation.doc is None:
             raise _no_document()
-        detail = mismatch(run.doc)
+        detail = mismatch(evaluation.doc)
         return passed if detail is None else _fail(rule, "", detail)
 
     return test
@@ -185,13 +187,13 @@ def _schema_test(rule: Rule, schema: str, passed: Outcome) -> Test:
 def _expression_test(rule: Rule, tree: Node, passed: Outcome) -> Test:
     holds = truth_of(tree)
 
-    def test(run: Evaluation) -> Outcome:
-        result = holds(run)
-        if run.trace:
-            run.trace.arithmetic = run.aside(lambda: worked(tree, run, result))
+    def test(evaluation: Evaluation) -> Outcome:
+        result = holds(evaluation)
+        if evaluation.trace:
+            evaluation.trace.arithmetic = evaluation.aside(lambda: worked(tree, evaluation, result))
         if not result:
-            return _fail(rule, "", run.aside(lambda: why_false(tree, run)))
-        if run.doc is None:
+            return _fail(rule, "", evaluation.aside(lambda: why_false(tree, evaluation)))
+        if evaluation.doc is None:
             raise _no_document()
         return passed
 
@@ -199,18 +201,20 @@ def _expression_test(rule: Rule, tree: Node, passed: Outcome) -> Test:
 
 
 def _math_test(rule: Rule, math: Math, passed: Outcome) -> Test:
-    def by_name(run: Evaluation) -> Outcome:
-        entry, position = run.entry(name)
-        return _judge(run, math, passed, run.stated(entry, position), run.calc(name), entry.get("units"))
+    def by_name(evaluation: Evaluation) -> Outcome:
+        entry, position = evaluation.entry(name)
+        return _judge(
+            evaluation, math, passed, evaluation.stated(entry, position), evaluation.calc(name), entry.get("units")
+        )
 
-    def by_claim(run: Evaluation) -> Outcome:
-        stated, true = claim(run), run.by_formula(formula)
-        if run.doc is None:
+    def by_claim(evaluation: Evaluation) -> Outcome:
+        stated, true = claim(evaluation), evaluation.by_formula(formula)
+        if evaluation.doc is None:
             raise _no_document()
-        return _judge(run, math, passed, stated, true, None)
+        return _judge(evaluation, math, passed, stated, true, None)
 
-    def without_entries(run: Evaluation) -> Outcome:
-        if run.entries == [] and math.empty == "not_applicable":
+    def without_entries(evaluation: Evaluation) -> Outcome:
+        if evaluation.entries == [] and math.empty == "not_applicable":
             return Outcome(rule.id, "", "not_applicable")
         raise Defect("missing input: calculations (a list with at least one entry)")
 
@@ -223,18 +227,18 @@ def _math_test(rule: Rule, math: Math, passed: Outcome) -> Test:
     return without_entries
 
 
-def _test_entry(rule: Rule, math: Math, subject: str, named: bool, run: Evaluation) -> Outcome:
+def _test_entry(rule: Rule, math: Math, subject: str, named: bool, evaluation: Evaluation) -> Outcome:
     if not named:
         raise Defect(f"missing input: {subject}.name")
-    entry, position = run.entry(subject)
-    stated, true = run.stated(entry, position), run.by_own_formula(entry, position)
-    return _judge(run, math, Outcome(rule.id, subject, "pass"), stated, true, entry.get("units"))
+    entry, position = evaluation.entry(subject)
+    stated, true = evaluation.stated(entry, position), evaluation.by_own_formula(entry, position)
+    return _judge(evaluation, math, Outcome(rule.id, subject, "pass"), stated, true, entry.get("units"))
 
 
-def _judge(run: Evaluation, math: Math, passed: Outcome, stated: Number, true: Number, units: Any) -> Outcome:
+def _judge(evaluation: Evaluation, math: Math, passed: Outcome, stated: Number, true: Number, units: Any) -> Outcome:
     miss = measure(stated, true, math, units)
-    if run.trace:
-        run.trace.band, run.trace.relative_miss = miss.band, miss.relative
+    if evaluation.trace:
+        evaluation.trace.band, evaluation.trace.relative_miss = miss.band, miss.relative
     if miss.tier is None:
         return passed
     return Outcome(passed.rule, passed.subject, "fail", tier=miss.tier, detail=miss.detail)

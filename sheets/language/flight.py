@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from sheets.decoding import encode_json
-from sheets.engine.shapes import read_schema
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.language.flight_schemas import TESTS, OutputSchema, field_schema, is_names, sections_schema
 from sheets.language.schema import CATEGORIES, TIER_WORDS
+from sheets.language.shapes import read_schema
 from sheets.readers.records import identifier
 
 Entry = dict[str, Any]

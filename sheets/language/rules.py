@@ -7,11 +7,11 @@ import msgspec
 from sheets import limits
 from sheets.engine.expressions.syntax import calc_key
 from sheets.engine.misses import currency_sign
-from sheets.engine.shapes import read_schema
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.language import schema
 from sheets.language.objects import read_expression, read_operand
 from sheets.language.sections import Section, as_identifier
+from sheets.language.shapes import read_schema
 from sheets.model import Bands, Blocker, Category, Kind, Math, Node, Rule, Subcheck, Tier
 
 _WEIGHTS: dict[Tier, int] = {"low": 1, "mid": 2, "high": 3}

@@ -8,9 +8,9 @@ import msgspec
 from sheets.engine.expressions.printing import render
 from sheets.engine.expressions.syntax import calc_key
 from sheets.engine.expressions.values import clip
-from sheets.engine.shapes import without_prose
 from sheets.errors import Invalid
 from sheets.language.dependencies import calcs_in, meaning, sheet_formulas
+from sheets.language.shapes import without_prose
 from sheets.language.wording import describe
 from sheets.model import Node, Rule, Sheet
 
