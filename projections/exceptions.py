@@ -13,13 +13,11 @@ from ledger.domain.content import Bodies
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
-    PrincipalChanged,
-    PrincipalCreated,
     PrincipalErased,
-    TokenIssued,
 )
 from ledger.domain.events import RuleOutcomeRecorded as Outcome
 from ledger.domain.run import Run
+from projections.duties import Duties
 from projections.exports.extract import Extract, cells_naming, named, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
 from projections.report import assessment_of
@@ -34,18 +32,32 @@ Kind = Literal[
     "relayed_decision",
     "approval_over_flags",
     "submitter_issued_token",
+    "approver_issued_token",
+    "borrowed_token",
+    "own_rules",
     "correction",
     "withdrawal",
     "run_erased",
     "never_reviewed",
     "name_erased",
+    "granted_both_sides",
+    "failed_unreviewed",
 ]
 _Found = tuple[Kind, Event, str, Event | None]
 """A kind, the event, what to say of it, and the event that holds its reason."""
 
 
+_SUMMARIES: dict[Kind, str] = {
+    "granted_both_sides": "granted the credentials of both the submitter and the approver of {}",
+    "failed_unreviewed": "submitted {} that failed or were superseded, and that nobody has decided on",
+}
+
+
 class ExceptionItem(msgspec.Struct, frozen=True, gc=False):
-    """One event to look at. `person` did it; an erased `name` is null. An erased name belongs to no run."""
+    """One event to look at. `person` did it; an erased `name` is null. An erased name belongs to no run.
+
+    Nor does a summary, which stands for a number of `runs` and gives the position and time of the first.
+    """
 
     kind: Kind
     run: str | None
@@ -57,6 +69,7 @@ class ExceptionItem(msgspec.Struct, frozen=True, gc=False):
     name: str | None
     detail: str
     reason: str | None
+    runs: int = 1
 
 
 class ExceptionsReport(msgspec.Struct, frozen=True):
@@ -73,7 +86,7 @@ class ExceptionsReport(msgspec.Struct, frozen=True):
 def exception_slots(run: Run) -> list[int]:
     """The content that `Exceptions.of_run` shows."""
     commands = {correction.first.position: correction.first for correction in run.corrections}
-    return content.slots_of([*run.decisions, *run.erasures, *commands.values()], "reason")
+    return content.slots_of([*run.decisions, *run.settlements, *run.erasures, *commands.values()], "reason")
 
 
 class Exceptions:
@@ -83,15 +96,9 @@ class Exceptions:
         self.extract = extract
         self.registry = extract.view.registry
         self.counts: dict[Kind, int] = {kind: 0 for kind in get_args(Kind) if with_names or kind != "name_erased"}
-        # Only the first event of a command names its token, and a new principal's token is issued by the second.
-        self._commands = {event.end: event for event in reversed(self.registry.history)}
-        self._links: dict[str, list[Event]] = {}
-        identities: dict[str, bytes | None] = {}
-        for event in self.registry.history:
-            if isinstance(event, PrincipalCreated | PrincipalChanged):
-                if event.identity != identities.get(event.principal):
-                    self._links.setdefault(event.principal, []).append(event)
-                identities[event.principal] = event.identity
+        self._duties = Duties(extract.view)
+        self._summaries: dict[tuple[Kind, str, str | None], tuple[Event, int]] = {}
+        """By kind, person and sheet: the first run's submission, and how many runs there are."""
 
     def write_json(self) -> Iterator[bytes]:
         """An `ExceptionsReport`, with each item on a line of its own so that a reader need not hold them all."""
@@ -102,7 +109,16 @@ class Exceptions:
         for found in sorted(self._find(run), key=lambda found: found[1].position):
             yield self._item(found, run, bodies)
 
-    def of_names(self) -> Iterator[ExceptionItem]:
+    def of_no_run(self) -> Iterator[ExceptionItem]:
+        """What comes after the last run: erased names, and the summaries of the runs that were seen."""
+        yield from self._of_names()
+        for (kind, person, sheet), (first, runs) in self._summaries.items():
+            self.counts[kind] += 1
+            detail = f"{_SUMMARIES[kind].format(plural(runs, 'run'))}; the first is {first.stream}"
+            name = self.registry.name(person)
+            yield ExceptionItem(kind, None, sheet, None, first.position, first.time, person, name, detail, None, runs)
+
+    def _of_names(self) -> Iterator[ExceptionItem]:
         """The names that were erased in the filter's period, whatever else it says."""
         view, chosen = self.extract.view, self.extract.chosen
         for event in self.registry.history if "name_erased" in self.counts else ():
@@ -116,7 +132,7 @@ class Exceptions:
         pinned = {"position": extract.view.position, "checkpoint": extract.checkpoint.note}
         yield opened({"filter": extract.chosen, "runs": extract.rows} | pinned)
         of_runs = (item for run, bodies in extract.runs(exception_slots) for item in self.of_run(run, bodies))
-        yield from array_member("items", chain(of_runs, self.of_names()), b"\n")
+        yield from array_member("items", chain(of_runs, self.of_no_run()), b"\n")
         yield b',"counts":%b}\n' % encode(self.counts)
 
     def _item(self, found: _Found, run: Run | None, bodies: Bodies) -> ExceptionItem:
@@ -129,22 +145,27 @@ class Exceptions:
         return ExceptionItem(kind, run_id, sheet, target, event.position, event.time, person, name, detail, reason)
 
     def _find(self, run: Run) -> Iterator[_Found]:
-        if not run.decisions:
-            ending = f"; superseded by {run.superseded_by}" if run.superseded_by else ""
-            verdict = assessment_of(run).verdict(run.review)
-            yield (
-                "never_reviewed",
-                run.submitted,
-                f"submitted a run that nobody has decided on ({verdict}){ending}",
-                None,
-            )
+        assessment = assessment_of(run)
+        if not run.decisions and (assessment.flags or run.submitted.blocked or run.superseded_by):
+            self._summarise("failed_unreviewed", run.submitted.actor, run.sheet.slug, run)
+        else:
+            if not run.decisions:
+                yield "never_reviewed", run.submitted, "submitted a run that nobody has decided on", None
+            if (author := run.registration.registered.actor) in run.submitters:
+                detail = f"submitted under version {run.sheet.version}, which {named(self.registry, author)} wrote"
+                yield "own_rules", run.submitted, detail, None
+        breaches = list(self._duties.breaches(run))
+        yield from ((kind, event, detail, event) for kind, event, detail in breaches)
+        if not breaches and (admin := self._duties.granter_of_both(run)):
+            self._summarise("granted_both_sides", admin, None, run)
         for decision in run.decisions:
             for kind, detail in self._of_decision(run, decision):
                 yield kind, decision, detail, decision
         for outcome in _self_settled(run):
             yield "self_settled", outcome, f"settled {_pair(outcome)} as {_status(outcome)} on their own run", None
         for change in run.corrections:
-            detail = f"changed {_pair(change.after)} from {_status(change.before)} to {_status(change.after)}"
+            verb = "excused" if change.after.excused else "changed"
+            detail = f"{verb} {_pair(change.after)} from {_status(change.before)} to {_status(change.after)}"
             yield "correction", change.after, detail, change.first
         for erasure in run.erasures:
             yield "run_erased", erasure, "erased the run's content", erasure
@@ -163,28 +184,10 @@ class Exceptions:
         if tiers := Counter(flag.tier or run.sheet.by_id[flag.rule].tier for flag in _flags_at(run, decision.position)):
             mix = ", ".join(f"{tiers[tier]:,} {tier}" for tier in TIER_WEIGHTS if tiers[tier])
             yield "approval_over_flags", f"approved over {plural(tiers.total(), 'flag')} ({mix})"
-        path = []
-        for grant in self._grants(decision):
-            path.append(f"token {grant.id}" if isinstance(grant, TokenIssued) else "a linked sign-in account")
-            if grant.actor in run.submitters:
-                how, submitter = ", granted with ".join(path), named(self.registry, grant.actor)
-                yield "submitter_issued_token", f"approved with {how}, granted by submitter {submitter}"
-                break
 
-    def _grants(self, used: Event) -> Iterator[Event]:
-        """The event that granted the credential behind an event, then the one behind that, back to the operator."""
-        while True:
-            grant: Event
-            if used.token in self.registry.tokens:
-                grant = self.registry.tokens[used.token].issued
-            elif links := [link for link in self._links.get(used.actor, ()) if link.position < used.position]:
-                grant = links[-1]
-            else:
-                return
-            if grant.position >= used.position:
-                return
-            yield grant
-            used = self._commands[grant.end]
+    def _summarise(self, kind: Kind, person: str, sheet: str | None, run: Run) -> None:
+        first, runs = self._summaries.get((kind, person, sheet), (run.submitted, 0))
+        self._summaries[kind, person, sheet] = first, runs + 1
 
 
 def _flags_at(run: Run, position: int) -> Iterator[Outcome]:

@@ -12,6 +12,7 @@ from ledger.domain.registry import Registry
 from ledger.domain.run import Review, Run
 from ledger.tlog.merkle import HASH_BYTES
 from ledger.view import View
+from projections.credentials import Credential, Grants
 from projections.report import EVERYTHING, assessment_of, load_report
 from projections.scoring import Verdict
 from projections.wording import DECIDED, plural, why
@@ -55,6 +56,8 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     type: str
     actor: str
     actor_name: str | None
+    credential: Credential | None
+    """What the actor signed in with, and who granted it."""
     time: str
     explanation: str
     reason: str | None
@@ -97,6 +100,7 @@ def replay(view: View, latest: Run, window: slice = EVERYTHING) -> Replay:
 class _Narrator:
     def __init__(self, run: Run, registry: Registry, bodies: Bodies) -> None:
         self.run, self.registry, self.bodies = run, registry, bodies
+        self.grants = Grants(registry)
         self.declared: dict[str, str] = {}
         self.working: dict[tuple[str, str], Working] = {}
         document = content.part(bodies, run.submitted, "document")
@@ -116,6 +120,7 @@ class _Narrator:
             type=type(first).__name__,
             actor=first.actor,
             actor_name=self.registry.name(first.actor),
+            credential=next(self.grants.behind(first), None),
             time=first.time,
             explanation=explanation,
             reason=content.text(self.bodies, first, "reason"),
@@ -134,7 +139,8 @@ class _Narrator:
             self.declared[rule.id] = describe(rule)
         working = self.working.get((event.rule, event.subject)) if event.source == "engine" else None
         subject = f" for {event.subject}" if event.subject else ""
-        marks = [event.tier, "inferred" if event.evidence == "inferred" else None, _SOURCES[event.source]]
+        source = "excused by an approver" if event.excused else _SOURCES[event.source]
+        marks = [event.tier, "inferred" if event.evidence == "inferred" else None, source]
         return ReplayedEvent(
             position=event.position,
             type="RuleOutcomeRecorded",

@@ -89,6 +89,11 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
             self, sheet=f"{slug}@{normalise_version(version)}" if at_sign else slug or None, start=start, end=end
         )
 
+    def as_asked(self) -> "RunFilter":
+        """The normalised filter that a user means by this one. A superseded run awaits nobody."""
+        current = self.review == "awaiting" and self.superseded is None
+        return (replace(self, superseded=False) if current else self).normalised()
+
     def matches(self, row: Summary) -> bool:
         """Whether a run is chosen. The filter must be normalised."""
         return (

@@ -127,8 +127,8 @@ def sample_command(
 def exceptions_command(client: Client, chosen: RunFilter, at: str | None, as_json: bool) -> None:
     """List what an auditor should look at in the chosen runs.
 
-    That is self-approvals, rules settled by the submitter, relayed decisions, approvals over flags or with a token that
-    the submitter issued, corrections, withdrawals, erasures and runs never reviewed.
+    That is self-approvals, rules that the submitter settled or wrote, relayed decisions, approvals over flags or
+    despite a caution, credentials granted by the other side, corrections, withdrawals, erasures and unreviewed runs.
     """
     with client.transport.stream("/v1/exceptions", filter_query(chosen, at=at)) as response:
         lines = _lines(response.iter_bytes())
@@ -170,7 +170,7 @@ def _items(lines: Iterator[bytes], frame: list[bytes]) -> Iterator[ExceptionItem
 
 def _cells(item: ExceptionItem) -> tuple[str | None, ...]:
     what = f"{item.detail}; reason: {item.reason}" if item.reason else item.detail
-    return item.kind, item.run, moment(item.time)[:16], item.name or ERASED_TEXT, what
+    return item.kind, item.run or item.sheet, moment(item.time)[:16], item.name or ERASED_TEXT, what
 
 
 def _download(client: Client, route: str, query: Query, into: IO[bytes]) -> str:

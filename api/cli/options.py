@@ -90,10 +90,11 @@ def with_filter(command: Command) -> Command:
     @click.option("--reference", help="The submitter's own id.")
     @click.option("--from", "start", metavar="DATE", help="Submitted on or after a date or time.")
     @click.option("--to", "end", metavar="DATE", help="Submitted on or before a date or time.")
+    @click.option("--superseded/--no-superseded", default=None, help="Only superseded runs, or only current ones.")
     @wraps(command)
     def filtered(*arguments: Any, **options: Any) -> None:
-        names = ("sheet", "verdict", "review", "target", "reference", "start", "end")
-        chosen = RunFilter(**{name: options.pop(name) for name in names}).normalised()
+        names = ("sheet", "verdict", "review", "target", "reference", "start", "end", "superseded")
+        chosen = RunFilter(**{name: options.pop(name) for name in names}).as_asked()
         command(*arguments, chosen=chosen, **options)
 
     return filtered

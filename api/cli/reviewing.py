@@ -1,6 +1,7 @@
 """`settle`, and the four decisions."""
 
 import sys
+from contextlib import redirect_stdout
 from typing import get_args
 
 import click
@@ -11,6 +12,7 @@ from api.client import Client
 from ledger.domain.events import Decision
 from ledger.errors import Unproven
 from ledger.tlog.notes import from_base64
+from projections.report import Report
 from projections.wording import DECISION_MEANINGS
 from sheets.outcomes import Reported, Status
 
@@ -21,7 +23,7 @@ from sheets.outcomes import Reported, Status
 @click.argument("status", type=click.Choice(get_args(Status), case_sensitive=False))
 @click.option("--subject", default="", help="The subject, for a rule that has several.")
 @click.option("--detail", help="What you found.")
-@click.option("--reason", help="Why, if this changes a pass, fail or not_applicable.")
+@click.option("--reason", help="Why, if this changes a pass, fail or not_applicable, or excuses a skip.")
 @as_json
 @with_client
 def settle_command(
@@ -34,8 +36,16 @@ def settle_command(
     reason: str | None,
     as_json: bool,
 ) -> None:
-    """Record STATUS for RULE in RUN: settle a checklist rule, or add or correct a reported outcome."""
+    """Record STATUS for RULE in RUN: settle a checklist rule, or add, correct or excuse a reported outcome."""
     print_report(client.record_outcomes(run, [Reported(rule, subject, status, detail=detail)], reason), as_json=as_json)
+
+
+def _ask(report: Report, meaning: str) -> None:
+    """Show what is being signed and ask, on the terminal, wherever the answer is going."""
+    with redirect_stdout(sys.stdout if sys.stdout.isatty() else sys.stderr):
+        print_report(report, as_json=False)
+        click.confirm(f"\n“{meaning}” Sign?", abort=True)
+        click.echo()
 
 
 def _decision_command(decision: Decision) -> click.Command:
@@ -59,10 +69,8 @@ def _decision_command(decision: Decision) -> click.Command:
         if basis is None:
             report = client.run(run)
             seen = report.basis
-            if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
-                print_report(report, as_json=False)
-                click.confirm(f"\n“{meaning}” Sign?", abort=True)
-                click.echo()
+            if sys.stdin.isatty():
+                _ask(report, meaning)
         else:
             try:
                 seen = from_base64(basis)

@@ -96,6 +96,8 @@ def replay_command(client: Client, run: str, at: str | None, as_json: bool) -> N
         return
     for step in replay.steps:
         say(f"{moment(step.time)}  {step.explanation}", bold=True)
+        if step.credential:
+            say(f"with {step.credential.provenance()}", indent=2, dim=True)
         if step.reason:
             say(f"reason: {step.reason}", indent=2)
         for event in step.events:

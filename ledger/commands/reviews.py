@@ -1,5 +1,7 @@
 """What people add to a run: outcomes and decisions."""
 
+from collections import ChainMap
+
 from msgspec.structs import replace
 
 from ledger.commands.checks import optional_reason
@@ -9,7 +11,7 @@ from ledger.domain import content
 from ledger.domain.access import Caller, check_visible, require
 from ledger.domain.events import ApprovalRecorded
 from ledger.domain.run import Run
-from ledger.domain.run_policy import check_basis, needs_approver
+from ledger.domain.run_policy import check_basis, is_excuse, needs_approver
 from ledger.storage.log import read_bodies
 from ledger.write.transaction import Command, Transaction
 from sheets import limits
@@ -40,7 +42,8 @@ def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Co
         changes = _changes(transaction, run, outcomes)
         if not changes:
             return run.last.position
-        transaction.append((run.id, [draft_outcome(changes[0], reason), *map(draft_outcome, changes[1:])]))
+        drafts = [_draft_change(run, change, None if place else reason) for place, change in enumerate(changes)]
+        transaction.append((run.id, drafts))
         return None
 
     return Command(caller, act, run_id)
@@ -58,11 +61,19 @@ def record_decision(caller: Caller, run_id: str, request: DecisionRequest) -> Co
     return Command(caller, act, run_id)
 
 
+def _draft_change(run: Run, outcome: Outcome, reason: str | None) -> content.Draft:
+    event, bodies = draft_outcome(outcome, reason)
+    return replace(event, excused=is_excuse(run, outcome)), bodies
+
+
 def _changes(transaction: Transaction, run: Run, outcomes: list[Outcome]) -> list[Outcome]:
     """The outcomes that say something new: other facts, or another detail."""
     current = [run.outcomes.get((outcome.rule, outcome.subject)) for outcome in outcomes]
     same = [old if old and facts(old) == facts(new) else None for old, new in zip(current, outcomes, strict=True)]
-    details = read_bodies(transaction.session, content.slots_of(filter(None, same), "detail"))
+    # An outcome from earlier in the same commit has its detail in the transaction, and not yet in the database.
+    details = ChainMap(
+        transaction.bodies, read_bodies(transaction.session, content.slots_of(filter(None, same), "detail"))
+    )
     return [
         new
         for old, new in zip(same, outcomes, strict=True)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ledger.commands.drafts import Submission, draft, draft_run
 from ledger.domain.access import Caller, check_visible
 from ledger.domain.events import NOW, RunSubmitted, RunSuperseded
+from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
 from ledger.domain.run_policy import check_may_submit, check_successor, newer_version
 from ledger.errors import Outdated
@@ -39,7 +40,7 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
             return
         old = transaction.run(request.supersedes)
         check_visible(transaction.actor, old)
-        check_successor(old.submitted, submitted)
+        check_successor(FORMAT, old.submitted, submitted)
         transaction.append((old.id, [draft(RunSuperseded(by=run_id))]), (run_id, drafts))
 
     return Command(caller, act, request.supersedes)

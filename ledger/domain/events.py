@@ -180,6 +180,8 @@ class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeReco
     missing_input: bool = False
     blocker: bool = False
     subchecks: dict[str, SubcheckStatus] | None = None
+    excused: bool = False
+    """An approver's word in place of what a tool's report left open."""
 
 
 class ApprovalRecorded(Event, frozen=True, kw_only=True, tag="ApprovalRecorded"):

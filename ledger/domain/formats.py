@@ -20,6 +20,14 @@ class Format(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     number: int
     least_scoring_version: int = 2
     """No run or sheet may fall back on an older one."""
+    guards_reports: bool = True
+    """What a tool's report left open takes an approver to excuse."""
+    guards_succession: bool = True
+    """A superseding run is the same work, under rules that are no older."""
+    heeds_late_objections: bool = True
+    """A superseded run still takes a rejection or a withdrawal."""
+    trusts_not_applicable: bool = True
+    """A rule that a tool's report found not applicable needs no reason to approve."""
     vocabulary: dict[str, str] | None = None
     """The events, each with its own fields, where they are fewer than this release has."""
 
@@ -35,6 +43,10 @@ _FORMATS = (
     Format(
         number=1,
         least_scoring_version=1,
+        guards_reports=False,
+        guards_succession=False,
+        heeds_late_objections=False,
+        trusts_not_applicable=False,
         vocabulary={
             "LedgerCreated": "format origin key",
             "LedgerUpgraded": "format",

@@ -1,8 +1,9 @@
 """A run: the state that its events fold to."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
+from itertools import groupby
 from typing import Any, Literal, Self, cast
 
 import msgspec
@@ -29,7 +30,7 @@ Pair = tuple[str, str]
 
 
 class Correction(msgspec.Struct, frozen=True, gc=False):
-    """A pass, fail or not_applicable that was changed. The reason is content of `first`, its command's first event."""
+    """A changed pass, fail or not_applicable, or an excuse. The reason is in `first`, its command's first event."""
 
     before: RuleOutcomeRecorded
     after: RuleOutcomeRecorded
@@ -51,6 +52,10 @@ class Run:
         """Who first raised a flag, where someone has recorded it again since."""
         self.lifters: dict[str, int] = {}
         """Those who lifted a flag that another had raised, and where they first did."""
+        self.sendings: tuple[Event, ...] = (submitted,)
+        """The first event of each command from the submitting side."""
+        self.settlements: tuple[Event, ...] = ()
+        """The first event of each command in which an approver recorded anything but flags."""
         self.decisions: tuple[ApprovalRecorded, ...] = ()
         self.review: Review = "awaiting"
         """Where the people stand."""
@@ -105,6 +110,11 @@ class Run:
         """The principal that submitted the run, and its owner, who counts as the submitter too."""
         return self.submitted.actor, self.submitted.owner
 
+    @property
+    def has_report(self) -> bool:
+        """Whether the run came from a tool's report."""
+        return self.submitted.reader is not None
+
     def is_interested(self, person: str, at: int) -> bool:
         """Whether an approval by this person at this position is a self-approval."""
         return person in self.submitters or self.lifters.get(person, at) < at
@@ -146,13 +156,30 @@ class Run:
         if first is self.submitted:
             self.outcomes = {(event.rule, event.subject): event for event in command[1:]}
             return
+        if any(event.source != "approver" for event in command):
+            self.sendings += (first,)
+        if any(event.source == "approver" and not is_flag(event) for event in command):
+            self.settlements += (first,)
         for event in command:
             if before := self.outcomes.get((event.rule, event.subject)):
                 self._note_change(before, event, first)
+            elif event.excused:
+                self.corrections.append(Correction(self._silence(event), event, first))
             self.outcomes[event.rule, event.subject] = event
 
+    def _silence(self, after: RuleOutcomeRecorded) -> RuleOutcomeRecorded:
+        """What a report's having no outcome amounts to."""
+        return RuleOutcomeRecorded(
+            actor=self.submitted.actor,
+            rule=after.rule,
+            subject=after.subject,
+            status="not_evaluated",
+            evidence="direct",
+            source="implied",
+        )
+
     def _note_change(self, before: RuleOutcomeRecorded, after: RuleOutcomeRecorded, first: Event) -> None:
-        if before.status not in OPEN:
+        if before.status not in OPEN or after.excused:
             self.corrections.append(Correction(before, after, first))
         if is_flag(before):
             pair = before.rule, before.subject
@@ -187,3 +214,16 @@ def fold_until(registry: Registry, events: Sequence[Event], leaves: bytes, at: i
     """The run as it stood at a position, if it had been submitted by then."""
     count = bisect_right(events, at, key=lambda event: event.end)
     return fold(registry, None, events[:count], leaves) if count else None
+
+
+def each_state(registry: Registry, events: Sequence[Event], leaves: bytes) -> Iterator[Run]:
+    """The run after each of its commands. It is one object that moves on, so copy what must stay."""
+    run, done = None, 0
+    for _, group in groupby(events, lambda event: event.end):
+        command = list(group)
+        own = leaves[done : (done := done + len(command) * HASH_BYTES)]
+        if run is None:
+            run = fold(registry, None, command, own)
+        else:
+            run.apply(command, own)
+        yield run

@@ -17,6 +17,7 @@ from ledger.domain.events import (
     RunSuperseded,
     SheetRegistered,
 )
+from ledger.domain.formats import FORMAT, Format
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Run, lifts
 from ledger.errors import Conflict, Forbidden, NotFound
@@ -29,13 +30,14 @@ from sheets.submission import ENGINE_KINDS, check_count
 def check_run_command(registry: Registry, actor: Principal, run: Run | None, events: Sequence[Event]) -> None:
     """Raise unless `actor` may add these events, all of one command, to the run as it stands."""
     first = events[0]
-    registry.format_at(first.position).check_vocabulary(events)
+    in_force = registry.format_at(first.position)
+    in_force.check_vocabulary(events)
     if run is None:
         if type(first) is not RunSubmitted:
             raise Invalid("a run starts with its submission")
         _check_submission(registry, actor, first)
     elif all(type(event) is RuleOutcomeRecorded for event in events):
-        _check_outcomes(actor, run, cast("Sequence[RuleOutcomeRecorded]", events))
+        _check_outcomes(in_force, actor, run, cast("Sequence[RuleOutcomeRecorded]", events))
     elif len(events) == 1 and type(first) is ApprovalRecorded:
         _check_decision(registry, actor, run, first)
     elif len(events) == 1 and type(first) is RunSuperseded:
@@ -55,10 +57,17 @@ def check_may_submit(actor: Principal, supersedes: str | None) -> None:
         require(actor, "submitter")
 
 
-def check_successor(old: RunSubmitted, new: RunSubmitted) -> None:
+def check_successor(in_force: Format, old: RunSubmitted, new: RunSubmitted) -> None:
     """Raise unless the new run may take the old one's place."""
     if (old.sheet, old.target) != (new.sheet, new.target):
         raise Invalid("a run can only supersede one of the same sheet and target", "supersedes")
+    if not in_force.guards_succession:
+        return
+    if old.target is None and old.reference != new.reference:
+        raise Invalid("a run with no target can only supersede one of the same reference", "supersedes")
+    if _major_minor(new) < _major_minor(old):
+        cause = f"a run under version {new.sheet_version} cannot supersede one under the later {old.sheet_version}"
+        raise Invalid(cause, "supersedes")
 
 
 def check_no_hold(registry: Registry, subject_id: str, at: int) -> None:
@@ -87,20 +96,43 @@ def newer_version(registry: Registry, slug: str, version: str, at: int) -> str |
     return highest.sheet.version if highest and highest.sheet.version != version else None
 
 
-def needs_approver(run: Run, outcome: Facts) -> bool:
+def is_excuse(run: Run, outcome: Facts, in_force: Format = FORMAT) -> bool:
+    """Whether this outcome would make good what a tool's report skipped, could not tell or left out."""
+    if not (in_force.guards_reports and run.has_report) or run.sheet.by_id[outcome.rule].kind != "reported":
+        return False
+    before = run.outcomes.get((outcome.rule, outcome.subject))
+    if before is None:
+        return outcome.status in ("pass", "not_applicable")
+    if before.status == "not_applicable":
+        return outcome.status == "pass"
+    return not is_flag(outcome) and (before.status in OPEN or before.evidence != "direct")
+
+
+def needs_approver(run: Run, outcome: Facts, in_force: Format = FORMAT) -> bool:
     """Whether recording this outcome takes an approver, whoever submitted the run."""
     rule = run.sheet.by_id[outcome.rule]
     before = run.outcomes.get((outcome.rule, outcome.subject))
-    return rule.kind != "reported" or lifts(rule, before, outcome) or (before is not None and before.source == "engine")
+    if rule.kind != "reported" or (before is not None and before.source == "engine"):
+        return True
+    return lifts(rule, before, outcome) or is_excuse(run, outcome, in_force)
 
 
-def needs_reason(run: Run, decision: str) -> bool:
+def needs_reason(run: Run, decision: str, in_force: Format = FORMAT) -> bool:
     """Only approving a run with every rule satisfied and nothing corrected speaks for itself."""
     if decision != "approve" or run.corrections:
         return True
     assessed = [outcome for outcome in run.outcomes.values() if outcome.status != "not_applicable"]
     passed = [outcome.rule for outcome in assessed if outcome.status == "pass" and outcome.evidence == "direct"]
-    return len(passed) < len(assessed) or len(set(passed)) < len(run.sheet.rules)
+    if not passed or len(passed) < len(assessed):
+        return True
+    accounted = set(passed)
+    if in_force.trusts_not_applicable and len(accounted) < len(run.sheet.rules):
+        accounted.update(outcome.rule for outcome in run.outcomes.values() if outcome.source == "file")
+    return len(accounted) < len(run.sheet.rules)
+
+
+def _major_minor(run: RunSubmitted) -> list[int]:
+    return list(map(int, run.sheet_version.split(".")[:2]))
 
 
 def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted) -> None:
@@ -132,7 +164,7 @@ def _check_current(run: Run) -> None:
         raise Conflict(f"this run was superseded by {run.superseded_by}")
 
 
-def _check_outcomes(actor: Principal, run: Run, outcomes: Sequence[RuleOutcomeRecorded]) -> None:
+def _check_outcomes(in_force: Format, actor: Principal, run: Run, outcomes: Sequence[RuleOutcomeRecorded]) -> None:
     require(actor, "submitter", "approver")
     _check_current(run)
     check_count(len(run.outcomes) + sum((outcome.rule, outcome.subject) not in run.outcomes for outcome in outcomes))
@@ -140,16 +172,20 @@ def _check_outcomes(actor: Principal, run: Run, outcomes: Sequence[RuleOutcomeRe
     for outcome in outcomes:
         before = run.outcomes.get((outcome.rule, outcome.subject))
         _check_not_engine_decided(run, outcome)
+        if outcome.excused != is_excuse(run, outcome, in_force):
+            raise Invalid(f"rule {quoted(outcome.rule)}: an excuse, and nothing else, is marked as one", "excused")
         if outcome.source == "approver":
             _check_approver_outcome(actor, run, before, outcome)
-        elif outcome.source != "submitter" or actor.id not in run.submitters or needs_approver(run, outcome):
+        elif outcome.source != "submitter" or actor.id not in run.submitters or needs_approver(run, outcome, in_force):
             raise Forbidden(f"rule {quoted(outcome.rule)}: this outcome is not the submitter's to record")
         else:
             require(actor, "submitter")
-        if before is not None and before.status not in OPEN:
-            corrected = before
+        if outcome.excused:
+            corrected = f"excuse what the report left open for rule {quoted(outcome.rule)}"
+        elif before is not None and before.status not in OPEN:
+            corrected = f"change a {before.status} of rule {quoted(before.rule)}"
     if corrected and "reason" not in (outcomes[0].content or ()):
-        raise Invalid(f"is required to change a {corrected.status} of rule {quoted(corrected.rule)}", "reason")
+        raise Invalid(f"is required to {corrected}", "reason")
 
 
 def _check_not_engine_decided(run: Run, outcome: Facts) -> None:
@@ -171,11 +207,12 @@ def _check_approver_outcome(
 ) -> None:
     rule = run.sheet.by_id[outcome.rule]
     name = f"rule {quoted(rule.id)}"
+    act = "excuse what a tool's report left open" if outcome.excused else "settle a rule or lift a flag"
     if "approver" not in actor.roles or actor.kind != "human":
-        raise Forbidden(f"{name}: only a person with the approver role can settle a rule or lift a flag")
+        raise Forbidden(f"{name}: only a person with the approver role can {act}")
     if actor.id in run.submitters and not run.sheet.approval.allow_self:
         raise Forbidden(f"{name}: whoever submitted a run cannot settle its rules or lift its flags")
-    if rule.kind == "reported":
+    if rule.kind == "reported" and not outcome.excused:
         theirs = before is not None and (is_flag(before) or before.source in ("engine", "approver"))
         if not theirs and not is_flag(outcome):
             raise Forbidden(f"{name} is reported by the run's submitter; an approver can only raise or lift a flag")
@@ -196,7 +233,9 @@ def _check_decision(registry: Registry, actor: Principal, run: Run, event: Appro
     ):
         did = "submitted a run" if person.id in run.submitters else "lifted another's flag on a run"
         raise Forbidden(f"whoever {did} cannot approve it")
-    _check_current(run)
+    in_force = registry.format_at(event.position)
+    if not (in_force.heeds_late_objections and event.decision in ("reject", "withdraw")):
+        _check_current(run)
     check_basis(run, event.basis)
     if event.decision == "approve":
         if waiting := run.open_checklist():
@@ -208,7 +247,7 @@ def _check_decision(registry: Registry, actor: Principal, run: Run, event: Appro
         own = [earlier.decision for earlier in run.decisions if earlier.person == person.id]
         if not own or own[-1] == "withdraw":
             raise Conflict("this person has no decision on the run to withdraw")
-    if "reason" not in (event.content or ()) and needs_reason(run, event.decision):
+    if "reason" not in (event.content or ()) and needs_reason(run, event.decision, in_force):
         unless = " unless every rule is satisfied and nothing was corrected" if event.decision == "approve" else ""
         raise Invalid(f"is required to {event.decision}{unless}", "reason")
 

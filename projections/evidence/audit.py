@@ -89,7 +89,7 @@ def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts:
                     run = fold(registry, None, command, leaves)
                 else:
                     run.apply(command, leaves)
-                _check_succession(run, first, find)
+                _check_succession(registry, run, first, find)
         assert run is not None
         counts.decisions += len(run.decisions)
         return run
@@ -183,6 +183,8 @@ def _check_outcomes(registry: Registry, run: Run | None, command: list[Event]) -
             raise Unproven("a run must start with its submission and its outcomes")
         check_scoring_version(registry, first)
         sheet = registry.sheet_of(first).under(first.scoring_version)
+        if any(outcome.excused for outcome in outcomes):
+            raise Unproven("a run cannot start with an excuse")
         for rule_id in {outcome.rule for outcome in outcomes} - sheet.by_id.keys():
             declared_rule(sheet, rule_id, "rule")
     elif outcomes:
@@ -210,13 +212,13 @@ def _said(outcome: Outcome | RuleOutcomeRecorded | None) -> str:
     return f"{outcome.status}{f' ({outcome.tier})' if outcome.tier else ''} on rule {quoted(outcome.rule)}{subject}"
 
 
-def _check_succession(run: Run, first: Event, find: EventFinder) -> None:
+def _check_succession(registry: Registry, run: Run, first: Event, find: EventFinder) -> None:
     """Superseding is two neighbouring events of one command, one in each run."""
     if type(first) is RunSuperseded and (new := find(first.position + 1)):
         check_known([new])
         if type(new) is not RunSubmitted or (new.stream, new.supersedes, new.end) != (first.by, run.id, first.end):
             raise Unproven("the run that is said to supersede this one does not")
-        check_successor(run.submitted, new)
+        check_successor(registry.format_at(new.position), run.submitted, new)
     elif type(first) is RunSubmitted and first.supersedes:
         old = find(first.position - 1)
         check_known([old] if old else [])

@@ -63,6 +63,7 @@ class _Writer:
     def __init__(self, view: View, since: int | None) -> None:
         self.view = view
         self.signer = view.signer
+        self.time = view.ledger.now()
         self.consistency = (
             None if since is None else Consistency(since, view.consistency(since, view.head.size, "since"))
         )
@@ -171,6 +172,7 @@ class _Writer:
             filter=chosen,
             at=self.view.position,
             runs=self.runs,
+            time=self.time,
             key=str(self.signer.verifier),
             rotations=self.view.registry.rotations,
             consistency=self.consistency,

@@ -58,6 +58,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     at: int
     """The position that the reports are of."""
     runs: int
+    time: str | None = None
+    """When the bundle was made, by the ledger's clock. Format 1 has none."""
     key: str
     """The key that signed. It is never trusted: the pinned key must be it, or lead to it through `rotations`."""
     rotations: list[str]

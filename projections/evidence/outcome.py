@@ -31,17 +31,19 @@ class AuditCounts(msgspec.Struct):
     """How many of `runs` an older scoring version decided."""
     unfolded: int = 0
     """How many runs this release could not even fold, so that nothing is known of their verdicts."""
+    unselected: int = 0
+    """How many runs of a period the filter passes over. A bundle has no content for them."""
+    later: int = 0
+    """How many runs that the filter chooses were submitted after the position that a bundle reports."""
+    changed: int = 0
+    """How many that it chooses, then or now, have changed since."""
     left: dict[str, tuple[int, list[str]]] = {}
     """By cause, how many runs could not be re-performed, and the first few of them."""
 
     def add(self, other: "AuditCounts") -> None:
         """Take in the counts of one more page."""
-        self.events += other.events
-        self.runs += other.runs
-        self.parts += other.parts
-        self.decisions += other.decisions
-        self.older += other.older
-        self.unfolded += other.unfolded
+        for name in set(self.__struct_fields__) - {"left"}:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
         for cause, (count, first) in other.left.items():
             cause = cause if cause in self.left or len(self.left) < _MOST_CAUSES else "of further such causes"
             before, named = self.left.get(cause, (0, []))
@@ -57,7 +59,7 @@ class AuditCounts(msgspec.Struct):
         return [
             f"{plural(self.parts, 'piece')} of content, each matching its digest",
             f"{plural(self.runs, 'run')} decided again from the stored inputs, with the same outcomes{older}",
-            f"{plural(self.decisions, 'decision')} had the right basis, role and separation of duties",
+            f"{plural(self.decisions, 'decision')} had the right basis, separation of duties and recorded role",
         ]
 
     def unchecked(self) -> list[str]:

@@ -22,23 +22,24 @@ import msgspec
 from ledger.domain import content
 from ledger.domain.events import PrincipalErased
 from ledger.domain.registry import Registry
-from ledger.domain.run import fold_until
+from ledger.domain.run import each_state, fold_until
 from ledger.errors import Unproven
 from ledger.storage.database import Database
 from ledger.storage.log import read_bodies
-from ledger.storage.streams import find_event, stream_of, streams_starting, with_bodies
+from ledger.storage.streams import Stream, find_event, stream_of, streams_starting, with_bodies
 from ledger.tlog.checkpoints import Checkpoint, open_checkpoint
 from ledger.tlog.growth import check_growth, forked
 from ledger.tlog.notes import Verifier
 from projections.evidence import format
 from projections.evidence.archive import Archive, open_archive
 from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
+from projections.evidence.extent import state_period, state_run
 from projections.evidence.format import FileDigest, Manifest
 from projections.evidence.outcome import AuditCounts, Verification, on_trust
 from projections.evidence.unpacking import Unpacked, unpack
 from projections.exports.rows import RUN_COLUMNS, csv_lines
 from projections.pages import Progress, map_pages, no_progress
-from projections.summary import summarise
+from projections.summary import RunFilter, summarise
 from projections.wording import plural
 from sheets.errors import quoted
 
@@ -74,6 +75,7 @@ def verify_bundle(
             records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress)  # Step 5
             _check_records(archive, records)  # Step 6
             _check_plain_files(manifest, unpacked)
+            last = find_event(unpacked.database, checkpoint.size)
     if counts.parts != unpacked.parts:
         raise Unproven("it holds content of runs that are not selected", format.CONTENT)
 
@@ -88,12 +90,10 @@ def verify_bundle(
         result.proved.append("history was not rewritten since the kept checkpoint")
     elif earlier:
         result.unchecked.append(f"growth from the kept checkpoint: ask for the bundle with since={earlier.size}")
-    if chosen and not counts.unfolded:
-        result.proved.append(f"the filter chooses exactly {plural(manifest.runs, 'run')}: none was left out")
-    if not chosen:
-        result.on_trust.append("that none of this run's events was left out, which the key has signed for")
-    if chosen and unpacked.unbroken_from > 1:
-        result.on_trust.append("that no change to people or sheets from just before the period was left out")
+    if chosen:
+        state_period(result, manifest, counts, unpacked.unbroken_from, last.time if last else "")
+    else:
+        state_run(result)
     if pinned is None:
         result.unchecked.append("whose ledger this is: without --key, anyone could have made and signed this bundle")
     result.proved += counts.proved()
@@ -154,13 +154,25 @@ def _audit_page(
             records.append(_Record(stream[0][0].stream))
             continue
         then = run if run.position <= manifest.at else fold_until(registry, *stream, manifest.at)
-        if then and (manifest.filter.matches(summarise(then)) if manifest.filter else run.id == manifest.run):
+        chosen = manifest.filter
+        selected = then is not None and (chosen.matches(summarise(then)) if chosen else run.id == manifest.run)
+        if chosen and then is not run and (selected or _matched_since(chosen, registry, stream, manifest.at)):
+            counts.changed += then is not None
+            counts.later += then is None
+        elif chosen and not selected:
+            counts.unselected += 1
+        if then and selected:
             audit_content(run, stream[0], bodies, counts)
             if unnamed := [person for person in then.people() - erased if registry.name(person) is None]:
                 raise Unproven(f"the name of {unnamed[0]} is missing, and no erasure accounts for it", f"run {run.id}")
             report, row = format.record_of(then, registry, bodies, manifest.format)
             records.append(_Record(run.id, sha256(report[:-1]).digest(), row[:-1]))
     return counts, records
+
+
+def _matched_since(chosen: RunFilter, registry: Registry, stream: Stream, at: int) -> bool:
+    """Whether the filter would have chosen a run after any of its commands that follow a position."""
+    return any(run.position > at and chosen.matches(summarise(run)) for run in each_state(registry, *stream))
 
 
 def _check_records(archive: Archive, records: Iterator[_Record]) -> None:

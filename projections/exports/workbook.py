@@ -59,7 +59,7 @@ class _Rows:
             self._keep("approvals", ((*about, *cells) for cells in _approvals(run, report)))
             self._keep("exceptions", map(_exception, self.exceptions.of_run(run, bodies)))
             yield self.book.row(_RUNS, _run(run, report))
-        self._keep("exceptions", map(_exception, self.exceptions.of_names()))
+        self._keep("exceptions", map(_exception, self.exceptions.of_no_run()))
 
     def about(self) -> Iterator[tuple[Cell, Cell, Cell]]:
         extract = self.extract

@@ -47,9 +47,10 @@ def test_each_kind_is_listed_and_a_sound_approval_is_not(site):
         ("correction", lifted["id"], submitter.id, "mended"),
         ("approval_over_flags", lifted["id"], approver.id, "accepted"),
         ("name_erased", None, admin, "retired"),
+        ("granted_both_sides", None, admin, None),
     ]
     assert [(item["kind"], item["run"], item["person"], item["reason"]) for item in report["items"]] == expected
-    assert report["counts"] == {kind: 1 for kind, *_ in expected} | {"submitter_issued_token": 0}
+    assert {kind: count for kind, count in report["counts"].items() if count} == {kind: 1 for kind, *_ in expected}
     assert (report["runs"], report["position"]) == (6, site.size())
     rows = sheets_of(export(site.admin, "xlsx").content)["exceptions"]
     assert [row["detail"] for row in rows] == [item["detail"] for item in report["items"]]
@@ -76,7 +77,9 @@ def test_a_checklist_rule_that_the_submitter_settled_is_listed_though_another_ap
     submitter = lite.user("submitter", "approver")
     run = ok(submitter.record(submitter.submit("s", {"any": 1}), "seen", "pass"))
     assert ok(lite.user("approver").decide(run))["verdict"] == "honey"
-    assert [item["detail"] for item in exceptions(lite.admin)] == ["settled rule seen as pass on their own run"]
+    assert [item["detail"] for item in exceptions(lite.admin, "self_settled")] == [
+        "settled rule seen as pass on their own run"
+    ]
 
 
 def test_a_token_counts_as_the_submitters_however_long_the_chain(lite):

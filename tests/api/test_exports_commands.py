@@ -75,5 +75,5 @@ def test_exceptions_are_printed_inertly_or_as_http_gives_them(lite):
     ok(lite.user("approver").decide(lite.admin.submit(MEMO, THIN), reason="fine\x1b[2J\u2028\n"))
     shown = lite.admin.verdict("exceptions").output
     assert "approved over 1 flag (1 high); reason: fine\\u001b[2J" in shown
-    assert "2 exceptions in 1 run (all runs)" in shown
+    assert "3 exceptions in 1 run (all runs)" in shown
     assert json.loads(lite.admin.verdict("exceptions", "--json").output) == ok(lite.admin.get("/v1/exceptions"))

@@ -197,7 +197,7 @@ def test_a_relay_needs_its_role_the_sheets_leave_and_a_real_approver(team):
     )
 
 
-def test_a_superseded_run_says_so_and_takes_no_more_decisions(team):
+def test_a_superseded_run_says_so_and_takes_no_more_approvals(team):
     old = team.submitter.submit(MEMO, THIN, target="deal")
 
     def replace(user, **fields):
@@ -214,7 +214,7 @@ def test_a_superseded_run_says_so_and_takes_no_more_decisions(team):
     for query, listed in [({}, [old["id"]]), ({"at": old["position"]}, []), ({"verdict": "jelly"}, [])]:
         page = ok(team.first.get("/v1/runs", params={"superseded": "true"} | query))
         assert [row["id"] for row in page["items"]] == listed
-    refused(team.first.decide(old, "reject", reason="late"), 409, "superseded")
+    refused(team.first.decide(old, "escalate", reason="late"), 409, "superseded")
     refused(replace(team.first), 409, "superseded")
 
 
@@ -226,3 +226,26 @@ def test_a_report_says_when_a_newer_sheet_existed(team):
     ok(team.admin.post(f"/v1/sheets/{MEMO}@1.10.0/retirement"))
     assert team.submitter.submit(MEMO, CLEAN)["sheet"]["version"] == "1.9.0"
     refused(team.submitter.post("/v1/runs", json={"sheet": f"{MEMO}@1.10.0"}), 409, "retired")
+
+
+def test_a_superseded_run_still_takes_a_withdrawal_and_a_rejection(lite):
+    approver = lite.user("approver")
+    old = ok(approver.decide(lite.admin.submit(MEMO, CLEAN)))
+    lite.admin.submit(MEMO, CLEAN, supersedes=old["id"])
+    assert ok(approver.decide(old, "withdraw", reason="too soon"))["verdict"] == "pending"
+    assert ok(approver.decide(old, "reject", reason="a forged source"))["review"] == "rejected"
+    refused(approver.decide(old, reason="after all"), 409, "superseded")
+    assert lite.verify().exit_code == 0
+
+
+def test_a_superseding_run_is_the_same_work_under_rules_no_older(lite):
+    for version in ("1.0.0", "1.0.1", "1.1.0", "1.1.1"):
+        lite.admin.register(sheet_of({"id": "a", "expr": "true"}, version=version))
+    old = lite.admin.submit("s", {"a": 1}, reference="INV-1")
+    again = {"sheet": "s@1.1.0", "document": {"a": 1}, "reference": "INV-1", "supersedes": old["id"]}
+    refused(lite.admin.post("/v1/runs", json=again | {"sheet": "s@1.0.1"}), 422, "the later 1.1.1")
+    refused(lite.admin.post("/v1/runs", json=again | {"reference": "INV-2"}), 422, "same reference")
+    ok(lite.admin.post("/v1/runs", json=again))
+    lite.admin.submit(
+        "s", {"a": 1}, target="t", supersedes=lite.admin.submit("s", {"a": 1}, target="t", reference="1")["id"]
+    )

@@ -22,10 +22,13 @@ def test_every_run_and_every_period_verifies(stored_story):
         1: {"verdict": "honey"},
         0: {"from": "2999-01-01"},
     }
-    for count, query in [*queries.items(), (2, {"verdict": "honey", "at": site.size() - 1}), (0, {"at": 0})]:
+    for count, query in queries.items():
         bundle = period_bundle(site, **query)
         assert f"chooses exactly {count} run" in bundle.verify(site).stdout, query
         assert len(bundle["reports.jsonl"].splitlines()) == count
+    for count, query in [(2, {"verdict": "honey", "at": site.size() - 1}), (0, {"at": 0})]:
+        bundle = period_bundle(site, **query)
+        assert (bundle.verify(site).exit_code, len(bundle["reports.jsonl"].splitlines())) == (3, count)
 
 
 def test_a_bundle_holds_the_live_report_and_no_content_of_other_runs(story):
