@@ -23,12 +23,10 @@ from uvicorn.supervisors import Multiprocess
 
 from api.http.app import Lifespan, create_app
 from api.http.observing import METRICS_FOLDER, JsonFormatter
-from api.http.protocol import Protocol
-from api.http.requests import BodyBudget
-from api.service.node import Service
+from api.service.node import Node
 from api.service.wiring import open_ledger, start_ledger
 from api.settings import Settings
-from api.web.console import console_routes
+from api.web.console import console_router
 from ledger.application import Ledger
 from ledger.errors import Unavailable
 from sheets.errors import Invalid, VerdictError
@@ -57,7 +55,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             factory=True,
             workers=settings.workers,
             loop="uvloop",
-            http=Protocol,
+            http="httptools",
             ws="none",
             lifespan="on",
             access_log=False,
@@ -81,16 +79,14 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
 
 def build(settings: Settings) -> ASGIApp:
     """The application of one worker."""
-    service = Service(open_ledger(settings.folder), _open_standby(settings))
-    service.ledger.view()
-    return assemble(service, settings, partial(_lifespan, service))
+    node = Node(open_ledger(settings.folder), _open_standby(settings))
+    node.ledger.view()
+    return assemble(node, settings, partial(_lifespan, node))
 
 
-def assemble(service: Service, settings: Settings, lifespan: Lifespan) -> ASGIApp:
-    """The API and the console over one service."""
-    budget = BodyBudget()
-    pages = console_routes(service, settings, budget)
-    return create_app(service, budget, pages, lifespan, settings)
+def assemble(node: Node, settings: Settings, lifespan: Lifespan) -> ASGIApp:
+    """The API and the console over one node."""
+    return create_app(node, console_router(with_demo=settings.demo_secret is not None), lifespan, settings)
 
 
 def _open_standby(settings: Settings) -> Ledger | None:
@@ -104,9 +100,9 @@ def _open_standby(settings: Settings) -> Ledger | None:
 
 
 @asynccontextmanager
-async def _lifespan(service: Service, app: Litestar) -> AsyncIterator[None]:
+async def _lifespan(node: Node, app: Litestar) -> AsyncIterator[None]:
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, partial(_note_stop, service, signal.getsignal(stop)))
+        signal.signal(stop, partial(_note_stop, node, signal.getsignal(stop)))
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_with, args=(parent,), daemon=True).start()
     # What start-up made is never garbage, and requests make few cycles: spare the collector both.
@@ -117,12 +113,12 @@ async def _lifespan(service: Service, app: Litestar) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        await service.close()
+        await node.close()
 
 
-def _note_stop(service: Service, handler: Any, number: int, frame: FrameType | None) -> None:
+def _note_stop(node: Node, handler: Any, number: int, frame: FrameType | None) -> None:
     """uvicorn waits for open answers before it stops, so those that follow the log must learn of the signal first."""
-    service.stopping = True
+    node.stopping = True
     handler(number, frame)
 
 

@@ -19,9 +19,8 @@ from click.testing import CliRunner
 
 from api.cli.main import main
 from api.client import Client
-from api.http.protocol import Protocol
 from api.server import assemble
-from api.service.node import Service
+from api.service.node import Node
 from api.service.wiring import start_ledger
 from api.settings import Settings
 from ledger.domain.times import system_clock
@@ -123,18 +122,18 @@ class Site(Served):
     def __init__(self, folder, **settings):
         self.shift = timedelta()
         self.ledger = start_ledger(folder, lambda: system_clock() + self.shift)
-        self.service = Service(self.ledger)
+        self.node = Node(self.ledger)
 
         @asynccontextmanager
         async def lifespan(_):
             yield
-            await self.service.close()
+            await self.node.close()
 
         listener = socket.create_server(("127.0.0.1", 0))
         port = listener.getsockname()[1]
-        app = assemble(self.service, Settings(folder=folder, port=port, log_requests=False, **settings), lifespan)
+        app = assemble(self.node, Settings(folder=folder, port=port, log_requests=False, **settings), lifespan)
         self._server = uvicorn.Server(
-            uvicorn.Config(app, log_config=None, access_log=False, ws="none", proxy_headers=False, http=Protocol)
+            uvicorn.Config(app, log_config=None, access_log=False, ws="none", proxy_headers=False)
         )
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
@@ -144,7 +143,7 @@ class Site(Served):
         return self
 
     def __exit__(self, *_):
-        self.service.stopping = self._server.should_exit = True
+        self.node.stopping = self._server.should_exit = True
         self._thread.join()
 
 

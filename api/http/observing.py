@@ -15,13 +15,14 @@ from itertools import count
 from typing import Any
 
 import msgspec
+from litestar import Router, get
 from litestar.types import ASGIApp, Receive, Send
 from prometheus_client import REGISTRY, CollectorRegistry, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from api.http.endpoint import Call, reads
+from api.http.call import Bearer, Call, Given, quick
 from api.http.replies import TEXT, Reply
-from api.service.queries import Reader
+from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS
 
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -104,17 +105,18 @@ class JsonFormatter(logging.Formatter):
         return _line(record.levelname.lower(), record.getMessage().strip(), fields).decode().rstrip()
 
 
-@reads("/metrics", *PEOPLE_READERS, gives=(TEXT,))
-def get_metrics(reader: Reader, call: Call) -> Reply:
+@get("/metrics", guards=[Bearer(*PEOPLE_READERS)], gives={TEXT: bytes})
+@quick
+def get_metrics(request: Call, queries: Given[Queries]) -> Reply:
     """Metrics, in the Prometheus text format."""
     registry = REGISTRY
     if METRICS_FOLDER in os.environ:
         MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
     gauges = {
-        "verdict_log_size": ("Events in the log", reader.view.head.size),
+        "verdict_log_size": ("Events in the log", queries.view.head.size),
         "verdict_writes_waiting": (
             "Commands in the write queue of the worker that answered",
-            call.service.queue.waiting,
+            request.node.queue.waiting,
         ),
     }
     lines = (f"# HELP {name} {text}\n# TYPE {name} gauge\n{name} {value}\n" for name, (text, value) in gauges.items())
@@ -129,3 +131,6 @@ def _timer(method: str, route: str, status: int) -> Histogram:
 def _line(level: str, message: str, fields: dict[str, Any]) -> bytes:
     head = {"time": datetime.now(UTC), "level": level, "message": message, "request_id": _request_id.get()}
     return _encode(head | fields) + b"\n"
+
+
+router = Router("/", route_handlers=[get_metrics], tags=["observing"])

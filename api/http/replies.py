@@ -10,11 +10,13 @@ from typing import Any
 from urllib.parse import quote
 
 import msgspec
+from litestar import Request, Response
 from litestar.exceptions import HTTPException
 from litestar.types import Receive, Scope, Send
 
 from api.schemas import STATUSES, Problem
 from api.service.exports import Download
+from api.service.lanes import LANES
 from sheets.errors import VerdictError
 
 Headers = Sequence[tuple[bytes, bytes]]
@@ -26,7 +28,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Reply:
-    """A whole answer, as a bare ASGI application: Litestar's own responses cost more than a run takes to decide."""
+    """A whole answer."""
 
     __slots__ = ("body", "headers", "status")
 
@@ -35,7 +37,7 @@ class Reply:
         self.status = status
         self.headers = [_content_type(media_type), (b"content-length", b"%d" % len(body)), *headers]
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def send(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status, "headers": self.headers})
         await send({"type": "http.response.body", "body": self.body, "more_body": False})
 
@@ -47,7 +49,7 @@ class Streamed:
         self.chunks = chunks
         self.headers = [_content_type(media_type), *headers]
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def send(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def disconnect() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
@@ -68,7 +70,17 @@ class Streamed:
     async def _next(self) -> bytes | None:
         if isinstance(self.chunks, AsyncIterator):
             return await anext(self.chunks, None)
-        return await asyncio.to_thread(next, self.chunks, None)
+        return await LANES.get().slow.run(next, self.chunks, None)
+
+
+class Answer(Response[Any]):
+    """What Litestar makes of a handler's struct. A write that may append nothing says so with 200 for its 201."""
+
+    def to_asgi_response(self, app: Any, request: Request[Any, Any, Any], **_: Any) -> Any:
+        if isinstance(self.content, Reply | Streamed):
+            return self.content.send
+        unchanged = request.route_handler.opt.get("may_append_nothing") and self.content.receipt is None
+        return json_reply(self.content, 200 if unchanged else self.status_code or 200).send
 
 
 def json_reply(value: Any, status: int = 200) -> Reply:
@@ -108,7 +120,10 @@ def problem_of(error: Exception) -> Problem:
 def problem_reply(error: Exception) -> Reply:
     """An error as an answer."""
     problem = problem_of(error)
-    return Reply(_encode(problem), PROBLEM, problem.status, _PROBLEM_HEADERS.get(problem.status, ()))
+    reply = Reply(_encode(problem), PROBLEM, problem.status, _PROBLEM_HEADERS.get(problem.status, ()))
+    if isinstance(error, HTTPException):
+        reply.headers += [(name.encode(), value.encode()) for name, value in (error.headers or {}).items()]
+    return reply
 
 
 @cache

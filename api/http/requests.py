@@ -130,3 +130,19 @@ def parse_form(headers: Headers, body: bytes) -> list[tuple[str, File]] | None:
     except MultipartError as error:
         raise Unreadable(f"the multipart body cannot be read: {error}") from None
     return [(part.name or "", File(part.filename or "", bytes(data))) for part, data in parts]
+
+
+class Intake:
+    """What one request has taken of the budget, until it is answered."""
+
+    def __init__(self, budget: BodyBudget) -> None:
+        self._budget, self._body = budget, b""
+
+    async def read(self, headers: Headers, receive: Any) -> bytes:
+        """Read the whole body."""
+        self._body = await self._budget.read(headers, receive)
+        return self._body
+
+    def close(self) -> None:
+        """Give everything back."""
+        self._budget.release(self._body)

@@ -78,11 +78,11 @@ async def submit_lines(committer: Committer, lines: Sequence[Line]) -> AsyncIter
         yield await committer.commit_all(work)
         return
     if len(jobs) >= _WORTH_SHARING:
-        answers = await committer.service.decider.start(jobs[_HEAD_START:])
+        answers = await committer.node.decider.start(jobs[_HEAD_START:])
     start, commands = 0, await _prepare_slice(committer, work, None)
     while commands:
         stop = start + len(commands)
-        storing = committer.service.queue.submit(commands)
+        storing = committer.node.queue.submit(commands)
         commands = await _prepare_slice(committer, work[stop:], storing)
         yield await committer.commit_all(work[start:stop], storing)
         start = stop

@@ -8,7 +8,7 @@ import msgspec
 
 from api.schemas import Erased, HoldView, PrincipalView, SheetView, TokenView
 from api.service.committer import FEW, FEW_BYTES, Committer, Prepare, is_large, quick_sheet
-from ledger.application import LONG_RUN
+from api.service.wiring import is_small
 from ledger.commands import people, requests, retention, reviews, runs, sheets
 from ledger.commands.drafts import Submission
 from ledger.domain import content, events
@@ -21,7 +21,7 @@ from projections.report import Receipt, Report, build_report, report_slots
 E = TypeVar("E", bound=events.Event)
 
 
-class Writes(Committer):
+class Commands(Committer):
     """One caller's writes."""
 
     async def submit(self, submission: Submission) -> Report:
@@ -119,7 +119,7 @@ class Writes(Committer):
         run = done.run
         assert run is not None
 
-        if _is_small(run) and all(slot in done.bodies for slot in report_slots(run)):
+        if is_small(run) and all(slot in done.bodies for slot in report_slots(run)):
             report = build_report(run, done.registry, done.bodies)
         else:
             report = await asyncio.to_thread(self._load_report, run, done)
@@ -133,15 +133,6 @@ class Writes(Committer):
     def _bodies(self, slots: list[int]) -> dict[int, bytes]:
         with self.ledger.database.session() as session:
             return read_bodies(session, slots)
-
-
-def shown_slots(run: Run) -> list[int]:
-    """The details and reasons in a report. Those of a long run are left to be read outside the write lock."""
-    return report_slots(run) if _is_small(run) else []
-
-
-def _is_small(run: Run) -> bool:
-    return len(run.outcomes) < LONG_RUN and len(run.sheet.rules) < LONG_RUN
 
 
 def receipt_of(done: Committed) -> Receipt | None:

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
+from api.service.node import Node
 from ledger.commands.requests import RunRequest
 from ledger.domain.access import Caller
 from ledger.domain.registry import Registry
@@ -14,9 +15,6 @@ from sheets.errors import VerdictError
 from sheets.language.dependencies import runs_submitted_formulas
 from sheets.model import Sheet
 from sheets.scoring_versions import NEWEST
-
-if TYPE_CHECKING:
-    from api.service.node import Service
 
 Prepare = Callable[[Registry], Command]
 Idempotency = tuple[str, bytes] | None
@@ -31,15 +29,15 @@ _ATTEMPTS = 5
 class Committer:
     """With `idempotency`, a key and a digest, a repeat of the request gets the first result."""
 
-    def __init__(self, service: "Service", caller: Caller, idempotency: Idempotency = None) -> None:
-        self.service = service
-        self.ledger = service.ledger
+    def __init__(self, node: Node, caller: Caller, idempotency: Idempotency = None) -> None:
+        self.node = node
+        self.ledger = node.ledger
         self.caller = caller
         self.idempotency = idempotency
 
     async def commit(self, prepare: Prepare, *, slow: bool = False) -> Committed:
         """Commit the request's one command, raising its refusal."""
-        started = None if slow else self.service.queue.submit([self.prepare(prepare, self.idempotency)])
+        started = None if slow else self.node.queue.submit([self.prepare(prepare, self.idempotency)])
         [result] = await self.commit_all([(prepare, self.idempotency)], started)
         if isinstance(result, Committed):
             return result
@@ -71,8 +69,8 @@ class Committer:
         ]
 
     async def _commit_slowly(self, work: Work) -> Results:
-        commands = await self.service.offload(lambda: [self.prepare(*item, slow=True) for item in work])
-        return await self.service.queue.submit(commands)
+        commands = await self.node.lanes.deciding.run(lambda: [self.prepare(*item, slow=True) for item in work])
+        return await self.node.queue.submit(commands)
 
 
 def is_large(request: RunRequest) -> bool:

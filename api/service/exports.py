@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from api.service.queries import Reader
+from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS
 from ledger.tlog.notes import to_base64
 from projections.exceptions import Exceptions
@@ -45,42 +45,42 @@ class Download:
 
 
 def export_runs(
-    reader: Reader, chosen: RunFilter, format: str, at: str | None = None, since: int | None = None
+    queries: Queries, chosen: RunFilter, format: str, at: str | None = None, since: int | None = None
 ) -> Download:
     """The chosen runs as csv, xlsx, jsonl, oscal or a bundle."""
     _check(format, get_args(RunsFormat), since)
     if format == "bundle":
-        return Download("runs.zip", MEDIA_TYPES[format], reader.period_bundle(chosen, since, at))
-    extract = _extract(reader, chosen, at)
+        return Download("runs.zip", MEDIA_TYPES[format], queries.period_bundle(chosen, since, at))
+    extract = _extract(queries, chosen, at)
     if format == "xlsx":
-        chunks = write_xlsx(_exceptions(reader, extract))
+        chunks = write_xlsx(_exceptions(queries, extract))
     else:
         chunks = {"csv": write_csv, "jsonl": write_jsonl, "oscal": write_oscal}[format](extract)
     filename = f"runs-at-{extract.view.position}.{'oscal.json' if format == 'oscal' else format}"
     return Download(filename, MEDIA_TYPES[format], chunks, _headers(extract))
 
 
-def export_run(reader: Reader, run_id: str, format: str, since: int | None = None) -> Download:
+def export_run(queries: Queries, run_id: str, format: str, since: int | None = None) -> Download:
     """One run as a bundle or a pdf."""
     _check(format, ("bundle", "pdf"), since)
     if format == "bundle":
-        return Download(f"run-{run_id}.zip", MEDIA_TYPES[format], reader.run_bundle(run_id, since))
+        return Download(f"run-{run_id}.zip", MEDIA_TYPES[format], queries.run_bundle(run_id, since))
     # Typst is large, and most servers never print.
     from projections.exports.pdf import write_pdf
 
-    return Download(f"run-{run_id}.pdf", MEDIA_TYPES[format], iter([write_pdf(reader.view, reader.run(run_id))]))
+    return Download(f"run-{run_id}.pdf", MEDIA_TYPES[format], iter([write_pdf(queries.view, queries.run(run_id))]))
 
 
-def export_exceptions(reader: Reader, chosen: RunFilter, at: str | None = None) -> Download:
+def export_exceptions(queries: Queries, chosen: RunFilter, at: str | None = None) -> Download:
     """The exceptions report of the chosen runs, as JSON."""
-    extract = _extract(reader, chosen, at)
-    chunks = _exceptions(reader, extract).write_json()
+    extract = _extract(queries, chosen, at)
+    chunks = _exceptions(queries, extract).write_json()
     return Download(f"exceptions-at-{extract.view.position}.json", "application/json", chunks, _headers(extract))
 
 
-def sample_runs(reader: Reader, chosen: RunFilter, seed: str, size: int, at: str | None = None) -> Sample:
+def sample_runs(queries: Queries, chosen: RunFilter, seed: str, size: int, at: str | None = None) -> Sample:
     """A reproducible sample of the chosen runs."""
-    return draw_sample(_extract(reader, chosen, at), seed, size)
+    return draw_sample(_extract(queries, chosen, at), seed, size)
 
 
 def _check(format: str, formats: tuple[str, ...], since: int | None) -> None:
@@ -90,13 +90,13 @@ def _check(format: str, formats: tuple[str, ...], since: int | None) -> None:
         raise Invalid("asks for a consistency proof, which only a bundle carries", "since")
 
 
-def _extract(reader: Reader, chosen: RunFilter, at: str | None) -> Extract:
-    allowed = reader.allowed(chosen)
-    return Extract.of(reader.long_view(at), allowed)
+def _extract(queries: Queries, chosen: RunFilter, at: str | None) -> Extract:
+    allowed = queries.allowed(chosen)
+    return Extract.of(queries.long_view(at), allowed)
 
 
-def _exceptions(reader: Reader, extract: Extract) -> Exceptions:
-    return Exceptions(extract, with_names=any(role in reader.principal.roles for role in PEOPLE_READERS))
+def _exceptions(queries: Queries, extract: Extract) -> Exceptions:
+    return Exceptions(extract, with_names=any(role in queries.principal.roles for role in PEOPLE_READERS))
 
 
 def _headers(extract: Extract) -> tuple[tuple[bytes, bytes], ...]:

@@ -1,14 +1,11 @@
-"""One server process: its ledger, write queue and pools."""
+"""One server process: its ledger, write queue and lanes."""
 
-import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar, TypeVarTuple
 
-from api.service.commands import shown_slots
 from api.service.decider import Decider
-from api.service.queries import Reader
+from api.service.lanes import Lanes
+from api.service.queries import Queries
+from api.service.wiring import shown_slots
 from ledger.application import Ledger
 from ledger.domain.access import Caller, authenticate, check_credential, require
 from ledger.domain.events import Role
@@ -18,11 +15,8 @@ from ledger.view import View
 from ledger.write.queue import WriteQueue
 from ledger.write.writer import refuse_writes
 
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 
-
-class Service:
+class Node:
     """A ledger with its write queue. `standby` is the same ledger on a replica, for long reads."""
 
     def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
@@ -31,8 +25,7 @@ class Service:
         self.decider = Decider()
         self.stopping = False
         self._standby = standby
-        # Slow work is bound by the GIL and by memory, so more threads would only make each request slower.
-        self._slow = ThreadPoolExecutor(3, "slow")
+        self.lanes = Lanes()
 
     async def admit(self, secret: str, roles: tuple[Role, ...]) -> Caller:
         """The caller of a write, who has one of these roles if any are named.
@@ -42,18 +35,14 @@ class Service:
         try:
             return self._admit(self.ledger.registry, secret, roles)
         except (Unauthenticated, Forbidden):
-            return self._admit((await asyncio.to_thread(self.ledger.view)).registry, secret, roles)
+            return self._admit((await self.lanes.quick.run(self.ledger.view)).registry, secret, roles)
 
-    def reader(self, credential: Caller | str) -> Reader:
+    def queries(self, credential: Caller | str) -> Queries:
         """The reads of a caller, or of a token's holder, on the ledger as it stands. This blocks."""
         view, now = self.ledger.view(), self.ledger.now()
         now = max(now, view.head.time)
         caller = authenticate(view.registry, credential, now) if isinstance(credential, str) else credential
-        return Reader(view, check_credential(view.registry, caller, now), self._standby)
-
-    async def offload(self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
-        """Do slow computing off the event loop."""
-        return await asyncio.get_running_loop().run_in_executor(self._slow, work, *arguments)
+        return Queries(view, check_credential(view.registry, caller, now), self._standby)
 
     def check_ready(self) -> View:
         """Raise unless this node could take a write. This blocks."""
@@ -70,7 +59,7 @@ class Service:
         """Commit the writes that wait, then close the ledger."""
         await self.queue.close()
         await self.decider.close()
-        self._slow.shutdown()
+        self.lanes.close()
         for ledger in filter(None, (self.ledger, self._standby)):
             ledger.close()
 

@@ -29,7 +29,7 @@ from sheets.language.wording import describe
 from sheets.model import dump_sheet
 
 
-class Reader:
+class Queries:
     """One principal's reads of one view of the ledger. `at` is a position or a time, as a user writes it."""
 
     def __init__(self, view: View, principal: Principal, standby: Ledger | None = None) -> None:

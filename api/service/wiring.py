@@ -2,11 +2,13 @@
 
 from api.service import sessions
 from ledger import lifecycle
-from ledger.application import Ledger
+from ledger.application import LONG_RUN, Ledger
+from ledger.domain.run import Run
 from ledger.domain.times import Clock, system_clock
 from ledger.storage.folder import Folder
 from projections.index.rebuild import ensure_index
 from projections.index.rows import update_index
+from projections.report import report_slots
 
 
 def open_ledger(folder: Folder, clock: Clock = system_clock, *, standby: bool = False) -> Ledger:
@@ -23,3 +25,13 @@ def start_ledger(folder: Folder, clock: Clock = system_clock, origin: str | None
     ledger.database.create(*sessions.TABLES)
     ledger.upgrade()
     return ledger
+
+
+def shown_slots(run: Run) -> list[int]:
+    """The details and reasons in a report. Those of a long run are left to be read outside the write lock."""
+    return report_slots(run) if is_small(run) else []
+
+
+def is_small(run: Run) -> bool:
+    """Whether a run's report costs little to make."""
+    return len(run.outcomes) < LONG_RUN and len(run.sheet.rules) < LONG_RUN

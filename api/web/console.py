@@ -2,40 +2,48 @@
 
 from pathlib import PurePath
 
-from litestar import get
-from litestar.handlers import HTTPRouteHandler
+from litestar import Router, get
 from litestar.params import FromPath
-from litestar.types import ASGIApp
 
 from api.http.replies import Reply
-from api.http.requests import BodyBudget
-from api.service.node import Service
-from api.settings import Settings
 from api.web.pages import admin, compare, demo, log, overview, review, run, runs, sheets, signing_in
 from api.web.rendering import assets
-from api.web.routing import Route
+from api.web.routing import ConsoleAnswer, dependencies, identify, refuse
 from ledger.errors import NotFound
 from sheets.errors import quoted
 
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
 
 
-def declared_routes(*, with_demo: bool = False) -> list[Route]:
-    """Every page and form."""
-    modules = [overview, signing_in, runs, run, review, compare, sheets, log, admin, *([demo] if with_demo else [])]
-    found = (value for module in modules for value in vars(module).values() if isinstance(value, Route))
-    return list(dict.fromkeys(found))
+@get("/static/{name:str}")
+async def static(name: FromPath[str]) -> Reply:
+    """A file that pages load."""
+    if name not in assets():
+        raise NotFound(f"there is no file {quoted(name)}")
+    media_type = _MEDIA_TYPES.get(PurePath(name).suffix, "text/plain")
+    return Reply(assets()[name], media_type, headers=[(b"cache-control", b"public, max-age=86400")])
 
 
-def console_routes(service: Service, settings: Settings, budget: BodyBudget) -> list[HTTPRouteHandler]:
-    """The handlers of the console and of the files that it loads."""
-
-    @get("/static/{name:str}")
-    async def static(name: FromPath[str]) -> ASGIApp:
-        if name not in assets():
-            raise NotFound(f"there is no file {quoted(name)}")
-        media_type = _MEDIA_TYPES.get(PurePath(name).suffix, "text/plain")
-        return Reply(assets()[name], media_type, headers=[(b"cache-control", b"public, max-age=86400")])
-
-    routes = declared_routes(with_demo=settings.demo_secret is not None)
-    return [static, *(route.handler(service, settings, budget) for route in routes)]
+def console_router(*, with_demo: bool = False) -> Router:
+    """Every page and form, and the files that they load."""
+    features = [
+        overview.router,
+        signing_in.router,
+        runs.router,
+        run.router,
+        review.router,
+        compare.router,
+        sheets.router,
+        log.router,
+        admin.router,
+        *([demo.router] if with_demo else []),
+    ]
+    pages = Router(
+        "/",
+        route_handlers=features,
+        guards=[identify],
+        dependencies=dependencies(),
+        response_class=ConsoleAnswer,
+        exception_handlers={Exception: refuse},
+    )
+    return Router("/", route_handlers=[pages, static])

@@ -29,13 +29,13 @@ class Page:
 
 def render(page: Page, visit: Visit) -> Reply:
     """The answer for a page. Its status is that of the visit's problem, if it has one."""
-    reader = visit.reader
-    roles = set(reader.principal.roles if reader else ())
+    queries = visit.queries
+    roles = set(queries.principal.roles if queries else ())
     html = _TEMPLATES.get_template(f"{page.template}.html").render(
         page.context,
         visit=visit,
-        me=reader and reader.principal,
-        registry=reader and reader.view.registry,
+        me=queries and queries.principal,
+        registry=queries and queries.view.registry,
         has=lambda *wanted: not roles.isdisjoint(wanted),
         notice=visit.take_notice(),
         once=secrets.token_urlsafe(12),

@@ -1,23 +1,22 @@
-"""Declaring pages and forms, and what every one of them goes through: session, roles, CSRF token and headers."""
+"""What every page and form goes through: session, roles, CSRF token, headers, and being shown again if refused."""
 
-import asyncio
+import inspect
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from functools import wraps
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any, ParamSpec, cast
 
 import msgspec
-from litestar import Request
-from litestar.handlers import HTTPRouteHandler
-from litestar.types import ASGIApp
+from litestar import Request, Response
+from litestar.connection import ASGIConnection
+from litestar.di import Provide
+from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 
+from api.http.call import Call, Given
 from api.http.replies import Reply, Streamed, problem_of
-from api.http.requests import BodyBudget
-from api.service.commands import Writes
+from api.service.commands import Commands
 from api.service.committer import Idempotency
-from api.service.node import Service
-from api.service.queries import Reader
-from api.settings import Settings
+from api.service.queries import Queries
 from api.web.rendering import Page, render
 from api.web.visit import Visit, url
 from ledger.domain.access import require
@@ -25,7 +24,9 @@ from ledger.domain.events import Role
 from ledger.errors import Unauthenticated
 from sheets.errors import TooLarge, VerdictError
 
-Answer = Page | Reply | Streamed
+P = ParamSpec("P")
+Shown = Page | Reply | Streamed
+Connection = ASGIConnection[Any, Any, Any, Any]
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; "
@@ -39,114 +40,131 @@ _HEADERS = [
 _PUBLIC_FORM_BYTES = 16 * 1024
 
 
-@dataclass(frozen=True)
-class Route:
-    """An address of the console.
+class _SignedOut(Unauthenticated):
+    """A page needs a session, and the request has none."""
 
-    `roles` only turn a request away before its body is read; the reader and the ledger have the last word.
-    When a form is refused, the page `again` is shown with the cause and with what was typed.
+
+async def identify(connection: Connection, handler: BaseRouteHandler) -> None:
+    """The guard of the whole console. It turns nobody away, and finds out who is signed in."""
+    visit = _visit_of(connection)
+    await visit.node.lanes.quick.run(visit.identify)
+    visit.read_query(connection.scope["query_string"])
+
+
+class SignedIn:
+    """The guard of a page that needs a session, and any one of these roles if some are named.
+
+    Roles only turn a request away before its body is read; the queries and the ledger have the last word.
     """
 
-    method: Literal["GET", "POST"]
-    path: str
-    answer: Callable[[Visit], Awaitable[Answer]]
-    roles: tuple[Role, ...] = ()
-    public: bool = False
-    again: "Route | None" = None
+    def __init__(self, *roles: Role) -> None:
+        self.roles = roles
 
-    def handler(self, service: Service, settings: Settings, budget: BodyBudget) -> HTTPRouteHandler:
-        """The Litestar handler."""
+    async def __call__(self, connection: Connection, handler: BaseRouteHandler) -> None:
+        principal = (await _queries(_visit_of(connection))).principal
+        if self.roles:
+            require(principal, *self.roles)
 
-        async def handle(request: Request[Any, Any, Any]) -> ASGIApp:
-            visit = Visit(service, settings, request.scope)
+
+def needs_session(handler: BaseRouteHandler) -> bool:
+    """Whether a page is only for people who are signed in."""
+    return any(isinstance(guard, SignedIn) for guard in handler.guards or ())
+
+
+def drawn(show: Callable[P, Shown]) -> Callable[P, Awaitable[Shown]]:
+    """Run a blocking handler, and render its page, in the console's lane."""
+
+    @wraps(show)
+    async def handler(*args: P.args, **kwargs: P.kwargs) -> Shown:
+        visit = cast("Visit", kwargs["visit"])
+        return await visit.node.lanes.pages.run(lambda: _rendered(show(*args, **kwargs), visit))
+
+    return handler
+
+
+def again(page: HTTPRouteHandler) -> Callable[[Callable[P, Awaitable[Shown]]], Callable[P, Awaitable[Shown]]]:
+    """When a form is refused, show this page with the cause and with what was typed."""
+    [path], wanted = page.paths, inspect.signature(page.fn).parameters
+
+    def decorate(act: Callable[P, Awaitable[Shown]]) -> Callable[P, Awaitable[Shown]]:
+        @wraps(act)
+        async def handler(*args: P.args, **kwargs: P.kwargs) -> Shown:
             try:
-                reply = await _finish(await self._serve(visit, request, budget), visit)
-            except Exception as error:
-                visit.problem = problem_of(error)
-                reply = await _finish(Page("problem"), visit)
-            reply.headers += _HEADERS + visit.set_cookies
-            return reply
+                return await act(*args, **kwargs)
+            except VerdictError as refusal:
+                visit = cast("Visit", kwargs["visit"])
+                visit.problem, visit.path = problem_of(refusal), path.replace(":str}", "}").format_map(kwargs)
+                # The refusal may rest on events that came after this request's first look at the ledger.
+                await visit.node.lanes.quick.run(visit.identify)
+                given = kwargs | {"queries": visit.queries}
+                return cast("Shown", await page.fn(**{name: given[name] for name in wanted}))
 
-        path = self.path.replace("}", ":str}")
-        return HTTPRouteHandler(path, http_method=self.method, status_code=200, before_request=handle)(handle)
+        return handler
 
-    async def _serve(self, visit: Visit, request: Request[Any, Any, Any], budget: BodyBudget) -> Answer:
-        await asyncio.to_thread(visit.identify)
-        visit.read_query(request.scope["query_string"])
-        if visit.reader is None and not self.public:
-            if b"hx-request" in visit.headers:
-                return Reply(b"", "text/plain", headers=[(b"hx-refresh", b"true")])
-            if self.method == "GET":
-                return visit.redirect(url("/", next=visit.link()))
-            raise Unauthenticated("your session has ended, and nothing was recorded; sign in again")
-        if visit.reader and self.roles:
-            require(visit.reader.principal, *self.roles)
-        if self.method == "GET":
-            return await self._attempt(visit)
-        if self.public and not 0 <= int(visit.headers.get(b"content-length", -1)) <= _PUBLIC_FORM_BYTES:
+    return decorate
+
+
+class ConsoleAnswer(Response[Any]):
+    """What Litestar makes of a page, a redirect or a download: each gets the console's headers and cookies."""
+
+    def to_asgi_response(self, app: Any, request: Request[Any, Any, Any], **_: Any) -> Any:
+        visit = _visit_of(request)
+        reply = _rendered(self.content, visit)
+        reply.headers += _HEADERS + visit.set_cookies
+        return reply.send
+
+
+def refuse(request: Request[Any, Any, Any], error: Exception) -> ConsoleAnswer:
+    """An error as a page. Someone who is signed out is led to the sign-in form."""
+    visit = _visit_of(request)
+    if isinstance(error, _SignedOut) and b"hx-request" in visit.headers:
+        return ConsoleAnswer(Reply(b"", "text/plain", headers=[(b"hx-refresh", b"true")]))
+    if isinstance(error, _SignedOut) and not visit.posted:
+        return ConsoleAnswer(visit.redirect(url("/", next=visit.link())))
+    visit.problem = problem_of(error)
+    return ConsoleAnswer(Page("problem"))
+
+
+def dependencies() -> dict[str, Provide]:
+    """The providers of the console's routes."""
+    return {"visit": Provide(_visit), "queries": Provide(_queries), "commands": Provide(_commands)}
+
+
+async def _visit(request: Call) -> Visit:
+    visit = _visit_of(request)
+    if visit.posted:
+        length = int(visit.headers.get(b"content-length", -1))
+        if not needs_session(request.route_handler) and not 0 <= length <= _PUBLIC_FORM_BYTES:
             raise TooLarge(f"a sign-in form must state its length, and may have {_PUBLIC_FORM_BYTES // 1024} KB")
-        body = await budget.read(visit.headers, request.receive)
-        try:
-            await asyncio.to_thread(visit.read_form, body)
-            return await self._attempt(visit)
-        finally:
-            budget.release(body)
-
-    async def _attempt(self, visit: Visit) -> Answer:
-        try:
-            return await self.answer(visit)
-        except VerdictError as refusal:
-            if self.again is None:
-                raise
-            visit.problem, visit.path = problem_of(refusal), self.again.path.format_map(visit.params)
-            # The refusal may rest on events that came after this request's first look at the ledger.
-            await asyncio.to_thread(visit.identify)
-            return await self.again.answer(visit)
+        await request.decode(visit.read_form, await request.body())
+    return visit
 
 
-def page(
-    path: str, *roles: Role, method: Literal["GET", "POST"] = "GET", again: Route | None = None
-) -> Callable[[Callable[[Reader, Visit], Answer]], Route]:
-    """Declare a page or a download for people who are signed in. It runs in a thread."""
-
-    def declare(show: Callable[[Reader, Visit], Answer]) -> Route:
-        async def answer(visit: Visit) -> Answer:
-            assert visit.reader
-            run = asyncio.to_thread if method == "GET" else visit.service.offload
-            return await run(show, visit.reader, visit)
-
-        return Route(method, path, answer, roles, again=again)
-
-    return declare
+async def _queries(visit: Given[Visit]) -> Queries:
+    if visit.queries is None:
+        raise _SignedOut("your session has ended, and nothing was recorded; sign in again")
+    return visit.queries
 
 
-def action(path: str, *roles: Role, again: Route) -> Callable[[Callable[[Writes, Visit], Awaitable[Answer]]], Route]:
-    """Declare a form that writes. The same form sent twice appends once."""
-
-    def declare(act: Callable[[Writes, Visit], Awaitable[Answer]]) -> Route:
-        async def answer(visit: Visit) -> Answer:
-            assert visit.caller
-            return await act(Writes(visit.service, visit.caller, await asyncio.to_thread(_idempotency, visit)), visit)
-
-        return Route("POST", path, answer, roles, again=again)
-
-    return declare
-
-
-def public(
-    method: Literal["GET", "POST"], path: str, again: Route | None = None
-) -> Callable[[Callable[[Visit], Awaitable[Answer]]], Route]:
-    """Declare a step of signing in, which needs no session."""
-    return lambda answer: Route(method, path, answer, public=True, again=again)
+async def _commands(request: Call, visit: Given[Visit]) -> Commands:
+    assert visit.caller
+    return Commands(visit.node, visit.caller, await request.decode(_idempotency, visit))
 
 
 def _idempotency(visit: Visit) -> Idempotency:
     """Each showing of a form has its own `once`. The key covers the rest too, so going back to edit is a new write."""
     visit.field("once")
     sent = sha256(msgspec.msgpack.encode([visit.path, visit.form, visit.files])).digest()
-    digest = visit.service.ledger.request_digest(sent)
+    digest = visit.node.ledger.request_digest(sent)
     return f"console-{digest.hex()}", digest
 
 
-async def _finish(answer: Answer, visit: Visit) -> Reply | Streamed:
-    return await asyncio.to_thread(render, answer, visit) if isinstance(answer, Page) else answer
+def _visit_of(connection: Connection) -> Visit:
+    state = connection.scope["state"]
+    if "visit" not in state:
+        state["visit"] = Visit(connection.app.state["node"], connection.app.state["settings"], connection.scope)
+    return cast("Visit", state["visit"])
+
+
+def _rendered(shown: Shown, visit: Visit) -> Reply | Streamed:
+    return render(shown, visit) if isinstance(shown, Page) else shown

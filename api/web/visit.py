@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 from api.http.replies import Reply
 from api.http.requests import Headers, parse_form, parse_query, whole_number
 from api.schemas import Problem
-from api.service.node import Service
-from api.service.queries import Reader
+from api.service.node import Node
+from api.service.queries import Queries
 from api.service.sessions import check_unbroken, find_session
 from api.settings import Settings
 from ledger.commands.drafts import File
@@ -23,10 +23,9 @@ from sheets.errors import Invalid, Unreadable
 class Visit:
     """A request. Blank query parameters are dropped, because a browser sends every field of a filter form."""
 
-    def __init__(self, service: Service, settings: Settings, scope: Any) -> None:
-        self.service, self.settings = service, settings
+    def __init__(self, node: Node, settings: Settings, scope: Any) -> None:
+        self.node, self.settings = node, settings
         self.path: str = scope["path"]
-        self.params: dict[str, str] = scope["path_params"]
         self.headers: Headers = dict(scope["headers"])
         self.origin = settings.public_url or f"{scope['scheme']}://{self.headers.get(b'host', b'').decode('latin-1')}"
         self.secure = scope["scheme"] == "https" or self.origin.startswith("https:")
@@ -37,7 +36,7 @@ class Visit:
         self.problem: Problem | None = None
         """Why the form was refused, when its page is shown again."""
         self.caller: Caller | None = None
-        self.reader: Reader | None = None
+        self.queries: Queries | None = None
         self.set_cookies: list[tuple[bytes, bytes]] = []
         sent = b";".join(value for name, value in scope["headers"] if name == b"cookie").decode("latin-1")
         self._cookies = dict(pair.strip().partition("=")[::2] for pair in sent.split(";"))
@@ -68,11 +67,11 @@ class Visit:
     def identify(self) -> None:
         """Find out who is signed in, if anyone. This blocks."""
         secret = self.cookie("session")
-        if secret and (found := find_session(self.service.ledger, secret)):
+        if secret and (found := find_session(self.node.ledger, secret)):
             with suppress(Unauthenticated):
-                reader = self.service.reader(found[0])
-                check_unbroken(reader.principal, *found)
-                self.caller, self.reader = found[0], reader
+                queries = self.node.queries(found[0])
+                check_unbroken(queries.principal, *found)
+                self.caller, self.queries = found[0], queries
 
     def field(self, name: str) -> str:
         """A field of the form that must be filled in."""
@@ -94,7 +93,7 @@ class Visit:
 
     def derive(self, purpose: str, seed: str) -> str:
         """A value that any node can work out from a seed, and nobody else can."""
-        return hmac.new(self.service.ledger.keyring.secret(f"console {purpose}"), seed.encode(), "sha256").hexdigest()
+        return hmac.new(self.node.ledger.keyring.secret(f"console {purpose}"), seed.encode(), "sha256").hexdigest()
 
     def csrf(self) -> str:
         """The token for this browser's forms. Signed out, it is bound to a cookie that names no session."""

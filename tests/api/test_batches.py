@@ -71,7 +71,7 @@ def test_answers_under_a_sheet_that_is_then_replaced_are_not_used(lite, answered
 
     async def start_then_register(decider, jobs):
         answers = await start(decider, jobs)
-        await lite.service.offload(author.register, stricter)
+        await lite.node.lanes.deciding.run(author.register, stricter)
         return answers
 
     author = lite.user("author")
@@ -87,7 +87,7 @@ def test_answers_left_unread_by_a_fault_never_reach_the_next_batch(lite, monkeyp
 
     def verdicts(document):
         found = {item["verdict"] for item in ok(send(lite.admin, [line(document)] * 1_000))["items"]}
-        until(lite.service.decider._task.done)
+        until(lite.node.decider._task.done)
         return found
 
     with monkeypatch.context() as patch:

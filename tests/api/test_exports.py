@@ -80,7 +80,7 @@ def test_an_export_during_appends_is_of_one_position_and_a_cut_one_is_seen_to_be
     last = site.admin.submit("s", outcomes=PASSES)
     approver, position = site.user("approver"), site.size()
 
-    reader = site.service.reader(site.admin.token)
+    reader = site.node.queries(site.admin.token)
     downloads = [export_runs(reader, RunFilter(), format) for format in ("csv", "jsonl")]
     starts = [next(download.chunks) for download in downloads]
     ok(approver.decide(last))

@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from api.http.app import ENDPOINTS
+from api.http.openapi import operations
+from api.http.router import api_router
 from tests.site import CLEAN, MEMO, ok, sheet_of
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth"
@@ -13,7 +14,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 def test_the_reference_page_lists_every_route_and_loads_nothing(lite):
     page = lite.admin.get("/docs")
-    assert all(f"{endpoint.method} {endpoint.path}<" in page.text for endpoint in ENDPOINTS)
+    assert all(f"{endpoint.method} {endpoint.path}<" in page.text for endpoint in operations(api_router()))
     assert not re.search(r"https?://|<script", page.text)
 
 

@@ -3,7 +3,8 @@
 import httpx
 import pytest
 
-from api.http.app import ENDPOINTS
+from api.http.openapi import operations
+from api.http.router import api_router
 from tests.site import CLEAN, MEMO, MEMO_SHEET, ok, refused
 
 ROLES = ["admin", "author", "submitter", "approver", "auditor", "relay", "none"]
@@ -57,7 +58,7 @@ TABLE = {
 
 def test_the_table_has_every_route():
     assert {route.partition("?")[0] for route in TABLE} == {
-        f"{endpoint.method} {endpoint.path}" for endpoint in ENDPOINTS
+        f"{endpoint.method} {endpoint.path}" for endpoint in operations(api_router())
     }
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from api.cli.main import main
-from api.http.app import ENDPOINTS
+from api.http.openapi import operations
+from api.http.router import api_router
 from projections.wording import figure
 from tests.site import CASES
 
@@ -38,10 +39,10 @@ def examples():
 
 def routes():
     yield "Route", "Does", "Roles"
-    for endpoint in ENDPOINTS:
+    for endpoint in operations(api_router()):
         yield (
             f"`{endpoint.method} {endpoint.path}`",
-            " ".join(endpoint.handler.__doc__.split()),
+            endpoint.description,
             ", ".join(endpoint.roles) or "any",
         )
 

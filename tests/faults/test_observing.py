@@ -12,7 +12,7 @@ from tests.site import CLEAN, MEMO, User, ok, refused
 
 def test_the_probes_need_no_token_and_readiness_fails_first_on_a_stop(lite):
     assert httpx.get(f"{lite.url}/readyz").status_code == 200
-    lite.service.stopping = True
+    lite.node.stopping = True
     refused(httpx.get(f"{lite.url}/readyz"), 503, "stopping")
     assert httpx.get(f"{lite.url}/healthz").status_code == 200
 

@@ -1,1 +1,1 @@
-"""The routes under /v1, by feature. Each takes typed input, calls one application method and returns a struct."""
+"""The routes under /v1, by feature. A handler takes typed input, calls one method and returns a struct."""

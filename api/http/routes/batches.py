@@ -2,26 +2,31 @@
 
 import asyncio
 
-from api.http.endpoint import Call, writes
+from litestar import Router, post
+from litestar.params import RawBody
+
+from api.http.call import Bearer, Call, Given
 from api.http.replies import JSON, JSON_LINES, problem_of
 from api.schemas import Batch, BatchItem, BatchLine
 from api.service.batches import read_lines, submit_lines
-from api.service.commands import Writes, receipt_of
+from api.service.commands import Commands, receipt_of
 from ledger.application import Ledger
 from ledger.errors import Unavailable
 from ledger.write.transaction import Committed, Earlier, Results
 from projections.report import assessment_of
 
 
-@writes("POST", "/v1/batches", "submitter", takes={JSON_LINES: BatchLine, JSON: list[BatchLine]}, statuses=(200,))
-async def submit_batch(writer: Writes, call: Call) -> Batch:
+@post(
+    "/v1/batches", guards=[Bearer("submitter")], takes={JSON_LINES: BatchLine, JSON: list[BatchLine]}, status_code=200
+)
+async def submit_batch(request: Call, commands: Given[Commands], body: RawBody) -> Batch:
     """Submit up to 1,000 runs, one to a line or in an array. Each fails alone, and is appended once for its key."""
-    ledger = call.service.ledger
-    lines = await call.decode(read_lines, ledger, call.body, writer.idempotency)
+    ledger = request.node.ledger
+    lines = await request.decode(read_lines, ledger, body, commands.idempotency)
     items: list[BatchItem] = []
     receipt = None
     try:
-        async for results in submit_lines(writer, lines):
+        async for results in submit_lines(commands, lines):
             repeats = Earlier in map(type, results)
             items += await asyncio.to_thread(_items, ledger, results) if repeats else _items(ledger, results)
             if last := next((result for result in reversed(results) if type(result) is Committed), None):
@@ -48,3 +53,6 @@ def _items(ledger: Ledger, results: Results) -> list[BatchItem]:
         elif isinstance(result, Exception):
             items.append(BatchItem(problem=problem_of(result)))
     return items
+
+
+router = Router("/", route_handlers=[submit_batch], tags=["batches"])

@@ -1,20 +1,22 @@
 """Bundles, exports and audit tests."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Annotated, get_args
 
 import msgspec
+from litestar import Router, get
+from litestar.params import FromPath
 
-from api.http.endpoint import Call, Endpoint, NoQuery, reads
-from api.http.queries import FilterQuery, Since
+from api.http.call import Bearer, Given, slow
+from api.http.parameters import FilterQuery, NoQuery, Since
 from api.http.replies import JSON, Streamed, download_reply
 from api.service import exports as exporting
 from api.service.exports import MEDIA_TYPES, RunsFormat
-from api.service.queries import Reader
+from api.service.queries import Queries
 from ledger.domain.access import RUN_READERS
 from projections.exceptions import ExceptionsReport
 from projections.sampling import MOST_RUNS, SEED_CHARS, Sample
+
+_EXPORTS = {MEDIA_TYPES[name]: dict if name == "oscal" else bytes for name in get_args(RunsFormat)}
 
 
 class BundleQuery(NoQuery, frozen=True):
@@ -37,40 +39,42 @@ class SampleQuery(FilterQuery, frozen=True, kw_only=True):
     size: Annotated[int, msgspec.Meta(ge=1, le=MOST_RUNS)]
 
 
-def _shaped(media_type: str, shape: type) -> Callable[[Endpoint], Endpoint]:
-    """Describe a streamed answer as the JSON that it adds up to."""
-    return lambda endpoint: replace(endpoint, gives=endpoint.gives | {media_type: shape})
-
-
-@reads("/v1/runs/{id}/bundle", *RUN_READERS, query=BundleQuery, gives=(MEDIA_TYPES["bundle"],))
-def get_run_bundle(reader: Reader, call: Call) -> Streamed:
+@get("/v1/runs/{id:str}/bundle", guards=[Bearer(*RUN_READERS)], gives={MEDIA_TYPES["bundle"]: bytes})
+@slow
+def get_run_bundle(queries: Given[Queries], id: FromPath[str], params: Given[BundleQuery]) -> Streamed:
     """The evidence for one run, which `verdict verify` checks offline."""
-    return download_reply(exporting.export_run(reader, call.path["id"], "bundle", call.query.since))
+    return download_reply(exporting.export_run(queries, id, "bundle", params.since))
 
 
-@reads("/v1/runs/{id}/pdf", *RUN_READERS, gives=(MEDIA_TYPES["pdf"],))
-def get_run_pdf(reader: Reader, call: Call) -> Streamed:
+@get("/v1/runs/{id:str}/pdf", guards=[Bearer(*RUN_READERS)], gives={MEDIA_TYPES["pdf"]: bytes})
+@slow
+def get_run_pdf(queries: Given[Queries], id: FromPath[str]) -> Streamed:
     """The record of one run, to read and to file."""
-    return download_reply(exporting.export_run(reader, call.path["id"], "pdf"))
+    return download_reply(exporting.export_run(queries, id, "pdf"))
 
 
-@_shaped(MEDIA_TYPES["oscal"], dict)
-@reads("/v1/exports/runs", *RUN_READERS, query=ExportQuery, gives=tuple(MEDIA_TYPES[f] for f in get_args(RunsFormat)))
-def export_runs(reader: Reader, call: Call) -> Streamed:
+@get("/v1/exports/runs", guards=[Bearer(*RUN_READERS)], gives=_EXPORTS)
+@slow
+def export_runs(queries: Given[Queries], params: Given[ExportQuery]) -> Streamed:
     """Export runs, pinned to one checkpoint."""
-    query = call.query
-    return download_reply(exporting.export_runs(reader, query.chosen(), query.format, query.at, query.since))
+    return download_reply(exporting.export_runs(queries, params.chosen(), params.format, params.at, params.since))
 
 
-@reads("/v1/samples", *RUN_READERS, query=SampleQuery)
-def draw_sample(reader: Reader, call: Call) -> Sample:
+@get("/v1/samples", guards=[Bearer(*RUN_READERS)])
+@slow
+def draw_sample(queries: Given[Queries], params: Given[SampleQuery]) -> Sample:
     """Draw an audit sample. The same seed, filter and `at` give the same runs."""
-    return exporting.sample_runs(reader, call.query.chosen(), call.query.seed, call.query.size, call.query.at)
+    return exporting.sample_runs(queries, params.chosen(), params.seed, params.size, params.at)
 
 
-@_shaped(JSON, ExceptionsReport)
-@reads("/v1/exceptions", *RUN_READERS, query=FilterQuery, gives=(JSON,))
-def list_exceptions(reader: Reader, call: Call) -> Streamed:
+@get("/v1/exceptions", guards=[Bearer(*RUN_READERS)], gives={JSON: ExceptionsReport})
+@slow
+def list_exceptions(queries: Given[Queries], params: Given[FilterQuery]) -> Streamed:
     """What an auditor should look at in the chosen runs. The answer is streamed, with one item to a line."""
-    report = exporting.export_exceptions(reader, call.query.chosen(), call.query.at)
+    report = exporting.export_exceptions(queries, params.chosen(), params.at)
     return Streamed(report.chunks, report.media_type, report.headers)
+
+
+router = Router(
+    "/", route_handlers=[get_run_bundle, get_run_pdf, export_runs, draw_sample, list_exceptions], tags=["evidence"]
+)

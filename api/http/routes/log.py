@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 import msgspec
+from litestar import Router, get
+from litestar.params import FromPath
 
-from api.http.endpoint import Call, NoQuery, reads
-from api.http.queries import Position
+from api.http.call import Bearer, Call, Given, quick
+from api.http.parameters import NoQuery, Position
 from api.http.replies import JSON_LINES, TEXT, Reply, Streamed
 from api.http.requests import bearer_token, whole_number
 from api.schemas import Hashes, Keys
-from api.service.queries import Reader
+from api.service.queries import Queries
 from sheets.errors import VerdictError
 
 EVENT_STREAM = "text/event-stream"
@@ -33,26 +35,27 @@ class ConsistencyQuery(NoQuery, frozen=True):
     to: Position | None = None
 
 
-@reads("/v1/events", "auditor", query=EventsQuery, gives=(JSON_LINES, EVENT_STREAM))
-def list_events(reader: Reader, call: Call) -> Reply | Streamed:
+@get("/v1/events", guards=[Bearer("auditor")], gives={JSON_LINES: bytes, EVENT_STREAM: bytes})
+@quick
+def list_events(request: Call, queries: Given[Queries], params: Given[EventsQuery]) -> Reply | Streamed:
     """Entries, byte for byte, one to a line. `Accept: text/event-stream` follows the log, from `Last-Event-ID`."""
-    if EVENT_STREAM.encode() not in call.headers.get(b"accept", b""):
-        return Reply(
-            b"".join(entry + b"\n" for entry in reader.entries(call.query.after, call.query.limit)), JSON_LINES
-        )
-    resumed = call.headers.get(b"last-event-id")
-    after = whole_number(resumed.decode("latin-1"), "Last-Event-ID") if resumed else call.query.after
-    reader.view.checked(after, "Last-Event-ID" if resumed else "after")
-    return Streamed(_follow(call, after), EVENT_STREAM, [(b"x-accel-buffering", b"no")])
+    if EVENT_STREAM.encode() not in request.sent.get(b"accept", b""):
+        return Reply(b"".join(entry + b"\n" for entry in queries.entries(params.after, params.limit)), JSON_LINES)
+    resumed = request.sent.get(b"last-event-id")
+    after = whole_number(resumed.decode("latin-1"), "Last-Event-ID") if resumed else params.after
+    queries.view.checked(after, "Last-Event-ID" if resumed else "after")
+    return Streamed(_follow(request, after), EVENT_STREAM, [(b"x-accel-buffering", b"no")])
 
 
 async def _follow(call: Call, after: int) -> AsyncIterator[bytes]:
     """Positions have no holes and commit in order, so asking for what follows the last one misses nothing."""
-    secret, quiet = bearer_token(call.headers), 0
+    secret, quiet = bearer_token(call.sent), 0
     yield b"retry: 1000\n\n"
-    while not call.service.stopping:
+    while not call.node.stopping:
         try:
-            entries = await asyncio.to_thread(lambda last: call.service.reader(secret).entries(last, 1_000), after)
+            entries = await call.node.lanes.quick.run(
+                lambda last: call.node.queries(secret).entries(last, 1_000), after
+            )
         except VerdictError:
             return  # The client reconnects, and is then told what is wrong.
         if entries:
@@ -64,33 +67,41 @@ async def _follow(call: Call, after: int) -> AsyncIterator[bytes]:
             await asyncio.sleep(_POLL_SECONDS)
 
 
-@reads("/v1/log/key", gives=(TEXT,))
-def get_key(reader: Reader, call: Call) -> Reply:
+@get("/v1/log/key", guards=[Bearer()], gives={TEXT: bytes})
+@quick
+def get_key(queries: Given[Queries]) -> Reply:
     """The verifier key that signs now. Pin it once, by a way that you trust."""
-    return Reply(f"{reader.view.registry.keys[-1]}\n".encode(), TEXT)
+    return Reply(f"{queries.view.registry.keys[-1]}\n".encode(), TEXT)
 
 
-@reads("/v1/log/keys")
-def list_keys(reader: Reader, call: Call) -> Keys:
+@get("/v1/log/keys", guards=[Bearer()])
+@quick
+def list_keys(queries: Given[Queries]) -> Keys:
     """Every key so far, with the signed statements that lead from each to the next."""
-    return Keys(reader.view.registry.keys, reader.view.registry.rotations)
+    return Keys(queries.view.registry.keys, queries.view.registry.rotations)
 
 
-@reads("/v1/log/checkpoint", gives=(TEXT,))
-def get_checkpoint(reader: Reader, call: Call) -> Reply:
+@get("/v1/log/checkpoint", guards=[Bearer()], gives={TEXT: bytes})
+@quick
+def get_checkpoint(queries: Given[Queries]) -> Reply:
     """The latest signed checkpoint (C2SP tlog-checkpoint)."""
-    return Reply(reader.view.head.checkpoint.encode(), TEXT)
+    return Reply(queries.view.head.checkpoint.encode(), TEXT)
 
 
-@reads("/v1/log/proof/{position}", gives=(TEXT,))
-def get_proof(reader: Reader, call: Call) -> Reply:
+@get("/v1/log/proof/{position:str}", guards=[Bearer()], gives={TEXT: bytes})
+@quick
+def get_proof(queries: Given[Queries], position: FromPath[str]) -> Reply:
     """The proof that the entry at a position is under the latest checkpoint (C2SP tlog-proof)."""
-    return Reply(reader.view.proof(whole_number(call.path["position"], "position")).encode(), TEXT)
+    return Reply(queries.view.proof(whole_number(position, "position")).encode(), TEXT)
 
 
-@reads("/v1/log/consistency", query=ConsistencyQuery)
-def get_consistency(reader: Reader, call: Call) -> Hashes:
+@get("/v1/log/consistency", guards=[Bearer()])
+@quick
+def get_consistency(queries: Given[Queries], params: Given[ConsistencyQuery]) -> Hashes:
     """The proof that the tree of size `to` grew from that of size `from`."""
-    return Hashes(
-        reader.view.consistency(call.query.old, reader.view.head.size if call.query.to is None else call.query.to)
-    )
+    return Hashes(queries.view.consistency(params.old, queries.view.head.size if params.to is None else params.to))
+
+
+router = Router(
+    "/", route_handlers=[list_events, get_key, list_keys, get_checkpoint, get_proof, get_consistency], tags=["log"]
+)

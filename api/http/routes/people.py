@@ -1,50 +1,73 @@
 """Principals and tokens."""
 
-from api.http.endpoint import Call, reads, writes
+from litestar import Router, delete, get, patch, post
+from litestar.params import FromPath, JSONBody
+
+from api.http.call import Bearer, Given, quick
 from api.schemas import Principals, PrincipalView, Tokens, TokenView
-from api.service.commands import Writes
-from api.service.queries import Reader
+from api.service.commands import Commands
+from api.service.queries import Queries
 from ledger.commands.requests import PrincipalChange, PrincipalRequest, TokenRequest
 from ledger.domain.access import PEOPLE_READERS
 
 
-@reads("/v1/me")
-def get_me(reader: Reader, call: Call) -> PrincipalView:
+@get("/v1/me", guards=[Bearer()])
+@quick
+def get_me(queries: Given[Queries]) -> PrincipalView:
     """The principal that this token belongs to."""
-    return PrincipalView.of(reader.principal)
+    return PrincipalView.of(queries.principal)
 
 
-@writes("POST", "/v1/principals", "admin", takes=PrincipalRequest)
-async def create_principal(writer: Writes, call: Call) -> PrincipalView:
+@post("/v1/principals", guards=[Bearer("admin")])
+async def create_principal(commands: Given[Commands], data: JSONBody[PrincipalRequest]) -> PrincipalView:
     """Create a person or a service, with a first token that is shown only now."""
-    return await writer.create_principal(await call.json(PrincipalRequest))
+    return await commands.create_principal(data)
 
 
-@reads("/v1/principals", *PEOPLE_READERS)
-def list_principals(reader: Reader, call: Call) -> Principals:
+@get("/v1/principals", guards=[Bearer(*PEOPLE_READERS)])
+@quick
+def list_principals(queries: Given[Queries]) -> Principals:
     """Every principal."""
-    return Principals(reader.principals())
+    return Principals(queries.principals())
 
 
-@writes("PATCH", "/v1/principals/{id}", "admin", takes=PrincipalChange, statuses=(200,))
-async def change_principal(writer: Writes, call: Call) -> PrincipalView:
+@patch("/v1/principals/{id:str}", guards=[Bearer("admin")])
+async def change_principal(
+    commands: Given[Commands], id: FromPath[str], data: JSONBody[PrincipalChange]
+) -> PrincipalView:
     """Set roles, disable or enable, or link an OpenID account."""
-    return await writer.change_principal(call.path["id"], await call.json(PrincipalChange))
+    return await commands.change_principal(id, data)
 
 
-@writes("POST", "/v1/tokens", "admin", takes=TokenRequest)
-async def issue_token(writer: Writes, call: Call) -> TokenView:
+@post("/v1/tokens", guards=[Bearer("admin")])
+async def issue_token(commands: Given[Commands], data: JSONBody[TokenRequest]) -> TokenView:
     """Issue a token, or the secret of a one-time sign-in link."""
-    return await writer.issue_token(await call.json(TokenRequest))
+    return await commands.issue_token(data)
 
 
-@reads("/v1/tokens", *PEOPLE_READERS)
-def list_tokens(reader: Reader, call: Call) -> Tokens:
+@get("/v1/tokens", guards=[Bearer(*PEOPLE_READERS)])
+@quick
+def list_tokens(queries: Given[Queries]) -> Tokens:
     """Every token, without its secret."""
-    return Tokens(reader.tokens())
+    return Tokens(queries.tokens())
 
 
-@writes("DELETE", "/v1/tokens/{id}", "admin", statuses=(200,))
-async def revoke_token(writer: Writes, call: Call) -> TokenView:
+@delete("/v1/tokens/{id:str}", guards=[Bearer("admin")], status_code=200)
+async def revoke_token(commands: Given[Commands], id: FromPath[str]) -> TokenView:
     """Revoke a token, on every node at once."""
-    return await writer.revoke_token(call.path["id"])
+    return await commands.revoke_token(id)
+
+
+router = Router(
+    "/",
+    route_handlers=[
+        get_me,
+        create_principal,
+        list_principals,
+        change_principal,
+        issue_token,
+        list_tokens,
+        revoke_token,
+    ],
+    tags=["people"],
+)

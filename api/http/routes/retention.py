@@ -1,38 +1,47 @@
 """Erasure and legal holds."""
 
-from api.http.endpoint import Call, reads, writes
+from litestar import Router, get, post
+from litestar.params import FromPath, JSONBody
+
+from api.http.call import Bearer, Given, quick
 from api.schemas import Erased, Holds, HoldView
-from api.service.commands import Writes
-from api.service.queries import Reader
+from api.service.commands import Commands
+from api.service.queries import Queries
 from ledger.commands.requests import HoldRequest, ReasonRequest
 from ledger.domain.access import PEOPLE_READERS
 
 
-@writes("POST", "/v1/runs/{id}/erasure", "admin", takes=ReasonRequest)
-async def erase_run(writer: Writes, call: Call) -> Erased:
+@post("/v1/runs/{id:str}/erasure", guards=[Bearer("admin")])
+async def erase_run(commands: Given[Commands], id: FromPath[str], data: JSONBody[ReasonRequest]) -> Erased:
     """Erase a run's document, files, details and reasons. Its verdict and proofs stay."""
-    return await writer.erase_run(call.path["id"], (await call.json(ReasonRequest)).reason)
+    return await commands.erase_run(id, data.reason)
 
 
-@writes("POST", "/v1/principals/{id}/erasure", "admin", takes=ReasonRequest)
-async def erase_principal(writer: Writes, call: Call) -> Erased:
+@post("/v1/principals/{id:str}/erasure", guards=[Bearer("admin")])
+async def erase_principal(commands: Given[Commands], id: FromPath[str], data: JSONBody[ReasonRequest]) -> Erased:
     """Erase a principal's name."""
-    return await writer.erase_principal(call.path["id"], (await call.json(ReasonRequest)).reason)
+    return await commands.erase_principal(id, data.reason)
 
 
-@writes("POST", "/v1/holds", "admin", takes=HoldRequest)
-async def place_hold(writer: Writes, call: Call) -> HoldView:
+@post("/v1/holds", guards=[Bearer("admin")])
+async def place_hold(commands: Given[Commands], data: JSONBody[HoldRequest]) -> HoldView:
     """Forbid the erasure of a run, with the names in its report, or of one principal's name."""
-    return await writer.place_hold(await call.json(HoldRequest))
+    return await commands.place_hold(data)
 
 
-@reads("/v1/holds", *PEOPLE_READERS)
-def list_holds(reader: Reader, call: Call) -> Holds:
+@get("/v1/holds", guards=[Bearer(*PEOPLE_READERS)])
+@quick
+def list_holds(queries: Given[Queries]) -> Holds:
     """Every hold, released ones included."""
-    return Holds(reader.holds())
+    return Holds(queries.holds())
 
 
-@writes("POST", "/v1/holds/{id}/release", "admin", takes=ReasonRequest)
-async def release_hold(writer: Writes, call: Call) -> HoldView:
+@post("/v1/holds/{id:str}/release", guards=[Bearer("admin")])
+async def release_hold(commands: Given[Commands], id: FromPath[str], data: JSONBody[ReasonRequest]) -> HoldView:
     """End a hold."""
-    return await writer.release_hold(call.path["id"], (await call.json(ReasonRequest)).reason)
+    return await commands.release_hold(id, data.reason)
+
+
+router = Router(
+    "/", route_handlers=[erase_run, erase_principal, place_hold, list_holds, release_hold], tags=["retention"]
+)

@@ -1,12 +1,14 @@
 """Runs: submitting, reading and reviewing them."""
 
 import msgspec
+from litestar import Router, get, post
+from litestar.params import FromPath, JSONBody, RawBody
 
-from api.http.endpoint import Call, reads, writes
-from api.http.queries import AtQuery, PageQuery
+from api.http.call import Bearer, Call, Given, quick, slow
+from api.http.parameters import AtQuery, PageQuery
 from api.http.replies import JSON, MULTIPART, Reply, attachment
-from api.service.commands import Writes
-from api.service.queries import Reader
+from api.service.commands import Commands
+from api.service.queries import Queries
 from ledger.commands.drafts import File, Submission, read_submission
 from ledger.commands.requests import DecisionRequest, OutcomesRequest, RunRequest
 from ledger.domain.access import RUN_READERS
@@ -33,12 +35,12 @@ class ComparisonQuery(AtQuery, frozen=True, kw_only=True):
     before: str | None = None
 
 
-@writes("POST", "/v1/runs", "submitter", "approver", takes={JSON: RunRequest, MULTIPART: RunForm})
-async def submit_run(writer: Writes, call: Call) -> Report:
+@post("/v1/runs", guards=[Bearer("submitter", "approver")], takes={JSON: RunRequest, MULTIPART: RunForm})
+async def submit_run(request: Call, commands: Given[Commands], body: RawBody) -> Report:
     """Submit a document, outcomes or a tool's report. An approver may only submit a run that supersedes another."""
-    if call.form is None:
-        return await writer.submit(await call.decode(read_submission, call.body))
-    return await writer.submit(await call.decode(_read_form, call.form))
+    if request.parts is None:
+        return await commands.submit(await request.decode(read_submission, body))
+    return await commands.submit(await request.decode(_read_form, request.parts))
 
 
 def _read_form(form: list[tuple[str, File]]) -> Submission:
@@ -54,50 +56,73 @@ def _read_form(form: list[tuple[str, File]]) -> Submission:
     return read_submission(parts["run"][0].data, next(iter(parts["file"]), None), parts["attachment"])
 
 
-@reads("/v1/runs", *RUN_READERS, query=PageQuery)
-def list_runs(reader: Reader, call: Call) -> RunPage:
+@get("/v1/runs", guards=[Bearer(*RUN_READERS)])
+@quick
+def list_runs(queries: Given[Queries], params: Given[PageQuery]) -> RunPage:
     """List runs, newest first. A submitter sees its own."""
-    return reader.runs(call.query.chosen(), call.query.limit, call.query.cursor, call.query.at)
+    return queries.runs(params.chosen(), params.limit, params.cursor, params.at)
 
 
-@reads("/v1/runs/{id}", *RUN_READERS, query=AtQuery)
-def get_run(reader: Reader, call: Call) -> Report:
+@get("/v1/runs/{id:str}", guards=[Bearer(*RUN_READERS)])
+@quick
+def get_run(queries: Given[Queries], id: FromPath[str], params: Given[AtQuery]) -> Report:
     """The report of a run, now or as it stood."""
-    return reader.report(call.path["id"], call.query.at)
+    return queries.report(id, params.at)
 
 
-@reads("/v1/runs/{id}/replay", *RUN_READERS, query=AtQuery)
-def replay_run(reader: Reader, call: Call) -> Replay:
+@get("/v1/runs/{id:str}/replay", guards=[Bearer(*RUN_READERS)])
+@slow
+def replay_run(queries: Given[Queries], id: FromPath[str], params: Given[AtQuery]) -> Replay:
     """How the verdict was reached, one command at a time."""
-    return reader.replay(call.path["id"], call.query.at)
+    return queries.replay(id, params.at)
 
 
-@reads("/v1/runs/{id}/files/{part}", *RUN_READERS, gives=("application/octet-stream",))
-def get_run_file(reader: Reader, call: Call) -> Reply:
+@get("/v1/runs/{id:str}/files/{part:str}", guards=[Bearer(*RUN_READERS)], gives={"application/octet-stream": bytes})
+@slow
+def get_run_file(queries: Given[Queries], id: FromPath[str], part: FromPath[str]) -> Reply:
     """A run's document, tool's report or attachment, byte for byte. The report's `files` names the parts."""
-    file = reader.file(call.path["id"], call.path["part"])
+    file = queries.file(id, part)
     return Reply(file.data, "application/octet-stream", headers=attachment(file.name))
 
 
-@writes("POST", "/v1/runs/{id}/outcomes", "submitter", "approver", takes=OutcomesRequest, statuses=(201, 200))
-async def record_outcomes(writer: Writes, call: Call) -> Report:
+@post("/v1/runs/{id:str}/outcomes", guards=[Bearer("submitter", "approver")], may_append_nothing=True)
+async def record_outcomes(commands: Given[Commands], id: FromPath[str], data: JSONBody[OutcomesRequest]) -> Report:
     """Add, settle or correct outcomes. If all equal the current ones, nothing is appended."""
-    return await writer.record_outcomes(call.path["id"], await call.json(OutcomesRequest))
+    return await commands.record_outcomes(id, data)
 
 
-@writes("POST", "/v1/runs/{id}/approvals", "approver", "relay", takes=DecisionRequest)
-async def decide_run(writer: Writes, call: Call) -> Report:
+@post("/v1/runs/{id:str}/approvals", guards=[Bearer("approver", "relay")])
+async def decide_run(commands: Given[Commands], id: FromPath[str], data: JSONBody[DecisionRequest]) -> Report:
     """Approve, reject, escalate or withdraw, naming the basis that you saw."""
-    return await writer.record_decision(call.path["id"], await call.json(DecisionRequest))
+    return await commands.record_decision(id, data)
 
 
-@reads("/v1/comparisons", *RUN_READERS, query=ComparisonQuery)
-def compare_runs(reader: Reader, call: Call) -> Comparison:
+@get("/v1/comparisons", guards=[Bearer(*RUN_READERS)])
+@slow
+def compare_runs(queries: Given[Queries], params: Given[ComparisonQuery]) -> Comparison:
     """Compare two runs. There is a delta only if both assessed the same things under the same rules."""
-    return reader.compare(call.query.before, call.query.after, call.query.at)
+    return queries.compare(params.before, params.after, params.at)
 
 
-@reads("/v1/history", *RUN_READERS, query=PageQuery)
-def get_history(reader: Reader, call: Call) -> History:
+@get("/v1/history", guards=[Bearer(*RUN_READERS)])
+@slow
+def get_history(queries: Given[Queries], params: Given[PageQuery]) -> History:
     """The runs of a target, split wherever they stop being comparable."""
-    return reader.history(call.query.chosen(), call.query.limit, call.query.cursor, call.query.at)
+    return queries.history(params.chosen(), params.limit, params.cursor, params.at)
+
+
+router = Router(
+    "/",
+    route_handlers=[
+        submit_run,
+        list_runs,
+        get_run,
+        replay_run,
+        get_run_file,
+        record_outcomes,
+        decide_run,
+        compare_runs,
+        get_history,
+    ],
+    tags=["runs"],
+)

@@ -1,42 +1,53 @@
 """Sheets."""
 
-from api.http.endpoint import Call, reads, writes
-from api.http.queries import FilterQuery
+from litestar import Router, get, post
+from litestar.params import FromPath, RawBody
+
+from api.http.call import Bearer, Given, quick, slow
+from api.http.parameters import FilterQuery
 from api.http.replies import JSON
 from api.schemas import SheetDetail, Sheets, SheetView
-from api.service.commands import Writes
-from api.service.queries import Reader
+from api.service.commands import Commands
+from api.service.queries import Queries
 from ledger.domain.access import RUN_READERS, SHEET_READERS
 from projections.backtest import Backtest
 
 _SOURCE = {JSON: dict, "application/yaml": dict}
 
 
-@writes("POST", "/v1/sheets", "author", takes=_SOURCE, statuses=(201, 200))
-async def register_sheet(writer: Writes, call: Call) -> SheetView:
+@post("/v1/sheets", guards=[Bearer("author")], takes=_SOURCE, may_append_nothing=True)
+async def register_sheet(commands: Given[Commands], body: RawBody) -> SheetView:
     """Register a sheet, in JSON or YAML. /sheet.schema.json describes it. The same content again is 200."""
-    return await writer.register_sheet(call.body)
+    return await commands.register_sheet(body)
 
 
-@reads("/v1/sheets", *SHEET_READERS)
-def list_sheets(reader: Reader, call: Call) -> Sheets:
+@get("/v1/sheets", guards=[Bearer(*SHEET_READERS)])
+@quick
+def list_sheets(queries: Given[Queries]) -> Sheets:
     """Every version of every sheet."""
-    return Sheets(reader.sheets())
+    return Sheets(queries.sheets())
 
 
-@reads("/v1/sheets/{sheet}", *SHEET_READERS)
-def get_sheet(reader: Reader, call: Call) -> SheetDetail:
+@get("/v1/sheets/{sheet:str}", guards=[Bearer(*SHEET_READERS)])
+@slow
+def get_sheet(queries: Given[Queries], sheet: FromPath[str]) -> SheetDetail:
     """One version, named as slug@version. A bare slug means the highest that is not retired."""
-    return reader.sheet(call.path["sheet"])
+    return queries.sheet(sheet)
 
 
-@writes("POST", "/v1/sheets/{sheet}/retirement", "author")
-async def retire_sheet(writer: Writes, call: Call) -> SheetView:
+@post("/v1/sheets/{sheet:str}/retirement", guards=[Bearer("author")])
+async def retire_sheet(commands: Given[Commands], sheet: FromPath[str]) -> SheetView:
     """Close a version, named as slug@version, to new runs."""
-    return await writer.retire_sheet(call.path["sheet"])
+    return await commands.retire_sheet(sheet)
 
 
-@reads("/v1/backtests", *RUN_READERS, query=FilterQuery, takes=_SOURCE)
-def backtest_sheet(reader: Reader, call: Call) -> Backtest:
+@post("/v1/backtests", guards=[Bearer(*RUN_READERS)], takes=_SOURCE, status_code=200)
+@slow
+def backtest_sheet(queries: Given[Queries], params: Given[FilterQuery], body: RawBody) -> Backtest:
     """Decide past runs under a draft sheet, and list the verdicts that would change. Nothing is appended."""
-    return reader.backtest(call.body, call.query.chosen(), call.query.at)
+    return queries.backtest(body, params.chosen(), params.at)
+
+
+router = Router(
+    "/", route_handlers=[register_sheet, list_sheets, get_sheet, retire_sheet, backtest_sheet], tags=["sheets"]
+)

@@ -1,22 +1,24 @@
 """Trying each role. Only `verdict demo` mounts these, and both need the secret in the link that it prints."""
 
+from litestar import Router, get, post
+
+from api.http.call import Given
 from api.http.replies import Reply
 from api.operations.demo import PRINCIPALS
 from api.web.pages.signing_in import sign_in_with
-from api.web.routing import public
 from api.web.visit import Visit, same
 from ledger.errors import Forbidden, NotFound
 from sheets.errors import quoted
 
 
-@public("GET", "/demo")
-async def enter(visit: Visit) -> Reply:
+@get("/demo")
+async def enter(visit: Given[Visit]) -> Reply:
     """Sign in as the auditor, who sees the most."""
     return await _become(visit, "auditor", visit.query.get("secret", ""))
 
 
-@public("POST", "/demo")
-async def switch(visit: Visit) -> Reply:
+@post("/demo")
+async def switch(visit: Given[Visit]) -> Reply:
     """Sign in as another of the demo's people."""
     return await _become(visit, visit.field("who"), visit.cookie("demo"))
 
@@ -30,3 +32,6 @@ async def _become(visit: Visit, who: str, secret: str) -> Reply:
     await sign_in_with(visit, path.read_text().strip())
     visit.set_cookie("demo", secret)
     return visit.redirect("/")
+
+
+router = Router("/", route_handlers=[enter, switch])

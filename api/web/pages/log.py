@@ -1,49 +1,61 @@
 """The log: its entries, checkpoint, key and proofs."""
 
+from litestar import Router, get
+from litestar.params import FromPath
+
+from api.http.call import Given
 from api.http.replies import TEXT, Reply, attachment
 from api.http.requests import whole_number
-from api.service.queries import Reader
+from api.service.queries import Queries
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
-from api.web.routing import page
+from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
 from ledger.domain.events import decode_entries
 from ledger.tlog.checkpoints import parse_checkpoint
 
 
-@page("/log")
-def log_page(reader: Reader, visit: Visit) -> Page:
+@get("/log", guards=[SignedIn()])
+@drawn
+def log_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """What is signed, by which key, and how to check it. Anyone who is signed in may read these."""
-    head = reader.view.head
+    head = queries.view.head
     return Page("log", head=head, checkpoint=parse_checkpoint(head.checkpoint))
 
 
-@page("/log/events")
-def events_page(reader: Reader, visit: Visit) -> Page:
+@get("/log/events", guards=[SignedIn()])
+@drawn
+def events_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """Entries from a position backwards."""
-    last = visit.number("to", reader.view.position)
+    last = visit.number("to", queries.view.position)
     after = max(last - PAGE_SIZE, 0)
-    entries = reader.entries(after, last - after)
-    reader.view.checked(last, "to")
+    entries = queries.entries(after, last - after)
+    queries.view.checked(last, "to")
     rows = list(zip(decode_entries(entries), map(bytes.decode, entries), strict=True))
-    return Page("events", rows=rows[::-1], older=after, newer=min(last + PAGE_SIZE, reader.view.position), last=last)
+    return Page("events", rows=rows[::-1], older=after, newer=min(last + PAGE_SIZE, queries.view.position), last=last)
 
 
-@page("/log/checkpoint")
-def download_checkpoint(reader: Reader, visit: Visit) -> Reply:
+@get("/log/checkpoint", guards=[SignedIn()])
+@drawn
+def download_checkpoint(queries: Given[Queries], visit: Given[Visit]) -> Reply:
     """The latest checkpoint, to keep."""
-    head = reader.view.head
+    head = queries.view.head
     return Reply(head.checkpoint.encode(), TEXT, headers=attachment(f"checkpoint-{head.size}.txt"))
 
 
-@page("/log/key")
-def download_key(reader: Reader, visit: Visit) -> Reply:
+@get("/log/key", guards=[SignedIn()])
+@drawn
+def download_key(queries: Given[Queries], visit: Given[Visit]) -> Reply:
     """The verifier key, to pin."""
-    return Reply(f"{reader.view.registry.keys[-1]}\n".encode(), TEXT, headers=attachment("ledger.key"))
+    return Reply(f"{queries.view.registry.keys[-1]}\n".encode(), TEXT, headers=attachment("ledger.key"))
 
 
-@page("/log/proof/{position}")
-def download_proof(reader: Reader, visit: Visit) -> Reply:
+@get("/log/proof/{position:str}", guards=[SignedIn()])
+@drawn
+def download_proof(queries: Given[Queries], visit: Given[Visit], position: FromPath[str]) -> Reply:
     """The proof that an entry is under the latest checkpoint."""
-    position = whole_number(visit.params["position"], "position")
-    return Reply(reader.view.proof(position).encode(), TEXT, headers=attachment(f"{position}.tlog-proof"))
+    number = whole_number(position, "position")
+    return Reply(queries.view.proof(number).encode(), TEXT, headers=attachment(f"{number}.tlog-proof"))
+
+
+router = Router("/", route_handlers=[log_page, events_page, download_checkpoint, download_key, download_proof])

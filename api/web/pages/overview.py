@@ -1,12 +1,14 @@
 """The front page: the sign-in form, or the state of the whole ledger."""
 
-import asyncio
 from datetime import date, timedelta
 
-from api.service.queries import Reader
+from litestar import Router, get
+
+from api.http.call import Given
+from api.service.queries import Queries
 from api.web.charts import verdict_mix
 from api.web.rendering import Page
-from api.web.routing import public
+from api.web.routing import drawn
 from api.web.visit import Visit
 from ledger.errors import Forbidden
 from projections.summary import RunFilter
@@ -15,19 +17,20 @@ from sheets.errors import Invalid, VerdictError
 _SPANS = (30, 90, 180, 365)
 
 
-@public("GET", "/")
-async def front(visit: Visit) -> Page:
+@get("/")
+@drawn
+def front(visit: Given[Visit]) -> Page:
     """Those whose roles do not reach the overview get a page that says what they can do."""
-    return await asyncio.to_thread(_overview, visit.reader, visit) if visit.reader else Page("sign_in")
+    return _overview(visit.queries, visit) if visit.queries else Page("sign_in")
 
 
-def _overview(reader: Reader, visit: Visit) -> Page:
-    span, today = visit.number("days", 180), date.fromisoformat(visit.service.ledger.now()[:10])
+def _overview(queries: Queries, visit: Visit) -> Page:
+    span, today = visit.number("days", 180), date.fromisoformat(visit.node.ledger.now()[:10])
     if span not in _SPANS:
         raise Invalid(f"must be one of {', '.join(map(str, _SPANS))}", "days")
     since = (today - timedelta(span - 1)).isoformat()
     try:
-        figures = reader.overview(since)
+        figures = queries.overview(since)
     except Forbidden:
         return Page("welcome")
     return Page(
@@ -37,15 +40,18 @@ def _overview(reader: Reader, visit: Visit) -> Page:
         since=since,
         figures=figures,
         mix=verdict_mix(figures.days, today, span),
-        waiting=reader.runs(RunFilter(review="awaiting", superseded=False), 5).items,
-        head=reader.view.head,
+        waiting=queries.runs(RunFilter(review="awaiting", superseded=False), 5).items,
+        head=queries.view.head,
         refusal=_write_refusal(visit),
     )
 
 
 def _write_refusal(visit: Visit) -> str | None:
     try:
-        visit.service.check_ready()
+        visit.node.check_ready()
     except VerdictError as error:
         return error.cause
     return None
+
+
+router = Router("/", route_handlers=[front])

@@ -3,14 +3,18 @@
 from typing import NamedTuple, get_args
 from urllib.parse import quote, unquote
 
+from litestar import Router, get, post
+from litestar.params import FromPath
+
+from api.http.call import Given
 from api.http.replies import Reply
 from api.http.requests import convert, whole_number
-from api.service.commands import Writes
-from api.service.queries import Reader
+from api.service.commands import Commands
+from api.service.queries import Queries
 from api.web.pages.run import report_context
 from api.web.paging import PAGE_SIZE, paged
 from api.web.rendering import Page
-from api.web.routing import action, page
+from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
 from ledger.domain.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
@@ -35,18 +39,20 @@ class _Choice(NamedTuple):
     refusal: str | None
 
 
-@page("/review", "approver", "auditor")
-def inbox(reader: Reader, visit: Visit) -> Page:
+@get("/review", guards=[SignedIn("approver", "auditor")])
+@drawn
+def inbox(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """The current runs that wait for a decision, or that were escalated."""
     chosen = convert({"review": visit.query.get("review", "awaiting"), "superseded": False}, RunFilter)
-    found = reader.runs(chosen, PAGE_SIZE, visit.number("cursor", 0))
-    return Page("inbox", found=found, shown=chosen.review, counts=reader.overview(visit.service.ledger.now()).reviews)
+    found = queries.runs(chosen, PAGE_SIZE, visit.number("cursor", 0))
+    return Page("inbox", found=found, shown=chosen.review, counts=queries.overview(visit.node.ledger.now()).reviews)
 
 
-@page("/runs/{id}/review", "approver")
-def review_page(reader: Reader, visit: Visit) -> Page:
+@get("/runs/{id:str}/review", guards=[SignedIn("approver")])
+@drawn
+def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) -> Page:
     """The forms carry the basis of the very run that is shown beside them."""
-    run = reader.run(visit.params["id"])
+    run = queries.run(id)
     unsettled = [pair for pair in assessment_of(run).undecided if run.sheet.by_id[pair[0]].kind != "reported"]
     correctable = [
         pair
@@ -58,26 +64,27 @@ def review_page(reader: Reader, visit: Visit) -> Page:
         paged(visit, unsettled, "settle"),
         paged(visit, correctable, "correct"),
     )
-    position = reader.view.position + 1
+    position = queries.view.position + 1
     decisions = {
         decision: ApprovalRecorded(decision=decision, basis=run.basis, position=position, content=_WITH_REASON)
         for decision in get_args(Decision)
     }
     return Page(
         "review",
-        **report_context(reader, visit, run),
-        to_settle=[_choice(reader, run, pair) for pair in to_settle],
-        to_correct=[_choice(reader, run, pair) for pair in to_correct],
+        **report_context(queries, visit, run),
+        to_settle=[_choice(queries, run, pair) for pair in to_settle],
+        to_correct=[_choice(queries, run, pair) for pair in to_correct],
         settle_pager=settle_pager,
         correct_pager=correct_pager,
-        refusals={decision: _refusal(reader, run, event) for decision, event in decisions.items()},
+        refusals={decision: _refusal(queries, run, event) for decision, event in decisions.items()},
         needs_reason=needs_reason(run, "approve"),
-        changes=_changes(reader, visit, run),
+        changes=_changes(queries, visit, run),
     )
 
 
-@action("/runs/{id}/outcomes", "approver", again=review_page)
-async def settle(writer: Writes, visit: Visit) -> Reply:
+@post("/runs/{id:str}/outcomes", guards=[SignedIn("approver")])
+@again(review_page)
+async def settle(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Record the answers that were given."""
     outcomes = []
     for name, status in visit.form.items():
@@ -87,41 +94,45 @@ async def settle(writer: Writes, visit: Visit) -> Reply:
     if not outcomes:
         raise Invalid("choose an answer for at least one rule")
     fields = {"outcomes": outcomes, "basis": visit.field("basis"), "reason": visit.form.get("reason")}
-    report = await writer.record_outcomes(visit.params["id"], convert(fields, OutcomesRequest))
+    report = await commands.record_outcomes(id, convert(fields, OutcomesRequest))
     notice = "Your answers are recorded." if report.receipt else "Nothing changed: those answers already stood."
     return visit.redirect(f"/runs/{report.id}/review", notice)
 
 
-@action("/runs/{id}/decision", "approver", again=review_page)
-async def decide(writer: Writes, visit: Visit) -> Reply:
+@post("/runs/{id:str}/decision", guards=[SignedIn("approver")])
+@again(review_page)
+async def decide(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Sign a decision on the run as it was shown."""
     fields = {"decision": visit.field("decision"), "basis": visit.field("basis"), "reason": visit.form.get("reason")}
-    report = await writer.record_decision(visit.params["id"], convert(fields, DecisionRequest))
+    report = await commands.record_decision(id, convert(fields, DecisionRequest))
     return visit.redirect(f"/runs/{report.id}", f"Your decision is recorded at position {report.position:,}.")
 
 
-def _choice(reader: Reader, run: Run, pair: Pair) -> _Choice:
+def _choice(queries: Queries, run: Run, pair: Pair) -> _Choice:
     rule, subject = pair
     trial = RuleOutcomeRecorded(
         rule=rule, subject=subject, status="pass", evidence="direct", source="approver", content=_WITH_REASON
     )
     status = run.outcomes[pair].status if pair in run.outcomes else "not_evaluated"
     field = f"{_OUTCOME}{quote(rule, safe='')}/{quote(subject, safe='')}"
-    return _Choice(field, run.sheet.by_id[rule], subject, status, _refusal(reader, run, trial))
+    return _Choice(field, run.sheet.by_id[rule], subject, status, _refusal(queries, run, trial))
 
 
-def _refusal(reader: Reader, run: Run, event: Event) -> str | None:
+def _refusal(queries: Queries, run: Run, event: Event) -> str | None:
     """What the ledger would say against this event, so that the form offers only what it would take."""
     try:
-        check_run_command(reader.view.registry, reader.principal, run, [event])
+        check_run_command(queries.view.registry, queries.principal, run, [event])
     except VerdictError as error:
         return error.cause
     return None
 
 
-def _changes(reader: Reader, visit: Visit, run: Run) -> list[Step]:
+def _changes(queries: Queries, visit: Visit, run: Run) -> list[Step]:
     """What happened since a refused form was drawn. It is shown whatever the refusal, since the basis is renewed."""
     seen = whole_number(visit.form.get("seen", str(run.position)), "seen")
     if seen >= run.position:
         return []
-    return [step for step in reader.replay(run.id, window=slice(PAGE_SIZE)).steps if step.position > seen]
+    return [step for step in queries.replay(run.id, window=slice(PAGE_SIZE)).steps if step.position > seen]
+
+
+router = Router("/", route_handlers=[inbox, review_page, settle, decide])

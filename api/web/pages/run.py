@@ -4,15 +4,18 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from litestar import Router, get
+from litestar.params import FromPath
 from msgspec.structs import replace
 
+from api.http.call import Given
 from api.http.replies import Reply, Streamed, attachment, download_reply
 from api.service.exports import export_run
-from api.service.queries import Reader
+from api.service.queries import Queries
 from api.web.charts import miss_scale
 from api.web.paging import PAGE_SIZE, Pager, paged
 from api.web.rendering import Page
-from api.web.routing import page
+from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
 from ledger.domain.run import Pair, Run
 from ledger.errors import NotFound
@@ -26,61 +29,66 @@ _WORKED_BYTES = 2 * 2**20
 """A larger document is neither laid out nor decided again for a page. The timeline still shows its working."""
 
 
-@page("/runs/{id}")
-def report_page(reader: Reader, visit: Visit) -> Page:
+@get("/runs/{id:str}", guards=[SignedIn()])
+@drawn
+def report_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) -> Page:
     """The report, now or as it stood."""
-    run = reader.run(visit.params["id"], visit.query.get("at"))
+    run = queries.run(id, visit.query.get("at"))
     rules, rule_pager = paged(visit, run.sheet.rules, "rules")
-    return Page("run", **report_context(reader, visit, run), rules=rules, rule_pager=rule_pager)
+    return Page("run", **report_context(queries, visit, run), rules=rules, rule_pager=rule_pager)
 
 
-@page("/runs/{id}/document")
-def document_page(reader: Reader, visit: Visit) -> Page:
+@get("/runs/{id:str}/document", guards=[SignedIn()])
+@drawn
+def document_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) -> Page:
     """The document as text, and the run's files as downloads."""
-    run = reader.run(visit.params["id"])
-    text = _as_text(_document(reader, run))
+    run = queries.run(id)
+    text = _as_text(_document(queries, run))
     pager = Pager(visit, len(text), size=_DOCUMENT_PAGE)
-    return Page("document", **heading_context(reader, run), text=text[pager.window], pager=pager)
+    return Page("document", **heading_context(queries, run), text=text[pager.window], pager=pager)
 
 
-@page("/runs/{id}/timeline")
-def timeline_page(reader: Reader, visit: Visit) -> Page:
+@get("/runs/{id:str}/timeline", guards=[SignedIn()])
+@drawn
+def timeline_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) -> Page:
     """One step of the run, with its events and the report as it stood after them."""
-    run = reader.run(visit.params["id"], visit.query.get("at"))
+    run = queries.run(id, visit.query.get("at"))
     start = max(visit.number("events", 1) - 1, 0) * PAGE_SIZE
-    story = reader.replay(run.id, window=slice(start, start + PAGE_SIZE))
+    story = queries.replay(run.id, window=slice(start, start + PAGE_SIZE))
     index = [step.position for step in story.steps].index(run.position)
     return Page(
         "timeline",
-        **report_context(reader, visit, run),
+        **report_context(queries, visit, run),
         story=story,
         index=index,
         event_pager=Pager(visit, story.steps[index].event_count, "events"),
     )
 
 
-@page("/runs/{id}/files/{part}")
-def download_file(reader: Reader, visit: Visit) -> Reply:
+@get("/runs/{id:str}/files/{part:str}", guards=[SignedIn()])
+@drawn
+def download_file(queries: Given[Queries], visit: Given[Visit], id: FromPath[str], part: FromPath[str]) -> Reply:
     """An uploaded file, which the browser saves and never renders."""
-    file = reader.file(visit.params["id"], visit.params["part"])
+    file = queries.file(id, part)
     return Reply(file.data, "application/octet-stream", headers=attachment(file.name))
 
 
-@page("/runs/{id}/export/{format}")
-def download_run(reader: Reader, visit: Visit) -> Streamed:
+@get("/runs/{id:str}/export/{format:str}", guards=[SignedIn()])
+@drawn
+def download_run(queries: Given[Queries], visit: Given[Visit], id: FromPath[str], format: FromPath[str]) -> Streamed:
     """The evidence bundle or the PDF."""
-    return download_reply(export_run(reader, visit.params["id"], visit.params["format"]))
+    return download_reply(export_run(queries, id, format))
 
 
-def heading_context(reader: Reader, run: Run) -> dict[str, Any]:
+def heading_context(queries: Queries, run: Run) -> dict[str, Any]:
     """What the top of each of a run's pages shows."""
-    report = load_report(run, reader.view.registry, reader.view.bodies, slice(PAGE_SIZE))
+    report = load_report(run, queries.view.registry, queries.view.bodies, slice(PAGE_SIZE))
     return {"report": report, "why": why(report)}
 
 
-def report_context(reader: Reader, visit: Visit, run: Run) -> dict[str, Any]:
+def report_context(queries: Queries, visit: Visit, run: Run) -> dict[str, Any]:
     """The heading, with a page each of findings, undecided rules and corrections."""
-    context, assessment = heading_context(reader, run), assessment_of(run)
+    context, assessment = heading_context(queries, run), assessment_of(run)
     totals = {
         "findings": len(assessment.flags),
         "undecided": len(assessment.undecided),
@@ -90,9 +98,9 @@ def report_context(reader: Reader, visit: Visit, run: Run) -> dict[str, Any]:
     for name, pager in pagers.items():
         report = context["report"]
         if pager.number > 1:
-            report = load_report(run, reader.view.registry, reader.view.bodies, pager.window)
+            report = load_report(run, queries.view.registry, queries.view.bodies, pager.window)
         context[name] = getattr(report, name)
-    context["workings"] = workings = _workings(reader, run, context["findings"])
+    context["workings"] = workings = _workings(queries, run, context["findings"])
     context["scales"] = {
         pair: miss_scale(run.sheet.by_id[pair[0]], working.relative_miss)
         for pair, working in workings.items()
@@ -101,10 +109,10 @@ def report_context(reader: Reader, visit: Visit, run: Run) -> dict[str, Any]:
     return context
 
 
-def _workings(reader: Reader, run: Run, findings: list[Finding]) -> dict[Pair, Working]:
+def _workings(queries: Queries, run: Run, findings: list[Finding]) -> dict[Pair, Working]:
     flags = (run.outcomes[found.rule, found.subject] for found in findings)
     pairs = [(flag.rule, flag.subject) for flag in flags if flag.source == "engine" and not flag.missing_input]
-    document = _document(reader, run) if pairs else b""
+    document = _document(queries, run) if pairs else b""
     if not 0 < len(document) <= _WORKED_BYTES:
         return {}
     # Only the rules on this page are worked out, with those that define what calc() means.
@@ -114,9 +122,9 @@ def _workings(reader: Reader, run: Run, findings: list[Finding]) -> dict[Pair, W
     return {pair: worked[pair] for pair in pairs if pair in worked}
 
 
-def _document(reader: Reader, run: Run) -> bytes:
+def _document(queries: Queries, run: Run) -> bytes:
     with suppress(NotFound):
-        return reader.file(run.id, "document").data
+        return queries.file(run.id, "document").data
     return b""
 
 
@@ -124,3 +132,6 @@ def _as_text(document: bytes) -> str:
     if document.startswith(b'"'):
         return msgspec.json.decode(document, type=str)
     return (msgspec.json.format(document) if 0 < len(document) <= _WORKED_BYTES else document).decode()
+
+
+router = Router("/", route_handlers=[report_page, document_page, timeline_page, download_file, download_run])

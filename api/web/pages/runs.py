@@ -1,17 +1,20 @@
 """The list of runs, its exports, and submitting a run."""
 
 import msgspec
+from litestar import Router, get, post
+from litestar.params import FromPath
 
-from api.http.queries import FilterQuery
+from api.http.call import Given
+from api.http.parameters import FilterQuery
 from api.http.replies import Reply, Streamed, download_reply, problem_of
 from api.http.requests import convert
 from api.inputs import sort_inputs, split_subjects
-from api.service.commands import Writes
+from api.service.commands import Commands
 from api.service.exports import export_runs
-from api.service.queries import Reader
+from api.service.queries import Queries
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
-from api.web.routing import action, page
+from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit
 from ledger.commands.drafts import Submission, read_submission
 from ledger.domain.access import RUN_READERS
@@ -19,35 +22,39 @@ from ledger.domain.run_policy import check_may_submit
 from sheets.errors import Invalid
 
 
-@page("/runs", *RUN_READERS)
-def run_list(reader: Reader, visit: Visit) -> Page:
+@get("/runs", guards=[SignedIn(*RUN_READERS)])
+@drawn
+def run_list(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """Runs, newest first. A filter that cannot be read is shown with its fault, and lists nothing."""
     try:
         query = _filters(visit, "cursor")
-        found = reader.runs(query.chosen(), PAGE_SIZE, visit.number("cursor", 0), query.at)
+        found = queries.runs(query.chosen(), PAGE_SIZE, visit.number("cursor", 0), query.at)
     except Invalid as error:
         visit.problem, found = problem_of(error), None
     return Page("runs", found=found)
 
 
-@page("/export/{format}", *RUN_READERS)
-def export(reader: Reader, visit: Visit) -> Streamed:
+@get("/export/{format:str}", guards=[SignedIn(*RUN_READERS)])
+@drawn
+def export(queries: Given[Queries], visit: Given[Visit], format: FromPath[str]) -> Streamed:
     """The runs that the list's filters choose, as a file."""
     query = _filters(visit)
-    return download_reply(export_runs(reader, query.chosen(), visit.params["format"], query.at))
+    return download_reply(export_runs(queries, query.chosen(), format, query.at))
 
 
-@page("/submit", "submitter", "approver")
-def submit_form(reader: Reader, visit: Visit) -> Page:
+@get("/submit", guards=[SignedIn("submitter", "approver")])
+@drawn
+def submit_form(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """The upload form."""
-    check_may_submit(reader.principal, visit.query.get("supersedes") or visit.form.get("supersedes"))
-    return Page("submit", sheets=[sheet for sheet in reader.sheets() if not sheet.retired])
+    check_may_submit(queries.principal, visit.query.get("supersedes") or visit.form.get("supersedes"))
+    return Page("submit", sheets=[sheet for sheet in queries.sheets() if not sheet.retired])
 
 
-@action("/submit", "submitter", "approver", again=submit_form)
-async def submit(writer: Writes, visit: Visit) -> Reply:
+@post("/submit", guards=[SignedIn("submitter", "approver")])
+@again(submit_form)
+async def submit(commands: Given[Commands], visit: Given[Visit]) -> Reply:
     """Record an uploaded document or tool's report as a run."""
-    report = await writer.submit(await visit.service.offload(_submission, visit))
+    report = await commands.submit(await visit.node.lanes.deciding.run(_submission, visit))
     return visit.redirect(f"/runs/{report.id}", "The run is recorded.")
 
 
@@ -56,7 +63,7 @@ def _filters(visit: Visit, *others: str) -> FilterQuery:
 
 
 def _submission(visit: Visit) -> Submission:
-    sheet = visit.service.ledger.registry.sheet(visit.field("sheet")).sheet
+    sheet = visit.node.ledger.registry.sheet(visit.field("sheet")).sheet
     kinds = {rule.kind for rule in sheet.rules}
     if not (visit.file("file") or visit.file("document")) and kinds != {"checklist"}:
         raise Invalid("choose a document or a tool's report", "file")
@@ -66,3 +73,6 @@ def _submission(visit: Visit) -> Submission:
     request = fields | {"subjects": subjects, "document": document and msgspec.Raw(document)}
     given = msgspec.json.encode({name: value for name, value in request.items() if value})
     return read_submission(given, report, visit.files.get("attachment", ()))
+
+
+router = Router("/", route_handlers=[run_list, export, submit_form, submit])

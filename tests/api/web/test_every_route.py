@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from api.web.console import declared_routes
+from api.http.openapi import operations
+from api.web.console import console_router
+from api.web.routing import needs_session
 from ledger.storage.folder import Folder
 from tests.api.web.visitor import Visitor, words
 from tests.site import Site, ok, sheet_of
@@ -96,7 +98,9 @@ def address(site, path):
 
 
 def test_the_table_of_roles_covers_every_route_that_needs_a_session():
-    assert {f"{route.method} {route.path}" for route in declared_routes() if not route.public} == set(ALLOWED)
+    routes = {f"{route.method} {route.path}": needs_session(route.handler) for route in operations(console_router())}
+    assert {route for route, guarded in routes.items() if guarded} == set(ALLOWED)
+    assert all(re.fullmatch(r"\w+ /(|sign-in.*|sign-out|static/.*)", route) for route in routes.keys() - ALLOWED)
 
 
 @pytest.mark.parametrize("role", sorted(ROLES))

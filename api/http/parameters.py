@@ -13,7 +13,11 @@ At = Annotated[str, msgspec.Meta(description="A position, a date or a time to re
 Since = Annotated[int, msgspec.Meta(ge=1, le=2**53, description="The size of a checkpoint that you kept")] | None
 
 
-class AtQuery(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class NoQuery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The parameters of a route that takes none, and the base of all others."""
+
+
+class AtQuery(NoQuery, frozen=True, kw_only=True):
     """Now, or as of some point."""
 
     at: At = None

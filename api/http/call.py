@@ -1,0 +1,150 @@
+"""A request as handlers see it, and what Litestar can hand them: `queries`, `commands` and `params`."""
+
+from collections.abc import Awaitable, Callable
+from functools import cached_property, partial, wraps
+from hashlib import sha256
+from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
+
+import msgspec
+from litestar import Request
+from litestar.connection import ASGIConnection
+from litestar.di import NamedDependency, Provide
+from litestar.handlers import BaseRouteHandler
+from litestar.params import SkipValidation
+
+from api.http.parameters import NoQuery
+from api.http.replies import MULTIPART
+from api.http.requests import Headers, bearer_token, idempotency_key, parse_form, parse_query
+from api.service.commands import Commands
+from api.service.committer import FEW_BYTES
+from api.service.lanes import LANES
+from api.service.node import Node
+from api.service.queries import Queries
+from ledger.commands.drafts import File
+from ledger.domain.access import Caller, require
+from ledger.domain.events import Role
+from ledger.errors import Unauthenticated
+from sheets.decoding import decode_as
+from sheets.errors import Unreadable
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+Given: TypeAlias = NamedDependency[SkipValidation[T]]
+"""A handler's argument that one of the router's dependencies provides, by its name."""
+
+
+class Call(Request[Any, Any, Any]):
+    """A request whose body is read within the node's budget, and whose JSON is decoded strictly."""
+
+    _received: bytes | None = None
+    parts: list[tuple[str, File]] | None = None
+    """The parts of a multipart body, once `commands` has been provided."""
+
+    @cached_property
+    def node(self) -> Node:
+        """The node that serves this request."""
+        return cast("Node", self.app.state["node"])
+
+    @cached_property
+    def sent(self) -> Headers:
+        """The headers, as they were sent."""
+        return dict(self.scope["headers"])
+
+    async def body(self) -> bytes:
+        """The whole body."""
+        if self._received is None:
+            self._received = await self.scope["state"]["intake"].read(self.sent, self.receive)
+            if not self._received and declared(self.route_handler, "data"):
+                raise Unreadable("the request has no body, and this route takes JSON")
+        return self._received
+
+    async def json(self) -> Any:
+        """The body, as the type of the handler's `data`."""
+        return await self.decode(decode_as, await self.body(), declared(self.route_handler, "data"))
+
+    async def decode(self, read: Callable[..., T], *arguments: Any) -> T:
+        """Run a decoder: at once for a small body, off the event loop for a large one."""
+        if len(await self.body()) <= FEW_BYTES:
+            return read(*arguments)
+        return await self.node.lanes.deciding.run(read, *arguments)
+
+
+class Bearer:
+    """The guard of a route that needs a token, and any one of these roles if some are named."""
+
+    def __init__(self, *roles: Role) -> None:
+        self.roles = roles
+
+    async def __call__(self, connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+        call = cast("Call", connection)
+        call.scope["auth"] = _Admitted(await call.node.admit(bearer_token(call.sent), self.roles), self.roles)
+        if call.scope["query_string"] and not declared(handler, "params"):
+            parse_query(call.scope["query_string"], NoQuery)
+
+
+class _Admitted(NamedTuple):
+    caller: Caller
+    roles: tuple[Role, ...]
+
+
+def declared(handler: BaseRouteHandler, argument: str) -> Any:
+    """The type of a handler's argument, or None if it has no such argument."""
+    found = handler.parsed_fn_signature.parameters.get(argument)
+    return found and found.annotation
+
+
+def quick(read: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+    """Run a blocking handler, whose cost does not grow with what users have sent, in the lane for quick reads."""
+    return _in_lane(read, "quick")
+
+
+def slow(read: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+    """Run a blocking handler in the lane for long reads."""
+    return _in_lane(read, "slow")
+
+
+def _in_lane(read: Callable[P, T], lane: str) -> Callable[P, Awaitable[T]]:
+    @wraps(read)
+    async def handler(*args: P.args, **kwargs: P.kwargs) -> T:
+        return cast("T", await getattr(LANES.get(), lane).run(partial(read, **kwargs)))
+
+    return handler
+
+
+async def _params(request: Call) -> Any:
+    return parse_query(request.scope["query_string"], declared(request.route_handler, "params"))
+
+
+async def _queries(request: Call) -> Queries:
+    """The guard's yes came from memory. A read is judged by the ledger as it stands."""
+    caller, roles = _admitted(request)
+    queries = await request.node.lanes.quick.run(request.node.queries, caller)
+    if roles:
+        require(queries.principal, *roles)
+    return queries
+
+
+async def _commands(request: Call) -> Commands:
+    caller, key, body = _admitted(request).caller, idempotency_key(request.sent), await request.body()
+    takes_parts = MULTIPART in request.route_handler.opt.get("takes", ())
+    if takes_parts and request.sent.get(b"content-type") != b"application/json":
+        request.parts = await request.decode(parse_form, request.sent, body)
+    return Commands(request.node, caller, None if key is None else (key, await request.decode(_digest, request, body)))
+
+
+def _digest(call: Call, body: bytes) -> bytes:
+    """A form is known by its parts, since a client that retries may choose another boundary."""
+    content = body if call.parts is None else msgspec.msgpack.encode(call.parts)
+    return call.node.ledger.request_digest(f"{call.method} {call.scope['path']}".encode() + sha256(content).digest())
+
+
+def _admitted(call: Call) -> _Admitted:
+    if "auth" not in call.scope:
+        raise Unauthenticated("this route has no guard, so nobody may use it")
+    return cast("_Admitted", call.scope["auth"])
+
+
+def dependencies() -> dict[str, Provide]:
+    """The providers of the API's routes."""
+    return {"params": Provide(_params), "queries": Provide(_queries), "commands": Provide(_commands)}

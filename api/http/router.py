@@ -1,0 +1,22 @@
+"""The list of the API's routes."""
+
+from litestar import Router
+
+from api.http import observing
+from api.http.call import dependencies
+from api.http.routes import batches, evidence, log, people, retention, runs, sheets
+
+
+def api_router() -> Router:
+    """Every route that needs a token."""
+    features = [
+        runs.router,
+        batches.router,
+        sheets.router,
+        evidence.router,
+        log.router,
+        people.router,
+        retention.router,
+        observing.router,
+    ]
+    return Router("/", route_handlers=features, dependencies=dependencies())
