@@ -18,14 +18,17 @@ from ledger.domain.run import Run
 from ledger.domain.times import Clock, format_time
 from ledger.errors import Unavailable
 from ledger.storage import log
-from ledger.storage.database import Database
+from ledger.storage.continuity import Guarded
 from ledger.storage.keyring import Keyring
+from ledger.storage.recorder import BlockRecorder
+from ledger.storage.registries import RegistryCache
 from ledger.storage.streams import EntryMapper, is_run_id, project_run
 from ledger.tlog.merkle import leaf_hash
 from ledger.view import View
 from ledger.write.guard import Guard
+from ledger.write.soundness import check_signed, refuse_writes
 from ledger.write.transaction import Command, Committed, Earlier, Results
-from ledger.write.writer import IndexHook, Shown, Writer
+from ledger.write.writer import Projection, Shown, Writer
 
 LONG_RUN = 2_000
 """From this many outcomes on, a run is worth keeping in memory and is too slow to handle on an event loop."""
@@ -34,12 +37,21 @@ LONG_RUN = 2_000
 class Ledger(Application[str]):
     """Write with `commit`, read through a `view`. It is safe to share between threads."""
 
-    def __init__(self, database: Database, keyring: Keyring, guard: Path, clock: Clock, index: IndexHook) -> None:
+    def __init__(
+        self,
+        database: BlockRecorder,
+        keyring: Keyring,
+        guard: Path,
+        clock: Clock,
+        projections: Sequence[Projection] = (),
+    ) -> None:
         self.database = database
         self.keyring = keyring
         self.guard = Guard(guard)
         self.clock = clock
-        self.writer = Writer(database, keyring, self.guard, clock, index)
+        self.watch = database.watch
+        self._registries = RegistryCache()
+        self.writer = Writer(database, keyring, self.guard, clock, self._registries, projections)
         self._request_key = keyring.secret("idempotency")
         self._long_runs: LRUCache[tuple[int, str], list[Run]] = LRUCache(2)
         super().__init__()
@@ -52,13 +64,12 @@ class Ledger(Application[str]):
         return EntryMapper()
 
     def construct_recorder(self) -> ApplicationRecorder:
-        assert isinstance(self.database, ApplicationRecorder)
         return self.database
 
     @property
     def registry(self) -> Registry:
         """The registry as last seen, without asking the database. The writer checks again what rests on it."""
-        return self.writer.registry
+        return self._registries.latest
 
     def now(self) -> str:
         """The clock, as ledger time."""
@@ -69,9 +80,26 @@ class Ledger(Application[str]):
         known = self.registry
         with self.database.session() as session:
             head = log.read_head(session)
-            registry = self.writer.registry_at(session, head, known)
-        self.writer.offer(registry, replacing=known)
+            registry = self._registries.under(session, head, known)
         return View(self, head, registry, head.size)
+
+    def guarded(self) -> Guarded:
+        """What the guard has seen."""
+        return Guarded(self.guard.read(), self.keyring.verifiers())
+
+    def setback(self) -> str | None:
+        """Say how the log departs from the guard's checkpoint, if it does."""
+        guarded, view = self.guarded(), self.view()
+        with self.database.session() as session:
+            return guarded.setback(session, view.head, view.registry)
+
+    def check_writable(self) -> View:
+        """Raise what the writer would, if this node could not take a write."""
+        view = self.view()
+        check_signed(self.keyring, view.head, view.registry)
+        if how := self.setback():
+            raise refuse_writes(how)
+        return view
 
     def commit(self, commands: Sequence[Command], shown: Shown | None = None) -> Results:
         """Finish the commands in one durable transaction, and return what became of each."""
@@ -123,16 +151,17 @@ class Ledger(Application[str]):
         """Close the database and the guard."""
         if not self.closing.is_set():
             super().close()
+            self.watch.wake()
             self.database.close()
             self.guard.close()
 
     def _states(self, run_id: str) -> list[Run]:
         with suppress(KeyError):
-            return self._long_runs.get((self.writer.setbacks, run_id))
+            return self._long_runs.get((self._registries.setbacks, run_id))
         return []
 
     def _keep_if_long(self, run: Run, earliest: Run | None = None) -> Run:
         """Keep a run's earliest known state beside the last one read, so that its past is as quick as its present."""
         if len(run.outcomes) >= LONG_RUN and run is not earliest:
-            self._long_runs.put((self.writer.setbacks, run.id), [earliest, run] if earliest else [run])
+            self._long_runs.put((self._registries.setbacks, run.id), [earliest, run] if earliest else [run])
         return run

@@ -1,5 +1,6 @@
 """Creating a ledger, and opening one."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from ledger.application import Ledger
@@ -7,14 +8,15 @@ from ledger.commands.operator import found_ledger
 from ledger.commands.people import new_secret
 from ledger.domain.times import Clock
 from ledger.storage import log
-from ledger.storage.files import locked, write_private
+from ledger.storage.files import write_private
 from ledger.storage.folder import Folder
 from ledger.storage.keyring import Keyring
-from ledger.write.writer import IndexHook
+from ledger.storage.locks import locked
+from ledger.write.writer import Projection
 from sheets.errors import Invalid
 
 
-def open_ledger(folder: Folder, clock: Clock, index: IndexHook, *, standby: bool = False) -> Ledger:
+def open_ledger(folder: Folder, clock: Clock, projections: Sequence[Projection], *, standby: bool = False) -> Ledger:
     """Open a ledger that exists."""
     with ExitStack() as on_failure:
         database = folder.connect(standby=standby)
@@ -22,7 +24,7 @@ def open_ledger(folder: Folder, clock: Clock, index: IndexHook, *, standby: bool
         folder.require_ledger(database)
         keyring = folder.keyring()
         folder.path.mkdir(0o700, parents=True, exist_ok=True)
-        ledger = Ledger(database, keyring, folder.guard_path, clock, index)
+        ledger = Ledger(database, keyring, folder.guard_path, clock, projections)
         on_failure.pop_all()
     return ledger
 
@@ -49,7 +51,7 @@ def create_ledger(folder: Folder, clock: Clock, origin: str | None = None) -> bo
         with locked(folder.path):
             if not folder.key_path.exists():
                 Keyring.create(folder.key_path, origin)
-        ledger = Ledger(database, Keyring(folder.key_path), folder.guard_path, clock, lambda *_: None)
+        ledger = Ledger(database, Keyring(folder.key_path), folder.guard_path, clock)
         secret = new_secret()
         command = found_ledger(
             ledger.keyring.first.verifier, secret, lambda: write_private(folder.admin_token_path, secret + "\n")

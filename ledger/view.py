@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Protocol, Self
 
 from ledger.domain.events import Event, decode_entry
 from ledger.domain.registry import Registry
@@ -12,6 +12,8 @@ from ledger.domain.times import parse_time
 from ledger.errors import NotFound
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, stream_entries
+from ledger.storage.database import Source
+from ledger.storage.keyring import Keyring
 from ledger.storage.log import Head
 from ledger.storage.streams import Stream, load_runs, stream_of
 from ledger.tlog import merkle
@@ -19,8 +21,26 @@ from ledger.tlog.checkpoints import format_proof, open_checkpoint, sign_checkpoi
 from ledger.tlog.notes import Signer
 from sheets.errors import Invalid
 
-if TYPE_CHECKING:
-    from ledger.application import Ledger
+
+class Readable(Protocol):
+    """What a view needs of a ledger. Nothing that is reached through a view can write."""
+
+    @property
+    def database(self) -> Source:
+        """Where the entries are."""
+
+    @property
+    def keyring(self) -> Keyring:
+        """The keys that sign exports."""
+
+    def now(self) -> str:
+        """The clock, as ledger time."""
+
+    def view(self) -> "View":
+        """The ledger as it stands."""
+
+    def load_run(self, registry: Registry, run_id: str, at: int) -> Run:
+        """A run as it stood at a position."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +50,7 @@ class View:
     The registry is that of the head; it answers for earlier positions where it is given one.
     """
 
-    ledger: "Ledger"
+    ledger: Readable
     head: Head
     registry: Registry
     position: int
@@ -111,8 +131,7 @@ class View:
 
     def nodes(self, nodes: Sequence[merkle.Node]) -> list[bytes]:
         """Hashes of subtrees."""
-        with self.ledger.database.session() as session:
-            return log.read_nodes(session, self.head.size, nodes)
+        return log.fetch_nodes(self.ledger.database, self.head.size, nodes)
 
     @property
     def signer(self) -> Signer:

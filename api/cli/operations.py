@@ -65,9 +65,8 @@ def restore_command(folder: Folder, file: Path, replace: bool, keep: Path | None
     if keep and keep.exists():
         say(f"The ledger that was here is now {keep}. No erasure reaches it, so delete it when you can.")
     say(f"Erasures, revocations and key rotations made after {head.time} are undone, and must be repeated.", bold=True)
-    with closing(start_ledger(folder)) as ledger, ledger.database.session() as session:
-        kept = ledger.guard.read()
-        how = ledger.writer.setback(session, head, ledger.registry, kept)
+    with closing(start_ledger(folder)) as ledger:
+        kept, how = ledger.guard.read(), ledger.setback()
     if not kept:
         say("This folder has no guard, so only a monitor's kept checkpoint can show whether later events were lost.")
     elif how:

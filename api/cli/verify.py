@@ -1,22 +1,19 @@
 """`verdict verify`."""
 
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import click
 
 from api.cli.options import FILE, as_json, read_text, text_or_file, with_folder
 from api.cli.terminal import heading, print_json, progress, say
-from api.operations.backups import verify_copy
-from api.service.wiring import open_ledger
+from api.operations.verifying import verify_copy, verify_folder
 from ledger.errors import Unproven
 from ledger.storage.folder import Folder
 from ledger.storage.sqlite import is_sqlite_file
 from ledger.tlog.notes import Verifier
 from projections.evidence.outcome import NO_MEMORY, Verification
 from projections.evidence.verify_bundle import verify_bundle
-from projections.evidence.verify_ledger import verify_ledger
 from sheets.errors import Unsupported
 
 
@@ -51,8 +48,7 @@ def verify_command(
             elif copy := bundle or standby:
                 result = verify_copy(copy, pinned or _first_key(folder), kept, advance)
             elif folder:
-                with closing(open_ledger(folder)) as ledger:
-                    result = verify_ledger(ledger, pinned, kept, advance)
+                result = verify_folder(folder, pinned, kept, advance)
             else:
                 raise click.UsageError("name a BUNDLE, or a ledger with --data")
     except Unproven as error:

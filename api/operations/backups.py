@@ -6,25 +6,19 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from api.operations.verifying import verify_copy, verify_folder
 from api.service import sessions
-from api.service.wiring import open_ledger
-from ledger.application import Ledger
-from ledger.domain.times import system_clock
-from ledger.errors import Conflict, Unavailable, Unproven
+from ledger.errors import Conflict
 from ledger.storage import log
 from ledger.storage.copying import copy_ledger
 from ledger.storage.database import Database, Table
 from ledger.storage.files import sync
 from ledger.storage.folder import Folder
-from ledger.storage.keyring import Keyring
 from ledger.storage.log import Head
 from ledger.storage.sqlite import SQLiteDatabase, files_of, is_sqlite_file
 from ledger.storage.streams import find_event
-from ledger.tlog.notes import Verifier
 from projections.evidence.outcome import Verification
-from projections.evidence.verify_ledger import verify_ledger
 from projections.index import tables as index
 from projections.pages import Progress, no_progress
 from sheets.errors import Invalid
@@ -42,27 +36,6 @@ def back_up(folder: Folder, path: Path, progress: Progress = no_progress) -> Hea
     return head
 
 
-def verify_copy(
-    copy: Path | str, key: Verifier, kept: str | None = None, progress: Progress = no_progress
-) -> Verification:
-    """Verify a backup, or the ledger at a PostgreSQL URL, with only a public key. A copy may lag behind any guard."""
-    with TemporaryDirectory() as scratch:
-        # An open ledger has a keyring and a guard. These stand in: the one signs nothing, and the other is empty.
-        stand_in = Folder(Path(scratch), copy if isinstance(copy, str) else None)
-        Keyring.create(stand_in.key_path)
-        if isinstance(copy, str):
-            with closing(open_ledger(stand_in, standby=True)) as ledger:
-                return verify_ledger(ledger, key, kept, progress)
-        database = SQLiteDatabase(copy)
-        with closing(
-            Ledger(database, stand_in.keyring(), stand_in.guard_path, system_clock, lambda *_: None)
-        ) as ledger:
-            try:
-                return verify_ledger(ledger, key, kept, progress)
-            except Unavailable as error:
-                raise Unproven(f"it is damaged, or not a backup: {error.__cause__}", str(copy)) from None
-
-
 def restore(
     folder: Folder, backup: Path, keep: Path | None, progress: Progress = no_progress
 ) -> tuple[Head, Verification]:
@@ -72,7 +45,7 @@ def restore(
         raise Invalid("is not a backup", str(backup))
     key = folder.keyring().first.verifier
     folder.path.mkdir(0o700, parents=True, exist_ok=True)
-    with closing(SQLiteDatabase(backup)) as source:
+    with closing(SQLiteDatabase(backup, read_only=True)) as source:
         if folder.database_url:
             with closing(folder.connect()) as target:
                 if folder.size(target):
@@ -120,15 +93,15 @@ def _hand_over(folder: Folder, source: Database, target: Database, keep: Path, p
     lite = replace(folder, database_url=None)
     _check_new(folder, keep)
     target.create(*log.TABLES)
-    with closing(open_ledger(lite)) as ledger, source.session("write") as holding, _draft(keep, "migrate") as draft:
+    with source.session("write") as holding, _draft(keep, "migrate") as draft:
         with target.session() as session:
             there = log.read_head(session).checkpoint
         if there not in ("", log.read_head(holding).checkpoint):
             raise Conflict("that database holds another ledger, or another state of this one; name an empty one")
-        verify_ledger(ledger, progress=_part(progress, 0, 3))
+        verify_folder(lite, progress=_part(progress, 0, 3))
         _write_file(source, draft, _part(progress, 1, 3))
         if there:
-            verify_copy(str(folder.database_url), ledger.keyring.first.verifier)
+            verify_copy(str(folder.database_url), folder.keyring().first.verifier)
         else:
             _fill(source, target, _part(progress, 2, 3))
         _put_in_place(draft, keep)

@@ -15,13 +15,12 @@ from ledger.commands import runs
 from ledger.commands.drafts import Submission
 from ledger.commands.requests import RunRequest
 from ledger.domain.registry import Registry
-from ledger.write.queue import MOST_ON_LOOP
 from ledger.write.transaction import Command, Results
 from sheets import limits
 from sheets.decoding import decode_as, decode_json, skim
 from sheets.errors import Invalid, VerdictError
 
-_LEAST_SLICE = 64
+_LEAST_SLICE, _MOST_SLICE = 64, 256
 _HEAD_START = 64
 """The lines that the server decides itself, while the decider gets going."""
 _WORTH_SHARING = 250
@@ -103,7 +102,7 @@ async def _prepare_slice(committer: Committer, work: Work, storing: asyncio.Futu
     """Prepare commands while the database stores the slice before, giving the loop a turn every millisecond."""
     commands: list[Command] = []
     turn = 0.0
-    for item in work[:MOST_ON_LOOP]:
+    for item in work[:_MOST_SLICE]:
         if time.monotonic() > turn:
             await asyncio.sleep(0)
             if len(commands) >= _LEAST_SLICE and (storing is None or storing.done()):

@@ -45,14 +45,14 @@ class Committer:
             return await asyncio.to_thread(self.ledger.recall, result)
         raise result
 
-    def prepare(self, prepare: Prepare, idempotency: Idempotency, slow: bool = False) -> Command:
+    def prepare(self, prepare: Prepare, idempotency: Idempotency) -> Command:
         """Do what needs no lock. If the registry changes before the commit, the result there is `Outdated`."""
         registry = self.ledger.registry
         try:
             command = prepare(registry)
         except VerdictError as refusal:
             command = Command(self.caller, partial(_confirm, refusal, registry.version))
-        command.idempotency, command.quick = idempotency, not slow
+        command.idempotency = idempotency
         return command
 
     async def commit_all(self, work: Work, started: asyncio.Future[Results] | None = None) -> Results:
@@ -69,7 +69,7 @@ class Committer:
         ]
 
     async def _commit_slowly(self, work: Work) -> Results:
-        commands = await self.node.lanes.deciding.run(lambda: [self.prepare(*item, slow=True) for item in work])
+        commands = await self.node.lanes.deciding.run(lambda: [self.prepare(*item) for item in work])
         return await self.node.queue.submit(commands)
 
 

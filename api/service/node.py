@@ -13,7 +13,6 @@ from ledger.domain.registry import Registry
 from ledger.errors import Forbidden, Unauthenticated, Unavailable
 from ledger.view import View
 from ledger.write.queue import WriteQueue
-from ledger.write.writer import refuse_writes
 
 
 class Node:
@@ -21,7 +20,7 @@ class Node:
 
     def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
         self.ledger = ledger
-        self.queue = WriteQueue(partial(ledger.commit, shown=shown_slots), ledger.writer.is_contended)
+        self.queue = WriteQueue(partial(ledger.commit, shown=shown_slots))
         self.decider = Decider()
         self.stopping = False
         self._standby = standby
@@ -48,12 +47,7 @@ class Node:
         """Raise unless this node could take a write. This blocks."""
         if self.stopping:
             raise Unavailable("the server is stopping")
-        kept, view = self.ledger.guard.read(), self.ledger.view()
-        self.ledger.writer.check_signed(view.head, view.registry)
-        with self.ledger.database.session() as session:
-            if how := self.ledger.writer.setback(session, view.head, view.registry, kept):
-                raise refuse_writes(how)
-        return view
+        return self.ledger.check_writable()
 
     async def close(self) -> None:
         """Commit the writes that wait, then close the ledger."""

@@ -1,4 +1,4 @@
-"""Wiring: a ledger with the run index hooked into its commits."""
+"""Wiring: a ledger with its projections and tables."""
 
 from api.service import sessions
 from ledger import lifecycle
@@ -6,14 +6,18 @@ from ledger.application import LONG_RUN, Ledger
 from ledger.domain.run import Run
 from ledger.domain.times import Clock, system_clock
 from ledger.storage.folder import Folder
+from ledger.write.writer import Projection
 from projections.index.rebuild import ensure_index
-from projections.index.rows import update_index
+from projections.index.rows import project_runs
 from projections.report import report_slots
+
+PROJECTIONS: tuple[Projection, ...] = (project_runs,)
+"""What commits with the events, in this order."""
 
 
 def open_ledger(folder: Folder, clock: Clock = system_clock, *, standby: bool = False) -> Ledger:
     """Open a ledger that exists, changing nothing."""
-    return lifecycle.open_ledger(folder, clock, update_index, standby=standby)
+    return lifecycle.open_ledger(folder, clock, PROJECTIONS, standby=standby)
 
 
 def start_ledger(folder: Folder, clock: Clock = system_clock, origin: str | None = None) -> Ledger:

@@ -63,11 +63,11 @@ def record_restore(ledger: Ledger, reason: str) -> tuple[str, int]:
 
     def act(transaction: Transaction) -> None:
         nonlocal how
-        kept = ledger.guard.read()
-        how = ledger.writer.setback(transaction.session, transaction.head, transaction.registry, kept)
+        guarded = ledger.guarded()
+        how = guarded.setback(transaction.session, transaction.head, transaction.registry)
         if how is None:
             raise Conflict("the log holds all that the guard has seen, so there is nothing to record")
-        transaction.append((REGISTRY_STREAM, [draft(RestoreRecorded(abandoned=kept), reason=reason)]))
+        transaction.append((REGISTRY_STREAM, [draft(RestoreRecorded(abandoned=guarded.checkpoint), reason=reason)]))
 
     [result] = ledger.writer.commit([Command(THE_OPERATOR, act)], restoring=True)
     if isinstance(result, Exception):

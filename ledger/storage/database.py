@@ -79,16 +79,28 @@ class Session(ABC):
         """Overwrite these bodies of content with zeros."""
 
 
-class Database(ABC):
-    """Where a ledger is stored. It pickles as its address."""
+class Source(ABC):
+    """Stored entries: all that the verifier asks of a ledger, a backup or a bundle. It pickles as its address."""
 
     @abstractmethod
-    def session(self, mode: Mode = "read") -> AbstractContextManager[Session]:
+    def session(self, mode: Literal["read", "snapshot"] = "read") -> AbstractContextManager[Session]:
         """Borrow a connection. A fault of the database is raised as `Unavailable`."""
 
     @abstractmethod
     def table_names(self) -> set[str]:
         """The tables that exist."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Close every connection."""
+
+
+class Database(Source):
+    """Where a ledger is stored."""
+
+    @abstractmethod
+    def session(self, mode: Mode = "read") -> AbstractContextManager[Session]:
+        """Borrow a connection, which may be one that writes."""
 
     @abstractmethod
     def create(self, *tables: Table) -> None:
@@ -97,10 +109,6 @@ class Database(ABC):
     @abstractmethod
     def scrub(self) -> None:
         """Leave no copy of erased content in the database's own files, as far as the database allows."""
-
-    @abstractmethod
-    def close(self) -> None:
-        """Close every connection."""
 
 
 @cache

@@ -1,14 +1,16 @@
 """The data folder, and the database that it belongs to."""
 
-import fcntl
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from ledger.errors import Conflict
 from ledger.storage import log
-from ledger.storage.database import Database
+from ledger.storage.continuity import Guarded
+from ledger.storage.database import Source
 from ledger.storage.keyring import Keyring
+from ledger.storage.locks import locked, try_lock
+from ledger.storage.recorder import BlockRecorder
 from sheets.errors import Invalid
 
 
@@ -40,12 +42,10 @@ class Folder:
         """A lock that lasts until it is closed. All users of the SQLite file share it; a restore takes it alone."""
         self.path.joinpath("in-use.lock").touch(0o600)
         lock = self.path.joinpath("in-use.lock").open("r+b")
-        try:
-            fcntl.flock(lock, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(lock.fileno(), shared=not alone):
             lock.close()
             user = "a server or another command; stop it first" if alone else "a restore; wait for it to end"
-            raise Conflict(f"{self.path} is in use by {user}") from None
+            raise Conflict(f"{self.path} is in use by {user}")
         return lock
 
     def keyring(self) -> Keyring:
@@ -54,26 +54,34 @@ class Folder:
             raise Invalid(f"the ledger's signing key is not at {self.key_path}; every node needs it", "key file")
         return Keyring(self.key_path)
 
-    def connect(self, *, standby: bool = False) -> Database:
-        """The database, whatever it holds."""
+    def guarded(self) -> Guarded:
+        """What the guard has seen, for those who do not write."""
+        keys = self.keyring().verifiers()
+        if not self.guard_path.exists():
+            return Guarded("", keys)
+        with locked(self.guard_path):
+            return Guarded(self.guard_path.read_text("utf-8", "replace"), keys)
+
+    def connect(self, *, standby: bool = False) -> BlockRecorder:
+        """The database, whatever it holds. A `standby` is only read."""
         if self.database_url is None:
             from ledger.storage.sqlite import SQLiteDatabase
 
-            return SQLiteDatabase(self.sqlite_path, self.claim() if self.path.is_dir() else None)
+            return SQLiteDatabase(self.sqlite_path, self.claim() if self.path.is_dir() else None, standby)
         from ledger.storage.postgres import PostgresDatabase
 
         database = PostgresDatabase(self.database_url, standby=standby)
         database.probe()
         return database
 
-    def size(self, database: Database) -> int:
+    def size(self, database: Source) -> int:
         """How many events the database holds, without creating anything."""
         if not (self.database_url or self.sqlite_path.exists()) or log.HEAD.name not in database.table_names():
             return 0
         with database.session() as session:
             return log.read_head(session).size
 
-    def require_ledger(self, database: Database) -> None:
+    def require_ledger(self, database: Source) -> None:
         """Raise unless the database holds a ledger."""
         if not self.size(database):
             where = "that database" if self.database_url else f"{self.path}; for one in PostgreSQL, add --database"

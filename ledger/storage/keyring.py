@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import Unavailable
-from ledger.storage.files import locked, write_private
+from ledger.storage.files import write_private
+from ledger.storage.locks import locked
 from ledger.tlog.notes import Signer, Verifier
 from sheets.errors import Invalid
 

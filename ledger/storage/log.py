@@ -7,7 +7,7 @@ import msgspec
 from ledger.domain.content import ERASED
 from ledger.errors import Unproven
 from ledger.storage.blocks import EVENTS, PAGE, leaves_between
-from ledger.storage.database import Later, Row, Session, Table, replacing
+from ledger.storage.database import Later, Row, Session, Source, Table, replacing
 from ledger.tlog.merkle import STORED_LEVEL, Node, parents, unpack
 
 CONTENTS = Table("contents", {"slot": "int", "body": "bytes"}, key=("slot",), protection="erasable")
@@ -126,6 +126,12 @@ def read_nodes(session: Session, size: int, nodes: Sequence[Node]) -> list[bytes
         else:
             raise Unproven("a stored tree hash is missing", f"position {(index << level) + 1}")
     return [hashes[node] for node in nodes]
+
+
+def fetch_nodes(source: Source, size: int, nodes: Sequence[Node]) -> list[bytes]:
+    """The same, on a connection of their own."""
+    with source.session() as session:
+        return read_nodes(session, size, nodes)
 
 
 def _tile(session: Session, after: int, last: int) -> list[list[bytes]]:

@@ -4,6 +4,7 @@ Round trips cost more than rows do. This uses libpq's pipeline mode through `psy
 `pipeline()` spends more on bookkeeping than the round trips that it saves.
 """
 
+import select
 from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
@@ -17,7 +18,6 @@ from psycopg.pq.abc import PGresult
 from psycopg.types.string import BytesBinaryDumper
 
 from ledger.storage.database import Row
-from ledger.waiting import wait_for_socket
 
 _MOST_PREPARED = 400
 
@@ -58,11 +58,11 @@ class Pipeline(psycopg.Connection[Any]):
         self.owed.append(answer := Answer())
         return answer
 
-    def finish(self, *, quick: bool = True) -> None:
+    def finish(self) -> None:
         """Wait for all that was queued. The first error among the answers is raised."""
         try:
             self.pgconn.pipeline_sync()
-            while (result := self._next_result(quick)).status != ExecStatus.PIPELINE_SYNC:
+            while (result := self._next_result()).status != ExecStatus.PIPELINE_SYNC:
                 if result.status not in (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK):
                     raise psycopg.errors.error_from_result(result)
                 self.owed.popleft().rows = self._rows(result) if result.ntuples else []
@@ -71,11 +71,13 @@ class Pipeline(psycopg.Connection[Any]):
             self.close()
             raise
 
-    def _next_result(self, quick: bool) -> PGresult:
+    def _next_result(self) -> PGresult:
         pgconn = self.pgconn
         while not self.closed:
             while pgconn.is_busy():
-                wait_for_socket(pgconn.socket, writing=bool(pgconn.flush()), quick=quick)
+                ready = select.poll()
+                ready.register(pgconn.socket, select.POLLIN | (select.POLLOUT if pgconn.flush() else 0))
+                ready.poll()
                 pgconn.consume_input()
             if result := pgconn.get_result():
                 return result

@@ -1,7 +1,7 @@
 """PostgreSQL, for many nodes."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain
 from typing import Any, cast
@@ -25,7 +25,6 @@ from ledger.storage.database import (
 )
 from ledger.storage.pipeline import Answer, Pipeline
 from ledger.storage.recorder import BlockRecorder
-from ledger.waiting import is_crowded, is_on_loop, off_loop
 from sheets.errors import Invalid
 
 _TYPES = {"int": "bigint", "float": "float8", "text": 'text COLLATE "C"', "bytes": "bytea"}
@@ -147,8 +146,6 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
     def __init__(self, url: str, standby: bool = False) -> None:
         super().__init__(_Datastore(url, standby=standby), events_table_name="events")
         self._arguments = url, standby
-        self._kept: list[Pipeline] = []
-        """The event loop's connection, which it need not wait for."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PostgresDatabase, self._arguments
@@ -163,18 +160,15 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
                 yield _Session(connection)
                 if mode != "read":
                     connection.send("COMMIT")
-                    connection.finish(quick=not is_crowded())
+                    connection.finish()
             finally:
                 self._give_back(connection)
         except psycopg.Error as error:
             raise unavailable(error) from error
 
     def _borrow(self) -> Pipeline:
-        if is_on_loop():
-            with suppress(IndexError):
-                return self._kept.pop()
         self.datastore.pool.open()
-        return cast("Pipeline", off_loop(self.datastore.pool.getconn))
+        return cast("Pipeline", self.datastore.pool.getconn())
 
     def _give_back(self, connection: Pipeline) -> None:
         if not connection.closed and (connection.owed or connection.pgconn.transaction_status != _IDLE):
@@ -186,15 +180,7 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
         if connection.closed:
             # Its idle neighbours may have lost the same server, and would each fail one more request.
             self.datastore.pool.drain()
-            self._release_kept()
-        elif is_on_loop():
-            self._kept.append(connection)
-            return
         self.datastore.pool.putconn(cast("Any", connection))
-
-    def _release_kept(self) -> None:
-        with suppress(IndexError):
-            self.datastore.pool.putconn(cast("Any", self._kept.pop()))
 
     def probe(self) -> None:
         """Connect once outside the pool, which hides the reason for a failure."""
@@ -220,7 +206,6 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
         """Dead rows and the write-ahead log are PostgreSQL's own to recycle."""
 
     def close(self) -> None:
-        self._release_kept()
         self.datastore.close()
 
 

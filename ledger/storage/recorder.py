@@ -1,23 +1,59 @@
-"""eventsourcing's reads, over the table of blocks. A stored event, to eventsourcing, is one block."""
+"""eventsourcing's recorder, over the table of blocks. A stored event, to eventsourcing, is one block."""
 
+from collections import deque
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 from uuid import UUID
 
-from eventsourcing.persistence import ApplicationRecorder, Notification, ProgrammingError, StoredEvent
+from eventsourcing.persistence import ApplicationRecorder, Notification, ProgrammingError, StoredEvent, Subscription
 
-from ledger.storage.blocks import ENTRIES, stream_blocks
-from ledger.storage.database import Database
+from ledger.storage.blocks import ENTRIES, EVENTS, stream_blocks
+from ledger.storage.database import Database, Row
+from ledger.storage.watch import Watch
 
 TOPIC = "entries"
+_BLOCKS_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Block(Notification):
+    """A block that the writer has placed in the log and hashed. Its `id` is its last position."""
+
+    first: int
+    leaves: bytes
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        """The block that a row of `events` holds."""
+        position, first, stream, version, entries, leaves = row
+        return cls(stream, version, TOPIC, entries, position, first, leaves)
 
 
 class BlockRecorder(Database, ApplicationRecorder):
     """A recorder whose events are appended by the ledger's writer alone."""
 
-    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int] | None:
-        """Refuse: an event written this way would be outside the Merkle tree."""
-        raise ProgrammingError("append events with Ledger.commit")
+    @cached_property
+    def watch(self) -> Watch:
+        """What to wait on for the log to grow."""
+        return Watch(self.max_notification_id)
+
+    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int]:
+        """Store blocks in the writer's `session`, so that they commit with their tree and its checkpoint."""
+        rows = [
+            (block.id, block.first, block.originator_id, block.originator_version, block.state, block.leaves)
+            for block in stored_events
+            if type(block) is Block
+        ]
+        if len(rows) < len(stored_events) or "session" not in kwargs:
+            raise ProgrammingError("an event stored this way would be outside the Merkle tree; use Ledger.commit")
+        kwargs["session"].insert(EVENTS, rows)
+        return [row[0] for row in rows]
+
+    def subscribe(self, gt: int | None = None, topics: Sequence[str] = ()) -> Subscription[ApplicationRecorder]:
+        """The blocks that follow a position, waiting for more at the end of the log."""
+        return _Subscription(self, gt)
 
     def select_events(
         self,
@@ -53,3 +89,20 @@ class BlockRecorder(Database, ApplicationRecorder):
         """The last position that has a row."""
         with self.session() as session:
             return int(session.rows("SELECT max(position) FROM events")[0][0] or 0)
+
+
+class _Subscription(Subscription[BlockRecorder]):
+    def __init__(self, recorder: BlockRecorder, gt: int | None) -> None:
+        super().__init__(recorder, gt)
+        self._read: deque[Notification] = deque()
+
+    def __next__(self) -> Notification:
+        while not self._has_been_stopped:
+            if self._read:
+                self._last_notification_id = self._read[0].id
+                return self._read.popleft()
+            after = self._last_notification_id or 0
+            self._read += self._recorder.select_notifications(after + 1, _BLOCKS_AT_ONCE)
+            if not self._read:
+                self._recorder.watch.wait(after, 1)
+        raise StopIteration

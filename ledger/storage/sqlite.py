@@ -1,10 +1,11 @@
 """SQLite, the embedded default."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache, cached_property, partial
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from threading import Lock
@@ -26,14 +27,15 @@ from ledger.storage.database import (
     insertion,
     unavailable,
 )
-from ledger.storage.files import locked
+from ledger.storage.locks import holding
 from ledger.storage.recorder import BlockRecorder
-from ledger.waiting import PATIENCE_SECONDS, is_crowded, off_loop
+from sheets.errors import Invalid
 
 _TYPES = {"int": "INTEGER", "float": "REAL", "text": "TEXT", "bytes": "BLOB"}
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
 _SCRUB_TURNS = 30
-_QUICK_SYNC_SECONDS = 0.002
+_OLDEST = (3, 35)
+"""The first with RETURNING."""
 _SETTINGS = """
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -47,6 +49,8 @@ _SETTINGS = """
 
 
 class _Pool(SQLiteConnectionPool):
+    read_only = False
+
     def _create_connection(self) -> SQLiteConnection:
         # With mode=rw a file that has gone is a fault. By default it would come back as an empty database.
         raw = sqlite3.connect(
@@ -57,7 +61,7 @@ class _Pool(SQLiteConnectionPool):
             check_same_thread=False,
             cached_statements=512,
         )
-        raw.executescript(_SETTINGS)
+        raw.executescript(f"{_SETTINGS} PRAGMA query_only = {self.read_only};")
         return SQLiteConnection(raw, max_age=None)
 
 
@@ -98,19 +102,25 @@ def _insertion(table: Table, count: int, on_conflict: str) -> str:
 
 
 class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
-    """A ledger in one file, in WAL mode. `claim` is a lock on its folder, which is let go on close."""
+    """A ledger in one file, in WAL mode.
 
-    def __init__(self, path: Path, claim: IO[bytes] | None = None) -> None:
+    `claim` is a lock on its folder, which is let go on close. Without one, no other process may write to the file.
+    """
+
+    def __init__(self, path: Path, claim: IO[bytes] | None = None, read_only: bool = False) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise Invalid(f"this Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed")
         datastore = SQLiteDatastore(str(path))
-        datastore.pool = _Pool(db_name=str(path), pool_size=8, max_overflow=64, pool_timeout=LOCK_SECONDS)
+        datastore.pool = pool = _Pool(db_name=str(path), pool_size=8, max_overflow=64, pool_timeout=LOCK_SECONDS)
+        pool.read_only = read_only
         super().__init__(datastore, "events")
         self.path = path
         self._claim = claim
+        self._folder = os.open(path.parent, os.O_RDONLY) if claim else None
         self._writing = Lock()
-        self._syncs_slowly = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SQLiteDatabase, (self.path,)
+        return SQLiteDatabase, (self.path, None, True)
 
     def session(self, mode: Mode = "read") -> AbstractContextManager[Session]:
         return self._write() if mode == "write" else self._read(mode)
@@ -134,72 +144,58 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
 
     @contextmanager
     def _write(self) -> Iterator[Session]:
-        # The pool's own writer lock would make readers wait behind writers.
-        if not (self._writing.acquire(False) or off_loop(partial(self._writing.acquire, timeout=LOCK_SECONDS))):
-            raise Unavailable("the database is busy with another write")
-        try:
+        with self._turn():
             cursor = self._writer
             try:
-                self._begin()
+                cursor.execute("BEGIN IMMEDIATE")
                 yield _Session(cursor)
-                off_loop(self._commit) if self._syncs_slowly or is_crowded() else self._commit()
+                cursor.connection.commit()
             finally:
                 cursor.connection.rollback()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Be the only connection of any process that writes or checkpoints.
+
+        SQLite's own lock is let go before the checkpoint that follows a commit. Up to 3.51.2, a write at that moment
+        can make a later checkpoint skip committed pages (the WAL-reset bug). This lock lasts until both are done.
+        """
+        if not self._writing.acquire(timeout=LOCK_SECONDS):
+            raise Unavailable("the database is busy with another write")
+        try:
+            with nullcontext() if self._folder is None else holding(self._folder, LOCK_SECONDS):
+                yield
         except (sqlite3.Error, PersistenceError) as error:
             raise unavailable(error) from error
         finally:
             self._writing.release()
 
-    def _begin(self) -> None:
-        """Another process usually holds the lock for less time than SQLite's own first sleeps last."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
-            with suppress(sqlite3.OperationalError):
-                self._writer.execute("BEGIN IMMEDIATE")
-                return None
-            if time.monotonic() > deadline:
-                return off_loop(self._begin_patiently)
-            time.sleep(0.0001)
-
-    def _begin_patiently(self) -> None:
-        self._writer.execute(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
-        try:
-            self._writer.execute("BEGIN IMMEDIATE")
-        finally:
-            self._writer.execute("PRAGMA busy_timeout = 0").fetchall()
-
-    def _commit(self) -> None:
-        started = time.monotonic()
-        self._writer.connection.commit()
-        self._syncs_slowly = time.monotonic() - started > _QUICK_SYNC_SECONDS
-
     @cached_property
     def _writer(self) -> sqlite3.Cursor:
         """All writes share a connection, since each would empty the page cache of any other."""
-        cursor = self.datastore.pool.get_connection().cursor().sqlite_cursor
-        cursor.execute("PRAGMA busy_timeout = 0").fetchall()
-        return cursor
+        return self.datastore.pool.get_connection().cursor().sqlite_cursor
 
     def table_names(self) -> set[str]:
         with self.session() as session:
-            return {name for (name,) in session.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+            return _table_names(session)
 
     def create(self, *tables: Table) -> None:
-        with locked(self.path.parent):
-            self.path.touch(0o600)
+        with self._turn():
+            # Touching a file that this process has open may close a descriptor of it, which drops SQLite's locks.
+            if not self.path.exists():
+                self.path.touch(0o600)
             with self.session() as session:
                 session.rows("PRAGMA page_size = 8192")  # At 4096, a small run's rows leave half of each page empty.
                 session.rows("PRAGMA journal_mode = WAL")
-            existing = self.table_names()
-            if missing := [table for table in tables if table.name not in existing]:
-                with self.session("write") as session:
-                    for statement in chain.from_iterable(map(_statements, missing)):
-                        session.rows(statement)
+        with self.session("write") as session:
+            existing = _table_names(session)
+            for statement in chain.from_iterable(_statements(table) for table in tables if table.name not in existing):
+                session.rows(statement)
 
     def scrub(self) -> None:
         # Truncating holds the write lock while it waits for readers, such as a backup. So it waits in short turns.
         for _ in range(_SCRUB_TURNS):
-            with self.session() as session:
+            with self._turn(), self.session() as session:
                 session.rows("PRAGMA busy_timeout = 100")
                 try:
                     if not session.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
@@ -210,9 +206,14 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
         raise Unavailable("a long read keeps erased content in the write-ahead log; try again when it ends")
 
     def close(self) -> None:
+        # The pool closes only idle connections, and on Windows a file that is open cannot be removed.
+        if writer := vars(self).pop("_writer", None):
+            writer.connection.close()
         self.datastore.close()
-        if self._claim:
+        if self._claim and self._folder is not None:
+            os.close(self._folder)
             self._claim.close()
+            self._claim = None
 
 
 def is_sqlite_file(path: Path) -> bool:
@@ -224,6 +225,10 @@ def is_sqlite_file(path: Path) -> bool:
 def files_of(path: Path) -> list[Path]:
     """A database's file, and those that SQLite may keep beside it."""
     return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
+
+
+def _table_names(session: Session) -> set[str]:
+    return {name for (name,) in session.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
 
 def _statements(table: Table) -> Iterator[str]:

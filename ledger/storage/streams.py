@@ -11,7 +11,7 @@ from ledger.domain.events import NOW, REGISTRY_STREAM, Event, decode_entries, de
 from ledger.domain.registry import Registry, slots_to_fold
 from ledger.domain.run import Run, fold
 from ledger.storage.blocks import ENTRIES, LEAVES, PAGE, blocks_between, entry_at, stream_entries
-from ledger.storage.database import Database, Row, Session
+from ledger.storage.database import Row, Session, Source
 from ledger.storage.log import body_sizes, read_bodies
 from ledger.tlog.merkle import leaf_hashes, unpack
 
@@ -101,7 +101,7 @@ def _joined(blocks: list[Row]) -> list[Stream]:
     return [(events, b"".join(packed)) for events, packed in streams.values()]
 
 
-def with_bodies(database: Database, wanted: Sequence[list[int]]) -> Iterator[dict[int, bytes]]:
+def with_bodies(database: Source, wanted: Sequence[list[int]]) -> Iterator[dict[int, bytes]]:
     """For each list of slots, bodies that include them. Lists are read together while that takes little memory."""
     with database.session() as session:
         sizes = body_sizes(session, [slot for slots in wanted for slot in slots])
@@ -117,7 +117,7 @@ def with_bodies(database: Database, wanted: Sequence[list[int]]) -> Iterator[dic
         start = stop
 
 
-def find_event(database: Database, position: int) -> Event | None:
+def find_event(database: Source, position: int) -> Event | None:
     """The event at a position, where a database may hold only part of a log."""
     with database.session() as session:
         entry = entry_at(session, position)

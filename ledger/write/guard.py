@@ -1,12 +1,11 @@
 """The rollback guard: the latest checkpoint, in a file that backups and restores leave alone."""
 
-import fcntl
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
+
+from ledger.storage.locks import holding
 
 _MOST_BYTES = 4096
 
@@ -29,12 +28,12 @@ class Guard:
 
     def read(self) -> str:
         """The kept checkpoint, or nothing."""
-        with self._locked():
+        with self._threads, holding(self._file):
             return self._read()
 
     def advance(self, checkpoint: str, replacing: str) -> None:
         """Keep a checkpoint, unless another process has already moved the file on from `replacing` and past it."""
-        with self._locked():
+        with self._threads, holding(self._file):
             kept = self._read()
             if kept == replacing or _size(kept) < _size(checkpoint):
                 try:
@@ -52,16 +51,6 @@ class Guard:
 
     def _read(self) -> str:
         return os.pread(self._file, _MOST_BYTES, 0).decode(errors="replace")
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        # flock keeps out other processes, but not the threads that share this descriptor.
-        with self._threads:
-            fcntl.flock(self._file, fcntl.LOCK_EX)
-            try:
-                yield
-            finally:
-                fcntl.flock(self._file, fcntl.LOCK_UN)
 
 
 def _size(checkpoint: str) -> int:

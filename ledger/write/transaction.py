@@ -39,8 +39,6 @@ class Command(msgspec.Struct):
     """A run that `act` will ask for, so that a batch reads all of them at once."""
     idempotency: tuple[str, bytes] | None = None
     """The caller's key, and a keyed digest of the request."""
-    quick: bool = False
-    """Whether it is small enough to finish on an event loop, unless its run turns out to be long."""
 
 
 class Committed(msgspec.Struct):

@@ -5,12 +5,12 @@ from functools import partial
 from ledger.errors import Unproven
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, find_damage, leaves_between
-from ledger.storage.database import Database
+from ledger.storage.database import Source
 from ledger.tlog.merkle import STORED_LEVEL, Frontier, leaf_hashes, parents
 from projections.pages import Progress, map_pages, no_progress
 
 
-def rehash(database: Database, size: int, progress: Progress = no_progress) -> bytes:
+def rehash(database: Source, size: int, progress: Progress = no_progress) -> bytes:
     """The root of the first `size` entries. Every stored hash is compared on the way, and none is used."""
     frontier = Frontier()
     for tiles, leaves in map_pages(database, partial(_hash_page, size), 0, size, progress):
@@ -24,7 +24,7 @@ def rehash(database: Database, size: int, progress: Progress = no_progress) -> b
     return frontier.root()
 
 
-def _hash_page(size: int, database: Database, after: int) -> tuple[list[bytes], list[bytes]]:
+def _hash_page(size: int, database: Source, after: int) -> tuple[list[bytes], list[bytes]]:
     """The hashes of a page's whole tiles, and the leaves that are left over."""
     last = min(after + PAGE, size)
     with database.session() as session:

@@ -8,20 +8,21 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import cast
 
-from ledger.application import Ledger
 from ledger.domain import content
 from ledger.domain.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased
 from ledger.domain.registry import Registry
 from ledger.errors import Unproven
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, stream_entries
-from ledger.storage.database import Database
-from ledger.storage.streams import find_event, load_streams, stream_of, streams_starting, with_bodies
+from ledger.storage.continuity import Guarded
+from ledger.storage.database import Database, Source
+from ledger.storage.streams import find_event, load_runs, load_streams, stream_of, streams_starting, with_bodies
 from ledger.tlog.checkpoints import follow_rotations, open_checkpoint
 from ledger.tlog.growth import check_growth
+from ledger.tlog.merkle import prove_consistency
 from ledger.tlog.notes import Verifier
-from ledger.view import View
 from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
 from projections.evidence.outcome import ERASED, AuditCounts, Verification, on_trust
 from projections.evidence.rehash import rehash
@@ -34,10 +35,13 @@ from sheets.errors import Unsupported
 
 
 def verify_ledger(
-    ledger: Ledger, pinned: Verifier | None = None, kept: str | None = None, progress: Progress = no_progress
+    database: Source,
+    pinned: Verifier,
+    kept: str | None = None,
+    progress: Progress = no_progress,
+    guarded: Guarded | None = None,
 ) -> Verification:
-    """Check everything, while the ledger may go on taking writes. The key defaults to the keyring's first."""
-    database, guarded = ledger.database, ledger.guard.read()
+    """Check everything, while the ledger may go on taking writes."""
     with database.session("snapshot") as session:
         head = log.read_head(session)
         last_row = session.rows("SELECT max(position) FROM events")[0][0] or 0
@@ -52,17 +56,19 @@ def verify_ledger(
 
     # Step 1
     rotations = [event.statement for event in events if isinstance(event, KeyRotated)]
-    keys = follow_rotations(pinned or ledger.keyring.first.verifier, rotations)
+    keys = follow_rotations(pinned, rotations)
     checkpoint = open_checkpoint(head.checkpoint, keys[-1])
     if last_row > checkpoint.size:
         raise Unproven("the entry was added without a checkpoint", f"position {checkpoint.size + 1}")
 
-    def audit() -> tuple[View, AuditCounts]:
-        view = View(ledger, head, audit_registry(database, (events, leaves), bodies, whole=True), head.size)
-        counts = _audit_runs(view, stored_index, lambda done, total: progress(total + 9 * done, 10 * total))
-        _check_registry_content(view, bodies)
+    def audit() -> tuple[Registry, AuditCounts]:
+        registry = audit_registry(cast("Database", database), (events, leaves), bodies, whole=True)
+        counts = _audit_runs(
+            database, registry, head.size, stored_index, lambda done, total: progress(total + 9 * done, 10 * total)
+        )
+        _check_registry_content(database, registry, head.size, bodies)
         counts.parts += len(bodies)
-        return view, counts
+        return registry, counts
 
     # Step 2
     try:
@@ -77,13 +83,14 @@ def verify_ledger(
         raise Unproven("the head of the log does not agree with its checkpoint and entries")
 
     # Step 3
-    view, counts = audit()
+    registry, counts = audit()
 
     # Step 4
     if kept is not None:
-        check_growth(open_checkpoint(kept, *keys), checkpoint, view.consistency)
+        nodes = partial(log.fetch_nodes, database, head.size)
+        check_growth(open_checkpoint(kept, *keys), checkpoint, lambda old, new: prove_consistency(old, new, nodes))
     with database.session() as session:
-        if how := ledger.writer.setback(session, head, view.registry, guarded):
+        if guarded and (how := guarded.setback(session, head, registry)):
             raise Unproven(f"the log {how}", "guard")
 
     return Verification(
@@ -95,14 +102,16 @@ def verify_ledger(
             *(["the run index equals a rebuild"] if stored_index and not counts.unfolded else []),
         ],
         unchecked=counts.unchecked(),
-        on_trust=on_trust(view.registry),
+        on_trust=on_trust(registry),
     )
 
 
-def _audit_runs(view: View, stored_index: StoredIndex | None, progress: Progress) -> AuditCounts:
-    counts, size = AuditCounts(events=view.registry.version), view.head.size
-    rebuilt, job = IndexRows(), partial(_audit_page, view.registry, size, stored_index is not None)
-    for found, rows in map_pages(view.ledger.database, job, 0, size, progress):
+def _audit_runs(
+    database: Source, registry: Registry, size: int, stored_index: StoredIndex | None, progress: Progress
+) -> AuditCounts:
+    counts = AuditCounts(events=registry.version)
+    rebuilt, job = IndexRows(), partial(_audit_page, registry, size, stored_index is not None)
+    for found, rows in map_pages(database, job, 0, size, progress):
         counts.add(found)
         rebuilt.cohorts |= rows.cohorts
         rebuilt.tallies.update(rows.tallies)
@@ -114,7 +123,7 @@ def _audit_runs(view: View, stored_index: StoredIndex | None, progress: Progress
 
 
 def _audit_page(
-    registry: Registry, at: int, indexed: bool, database: Database, after: int
+    registry: Registry, at: int, indexed: bool, database: Source, after: int
 ) -> tuple[AuditCounts, IndexRows]:
     start, last = max(after - 1, 0), min(after + PAGE, at)
     with database.session() as session:
@@ -142,18 +151,19 @@ def _audit_page(
     return counts, rows
 
 
-def _erased_since(database: Database, run_id: str, at: int) -> bool:
+def _erased_since(database: Source, run_id: str, at: int) -> bool:
     with database.session() as session:
         return content.erased_before(event for events, _ in load_streams(session, [run_id]) for event in events) > at
 
 
-def _check_registry_content(view: View, bodies: content.Bodies) -> None:
+def _check_registry_content(database: Source, registry: Registry, at: int, bodies: content.Bodies) -> None:
     """Names and the reasons for holds may be gone only where an erasure took them."""
-    registry = view.registry
     erased: set[int] = set()
     erasures: list[Event] = [event for event in registry.history if isinstance(event, PrincipalErased)]
-    for run in view.runs({hold.placed.run for hold in registry.holds.values() if hold.placed.run}).values():
-        erasures += run.erasures
+    held = {hold.placed.run for hold in registry.holds.values() if hold.placed.run}
+    with database.session() as session:
+        for run in load_runs(session, registry, held, at).values():
+            erasures += run.erasures
     for erasure in erasures:
         subject = erasure.principal if isinstance(erasure, PrincipalErased) else erasure.stream
         erased.update(event.position for event in registry.about(subject) if event.position < erasure.position)

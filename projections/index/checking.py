@@ -2,7 +2,7 @@
 
 from ledger.domain.registry import Registry
 from ledger.errors import Unproven
-from ledger.storage.database import Database, Row, Session
+from ledger.storage.database import Row, Session, Source
 from ledger.storage.log import Head, read_head
 from ledger.storage.streams import load_runs
 from projections.index.rows import IndexRows
@@ -11,7 +11,7 @@ from projections.index.tables import index_of
 _REBUILD = "differs from a rebuild; `verdict rebuild` mends that"
 
 
-def has_index(database: Database, head: Head) -> bool:
+def has_index(database: Source, head: Head) -> bool:
     """Whether there is an index to check. A ledger without one serves no list until a server has built it."""
     return index_of(head.index_generation).summaries.name in database.table_names()
 
@@ -35,7 +35,7 @@ class StoredIndex:
             raise Unproven(f"the index {_REBUILD}", "tallies")
 
 
-def check_summaries(database: Database, registry: Registry, rows: list[Row], after: int, last: int, at: int) -> None:
+def check_summaries(database: Source, registry: Registry, rows: list[Row], after: int, last: int, at: int) -> None:
     """Raise unless a range of positions has these rows, which are as of `at`, or else those of its runs by now."""
     expected = {row[0]: row for row in rows}
     with database.session("snapshot") as session:

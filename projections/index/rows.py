@@ -1,7 +1,7 @@
 """What runs put into the index, and keeping it in step with each commit."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from zlib import crc32
 
@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 
 from ledger.domain.run import Run
 from ledger.storage.database import KEEP, Row, Session, replacing
+from ledger.write.transaction import Transaction
 from projections.index.tables import COHORT_BITS, FLAGGED, NO_RULE, SEARCH_KEYS, Index, index_of, search_base
 from projections.report import assessment_of
 from projections.summary import summarise
@@ -68,8 +69,13 @@ class IndexRows:
                     self.tallies[day, sheet, version, FLAGGED, place] += sign
 
 
-def update_index(session: Session, generation: int, changes: Sequence[tuple[Run | None, Run]]) -> None:
-    """The ledger's hook: bring the rows of these runs from before to after."""
+def project_runs(transaction: Transaction) -> None:
+    """The index as one of the ledger's projections."""
+    update_index(transaction.session, transaction.head.index_generation, transaction.changed.values())
+
+
+def update_index(session: Session, generation: int, changes: Iterable[tuple[Run | None, Run]]) -> None:
+    """Bring the rows of these runs from before to after."""
     rows = IndexRows()
     for before, after in changes:
         rows.add(after, before)

@@ -98,14 +98,13 @@ def test_answers_left_unread_by_a_fault_never_reach_the_next_batch(lite, monkeyp
 
 @pytest.mark.parametrize("keyed", [False, True])
 def test_a_fault_halfway_never_invites_a_retry_that_would_double_runs(site, monkeypatch, keyed):
-    index, commits = site.ledger.writer._index, count()
+    commits = count()
 
-    def fail_the_second(*arguments):
+    def fail_the_second(transaction):
         if next(commits) == 1:
             raise Unavailable("the database cannot be used just now")
-        index(*arguments)
 
-    monkeypatch.setattr(site.ledger.writer, "_index", fail_the_second)
+    monkeypatch.setattr(site.ledger.writer, "_projections", [*site.ledger.writer._projections, fail_the_second])
     before, lines = site.size(), [line(key=str(number) if keyed else None) for number in range(600)]
     answer = send(site.admin, lines)
     if keyed:

@@ -12,11 +12,11 @@ from itertools import count
 import httpx
 import pytest
 
+from api.operations.verifying import verify_folder
 from api.service.wiring import open_ledger
 from ledger.domain.events import ApprovalRecorded, RunSubmitted, decode_entries
 from ledger.tlog.checkpoints import open_checkpoint
 from ledger.tlog.merkle import Frontier, leaf_hash
-from projections.evidence.verify_ledger import verify_ledger
 from tests.site import CLEAN, MEMO, THIN, User
 
 LONG = os.environ.get("VERDICT_FAULTS") == "long"
@@ -91,7 +91,7 @@ class Load:
     def check(self, folder=None):
         """The ledger verifies, holds our acknowledged writes once each and no others, and extends each checkpoint."""
         with closing(open_ledger(folder or self.folder)) as ledger:
-            assert verify_ledger(ledger).unchecked == []
+            assert verify_folder(folder or self.folder).unchecked == []
             entries = [entry for page in ledger.view().pages() for entry in page]
             keys = ledger.keyring.verifiers()
         names, written = {}, Counter()

@@ -105,7 +105,7 @@ def test_a_node_that_waited_for_the_lock_sees_the_runs_and_keys_written_meanwhil
 
 
 def test_a_full_queue_answers_503_with_retry_after_and_appends_only_what_it_took(site):
-    site.node.queue = WriteQueue(site.ledger.commit, site.ledger.writer.is_contended, most_waiting=3)
+    site.node.queue = WriteQueue(site.ledger.commit, most_waiting=3)
     with ThreadPoolExecutor(12) as threads:
         with writes_held_up(site.folder):
             sent = [threads.submit(post_run, site) for _ in range(12)]

@@ -63,7 +63,7 @@ def test_a_command_that_fails_in_a_batch_fails_alone_and_leaves_no_hole(ledger):
 def test_a_fault_while_storing_appends_nothing(ledger, monkeypatch):
     before = all_entries(ledger)
     with monkeypatch.context() as patch:
-        patch.setattr(ledger.writer, "_index", lambda session, *_: session.rows("SELECT * FROM no_such_table"))
+        patch.setattr(ledger.writer, "_projections", [lambda done: done.session.rows("SELECT * FROM no_such_table")])
         with pytest.raises(Unavailable):
             ledger.commit([submission(ledger)])
     assert all_entries(ledger) == before
