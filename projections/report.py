@@ -12,7 +12,7 @@ from ledger.domain.content import Bodies, BodyReader
 from ledger.domain.events import Decision, RuleOutcomeRecorded
 from ledger.domain.registry import Registry
 from ledger.domain.run import Review, Run
-from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess
+from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess_tally
 from sheets.model import Kind, Rule, Tier
 from sheets.outcomes import Evidence, Status
 
@@ -148,10 +148,7 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 def assessment_of(run: Run) -> Assessment:
     """Score a run, once for as long as its outcomes stay the same."""
-    if not run.derived:
-        run.derived.append(assess(run.sheet, run.outcomes.values()))
-    assessment: Assessment = run.derived[0]
-    return assessment
+    return assess_tally(run.tally)
 
 
 def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:

@@ -1,19 +1,21 @@
-"""Scoring, version 1: every figure that a sheet and its outcomes give. Its behaviour is frozen.
+"""Scoring: every figure that a sheet and its outcomes give.
 
 Arithmetic is in fractions, thresholds apply to exact values, and a figure is rounded once, for display.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from fractions import Fraction
+from functools import cached_property
 from hashlib import sha256
-from typing import Literal, get_args
+from typing import Literal
 
 import msgspec
 
 from ledger.domain.run import Pair, Review
-from sheets.model import Rule, Sheet, Tier
-from sheets.outcomes import OPEN, Facts, Status, facts, is_blocking
+from sheets.model import Sheet, Tier
+from sheets.outcomes import Facts, Status
+from sheets.tally import RuleTally, Tally, tally_of
 
 Verdict = Literal["honey", "jelly", "propolis", "pending"]
 Result = Literal["clear", "problem", "cant_tell", "not_applicable"]
@@ -53,54 +55,63 @@ class Readiness(msgspec.Struct, frozen=True):
     range: Range | None
 
 
-class Assessment(msgspec.Struct, frozen=True):
-    """All that follows from the outcomes alone. It may be shared between runs, so nothing in it is ever changed."""
+class Assessment(msgspec.Struct, frozen=True, dict=True):
+    """All that follows from the outcomes alone. It may be shared between runs, so nothing in it is ever changed.
+
+    The figures cost little whatever the size of the run. The lists are made when they are first asked for.
+    """
 
     if_approved: Verdict
     exact_score: Fraction | None
     score: float | None
     rules: RuleCounts
     counts: dict[Status, int]
-    flags: list[Pair]
-    """Ranked: by tier, then sheet order, then subject."""
-    undecided: list[Pair]
-    risk_breakdown: dict[Tier, list[str]]
-    results: dict[str, Result]
+    flag_count: int
     readiness: Readiness
     shown_readiness: Fraction | None
     """The exact readiness, unless the evidence is insufficient."""
     scope: bytes
     """A digest of the set of direct pairs."""
+    sheet: Sheet
+    by_rule: dict[str, RuleTally]
+    unclear: dict[Pair, Tier | None]
 
     def verdict(self, review: Review) -> Verdict:
         """An approval can complete honey, and can do nothing else."""
         return "pending" if self.if_approved == "honey" and review != "approved" else self.if_approved
 
+    @cached_property
+    def flags(self) -> list[Pair]:
+        """Ranked: by tier, then sheet order, then subject."""
+        return [pair for tier in TIER_WEIGHTS for pair in self._in_order(self._pairs(tier))]
 
-class _Tally:
-    """The subjects of one rule, sorted by what is known of them."""
+    @cached_property
+    def undecided(self) -> list[Pair]:
+        """In sheet order, then by subject."""
+        silent = [(rule_id, "") for rule_id, rule in self.by_rule.items() if not rule.recorded]
+        return self._in_order(self._pairs(None) + silent)
 
-    __slots__ = ("blocking", "flags", "inferred", "passed", "unassessed", "waiting_on_live")
+    @cached_property
+    def risk_breakdown(self) -> dict[Tier, list[str]]:
+        """The labels of the flagged rules, each under the tier of its worst flag."""
+        risks: dict[Tier, list[str]] = {tier: [] for tier in TIER_WEIGHTS}
+        for rule_id, rule in self.by_rule.items() if self.flag_count else ():
+            if rule.failed:
+                risks["high" if rule.high else "mid" if rule.mid else "low"].append(self.sheet.by_id[rule_id].label)
+        return risks
 
-    def __init__(self, rule: Rule, outcomes: list[Facts]) -> None:
-        self.passed: list[str] = []
-        self.flags: list[Facts] = []
-        self.inferred: list[str] = []
-        self.unassessed: list[str] = [] if outcomes else [""]
-        self.waiting_on_live = 0
-        for outcome in outcomes:
-            if outcome.status in OPEN:
-                self.unassessed.append(outcome.subject)
-                self.waiting_on_live += bool(outcome.subchecks) and _only_live_is_unrun(rule, outcome)
-            elif outcome.status == "not_applicable":
-                continue
-            elif outcome.evidence == "inferred":
-                self.inferred.append(outcome.subject)
-            elif outcome.status == "pass":
-                self.passed.append(outcome.subject)
-            else:
-                self.flags.append(outcome)
-        self.blocking = sum(is_blocking(rule, flag) for flag in self.flags) if rule.blocker else 0
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        """What each rule comes to."""
+        of_tally = {rule: _result(rule) for rule in set(self.by_rule.values())}
+        return {rule_id: of_tally[rule] for rule_id, rule in self.by_rule.items()}
+
+    def _pairs(self, tier: Tier | None) -> list[Pair]:
+        return [pair for pair, found in self.unclear.items() if found == tier]
+
+    def _in_order(self, pairs: list[Pair]) -> list[Pair]:
+        places = {rule_id: place for place, rule_id in enumerate(self.by_rule)} if pairs else {}
+        return sorted(pairs, key=lambda pair: (places[pair[0]], pair[1]))
 
 
 class _Mean:
@@ -121,94 +132,92 @@ class _Mean:
         return sum((Fraction(100 * n, d * self.weight) for d, n in self._numerators.items()), Fraction())
 
 
-_known: dict[tuple[Sheet, bytes], Assessment] = {}
-_encode = msgspec.msgpack.Encoder().encode
-
-
 def assess(sheet: Sheet, outcomes: Collection[Facts]) -> Assessment:
-    """Score the current outcomes of a run. Small runs mostly come out in a few ways, and those are remembered."""
-    if len(outcomes) > 100 or len(sheet.rules) > 100:
-        return _assess(sheet, outcomes)
-    key = sheet, _encode(list(map(facts, outcomes)))
-    found = _known.get(key)
-    if found is None:
-        if len(_known) >= 512:
-            _known.clear()
-        found = _known[key] = _assess(sheet, outcomes)
-    return found
+    """Score the current outcomes of a run."""
+    return assess_tally(tally_of(sheet, outcomes))
 
 
-def _assess(sheet: Sheet, outcomes: Iterable[Facts]) -> Assessment:
-    by_rule: dict[str, list[Facts]] = {rule.id: [] for rule in sheet.rules}
-    for outcome in outcomes:
-        by_rule[outcome.rule].append(outcome)
-    counts = Counter(outcome.status for of_rule in by_rule.values() for outcome in of_rule)
-    counts["not_evaluated"] += sum(not of_rule for of_rule in by_rule.values())
-    tallies = [(rule, _Tally(rule, by_rule[rule.id])) for rule in sheet.rules]
-    applicable = [(rule, t) for rule, t in tallies if t.passed or t.flags or t.inferred or t.unassessed]
+def assess_tally(tally: Tally) -> Assessment:
+    """Score outcomes that have been counted, once for each tally."""
+    if not tally.derived:
+        tally.derived.append(_assess(tally))
+    assessment: Assessment = tally.derived[0]
+    return assessment
 
-    flags: dict[Tier, list[Pair]] = {tier: [] for tier in TIER_WEIGHTS}
-    risks: dict[Tier, list[str]] = {tier: [] for tier in TIER_WEIGHTS}
-    undecided_rules, satisfied = [], 0
-    for rule, tally in applicable:
-        for flag in sorted(tally.flags, key=lambda flag: flag.subject):
-            flags[flag.tier or rule.tier].append((rule.id, flag.subject))
-        if tally.flags:
-            risks[max((flag.tier or rule.tier for flag in tally.flags), key=TIER_WEIGHTS.__getitem__)].append(
-                rule.label
-            )
-        if tally.inferred or tally.unassessed:
-            undecided_rules.append((rule, tally))
-        elif not tally.flags:
-            satisfied += 1
 
+def _assess(tally: Tally) -> Assessment:
+    def total(of_rule: Callable[[RuleTally], int]) -> int:
+        return sum(count * of_rule(rule) for rule, count in tally.alike.items())
+
+    flags, applicable = total(lambda rule: rule.failed), total(lambda rule: rule.applies)
+    undecided = total(lambda rule: rule.is_undecided)
+    satisfied = total(lambda rule: rule.applies and not (rule.failed or rule.is_undecided))
     verdict: Verdict
-    if flags["high"]:
+    if total(lambda rule: rule.high):
         verdict = "propolis"
-    elif flags["mid"] or flags["low"]:
-        verdict = "pending" if any(rule.tier == "high" for rule, _ in undecided_rules) else "jelly"
+    elif flags:
+        verdict = "pending" if total(lambda rule: rule.is_undecided and rule.tier == "high") else "jelly"
     else:
-        verdict = "honey" if satisfied and not undecided_rules else "pending"
-
-    score = Fraction(100 * satisfied, len(applicable)) if applicable else None
-    readiness, shown, results = _readiness(applicable)
-    direct = {rule.id: sorted(t.passed + [f.subject for f in t.flags]) for rule, t in tallies if t.passed or t.flags}
+        verdict = "honey" if satisfied and not undecided else "pending"
+    score = Fraction(100 * satisfied, applicable) if applicable else None
+    readiness, shown = _readiness(tally)
     return Assessment(
         if_approved=verdict,
         exact_score=score,
         score=_as_float(score),
-        rules=RuleCounts(len(applicable), satisfied, len(undecided_rules), len(tallies) - len(applicable)),
-        counts={status: counts[status] for status in get_args(Status)},
-        flags=[pair for pairs in flags.values() for pair in pairs],
-        undecided=[(rule.id, subject) for rule, t in undecided_rules for subject in sorted(t.inferred + t.unassessed)],
-        risk_breakdown=risks,
-        results={rule.id: results.get(rule.id, "not_applicable") for rule in sheet.rules},
+        rules=RuleCounts(applicable, satisfied, undecided, len(tally.rules) - applicable),
+        counts={
+            "pass": total(lambda rule: rule.passed + rule.inferred_pass),
+            "fail": total(lambda rule: rule.failed + rule.inferred_fail),
+            "not_applicable": total(lambda rule: rule.not_applicable),
+            "not_evaluated": total(lambda rule: rule.unassessed - rule.error),
+            "error": total(lambda rule: rule.error),
+        },
+        flag_count=flags,
         readiness=readiness,
         shown_readiness=shown,
-        scope=sha256(_encode(sorted(direct.items()))).digest()[:16],
+        scope=sha256(b"%x" % tally.scope).digest()[:16],
+        sheet=tally.sheet,
+        by_rule=tally.rules,
+        unclear=tally.unclear,
     )
 
 
-def _readiness(applicable: list[tuple[Rule, _Tally]]) -> tuple[Readiness, Fraction | None, dict[str, Result]]:
-    ready, coverage, confidence, low, high = _Mean(), _Mean(), _Mean(), _Mean(), _Mean()
-    results: dict[str, Result] = {}
+def _result(rule: RuleTally) -> Result:
+    if not rule.applies:
+        return "not_applicable"
+    if rule.failed:
+        return "problem"
+    return "clear" if rule.waiting_on_live == rule.inferred + rule.unassessed else "cant_tell"
+
+
+def _cap_reasons(tally: Tally) -> list[str]:
     reasons: dict[str, None] = {}
-    for rule, tally in applicable:
-        failed, direct = len(tally.flags), len(tally.flags) + len(tally.passed)
-        subjects = direct + len(tally.inferred) + len(tally.unassessed)
-        ready.add(rule.weight, direct - failed, direct)
-        coverage.add(rule.weight, direct, subjects)
-        confidence.add(rule.weight, direct, direct + len(tally.inferred))
-        clear = len(tally.passed) + tally.waiting_on_live
-        results[rule.id] = "problem" if failed else "clear" if clear == subjects else "cant_tell"
-        if results[rule.id] == "cant_tell":
-            low.add(rule.weight, 0)
-            high.add(rule.weight, 1)
-        else:
-            low.add(rule.weight, clear, clear + failed)
-            high.add(rule.weight, clear, clear + failed)
-        if rule.blocker and tally.blocking and (rule.blocker.when != "all" or tally.blocking == direct):
+    for rule in tally.sheet.rules if any(found.blocking for found in tally.alike) else ():
+        found = tally.rules[rule.id]
+        direct = found.failed + found.passed
+        if rule.blocker and found.blocking and (rule.blocker.when != "all" or found.blocking == direct):
             reasons[rule.blocker.reason or rule.label] = None
+    return list(reasons)
+
+
+def _readiness(tally: Tally) -> tuple[Readiness, Fraction | None]:
+    ready, coverage, confidence, low, high = _Mean(), _Mean(), _Mean(), _Mean(), _Mean()
+    reasons, told = _cap_reasons(tally), False
+    for rule, count in tally.alike.items():
+        if not rule.applies:
+            continue
+        weight, direct = count * rule.weight, rule.failed + rule.passed
+        ready.add(weight, rule.passed, direct)
+        coverage.add(weight, direct, direct + rule.inferred + rule.unassessed)
+        confidence.add(weight, direct, direct + rule.inferred)
+        if _result(rule) == "cant_tell":
+            low.add(weight, 0)
+            high.add(weight, 1)
+        else:
+            clear, told = rule.passed + rule.waiting_on_live, True
+            low.add(weight, clear, clear + rule.failed)
+            high.add(weight, clear, clear + rule.failed)
 
     def capped(figure: Fraction | None) -> Fraction | None:
         return min(figure, CAP) if reasons and figure is not None else figure
@@ -219,28 +228,17 @@ def _readiness(applicable: list[tuple[Rule, _Tally]]) -> tuple[Readiness, Fracti
         display, text = "insufficient_evidence", "insufficient evidence"
     else:
         text = f"{int(value + Fraction(1, 2))}{' (provisional)' if display == 'provisional' else ''}"
-    told = any(result != "cant_tell" for result in results.values())
     readiness = Readiness(
         value=_as_float(value),
         uncapped=_as_float(ready.value()),
-        cap_reasons=list(reasons),
+        cap_reasons=reasons,
         coverage=float(covered),
         confidence=_as_float(confidence.value()),
         display=display,
         text=text,
         range=Range(float(capped(low.value()) or 0), float(capped(high.value()) or 0)) if told else None,
     )
-    return readiness, None if display == "insufficient_evidence" else value, results
-
-
-def _only_live_is_unrun(rule: Rule, outcome: Facts) -> bool:
-    """Whether the sub-checks that can be run offline have passed, and only live ones are left."""
-    if outcome.status != "not_evaluated" or outcome.evidence != "direct":
-        return False
-    offline = {
-        (outcome.subchecks or {}).get(subcheck.id, "not_run") for subcheck in rule.subchecks if not subcheck.live
-    }
-    return "pass" in offline and "not_run" not in offline
+    return readiness, None if display == "insufficient_evidence" else value
 
 
 def _as_float(figure: Fraction | None) -> float | None:

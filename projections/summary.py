@@ -56,7 +56,7 @@ def summarise(run: Run) -> Summary:
         assessment.score,
         None if assessment.shown_readiness is None else assessment.readiness.value,
         assessment.readiness.text,
-        len(assessment.flags),
+        assessment.flag_count,
         assessment.scope,
         run.superseded_by,
     )

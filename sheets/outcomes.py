@@ -58,6 +58,8 @@ class Facts(Protocol):
     @property
     def evidence(self) -> Evidence: ...
     @property
+    def source(self) -> Source: ...
+    @property
     def tier(self) -> Tier | None: ...
     @property
     def missing_input(self) -> bool: ...
@@ -68,7 +70,7 @@ class Facts(Protocol):
 
 
 facts = attrgetter("rule", "subject", "status", "evidence", "tier", "missing_input", "blocker", "subchecks")
-"""The `Facts` of an outcome as a tuple, for comparing two."""
+"""The `Facts` of an outcome as a tuple, less who says so, for comparing two."""
 
 
 def is_flag(outcome: Facts) -> bool:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from itertools import groupby
-from typing import Any, Literal, Self, cast
+from typing import Literal, Self, cast
 
 import msgspec
 
@@ -23,6 +23,7 @@ from ledger.errors import Unproven
 from ledger.tlog.merkle import HASH_BYTES
 from sheets.model import Rule
 from sheets.outcomes import OPEN, Facts, is_blocking, is_flag
+from sheets.tally import Tally, tally_of
 
 Review = Literal["awaiting", "approved", "rejected", "escalated"]
 Pair = tuple[str, str]
@@ -61,8 +62,10 @@ class Run:
         """Where the people stand."""
         self.erasures: tuple[RunErased, ...] = ()
         self.superseded_by: str | None = None
-        self.derived: list[Any] = []
-        """A place for what a projection worked out from the outcomes. Copies share it until their outcomes change."""
+        self._shares = False
+        """Whether a copy has the same outcomes, corrections and raisers. They are copied when they change."""
+        self._counted: list[Tally] = []
+        """The tally, once it has been asked for. Copies share this list until their outcomes change."""
         self.basis = registration.leaf
         """What a decision is bound to. Each command with a submission or outcomes makes it SHA-256(basis ‖ leaves)."""
 
@@ -70,7 +73,7 @@ class Run:
         """A run that can be changed without touching this one."""
         twin = object.__new__(type(self))
         twin.__dict__ = self.__dict__.copy()
-        twin.outcomes, twin.corrections, twin.raisers = self.outcomes.copy(), self.corrections[:], self.raisers.copy()
+        self._shares = twin._shares = True
         return twin
 
     def apply(self, events: Sequence[Event], leaves: bytes) -> None:
@@ -109,6 +112,13 @@ class Run:
     def submitters(self) -> tuple[str, str | None]:
         """The principal that submitted the run, and its owner, who counts as the submitter too."""
         return self.submitted.actor, self.submitted.owner
+
+    @property
+    def tally(self) -> Tally:
+        """The current outcomes, counted."""
+        if not self._counted:
+            self._counted.append(tally_of(self.sheet, self.outcomes.values()))
+        return self._counted[0]
 
     @property
     def has_report(self) -> bool:
@@ -152,14 +162,25 @@ class Run:
         return "escalated" if "escalate" in decisions else "awaiting"
 
     def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
-        self.derived = []
+        counted, self._counted = self._counted, []
         if first is self.submitted:
             self.outcomes = {(event.rule, event.subject): event for event in command[1:]}
             return
+        if self._shares:
+            self.outcomes, self.corrections, self.raisers = (
+                self.outcomes.copy(),
+                self.corrections[:],
+                self.raisers.copy(),
+            )
+            self._shares = False
         if any(event.source != "approver" for event in command):
             self.sendings += (first,)
         if any(event.source == "approver" and not is_flag(event) for event in command):
             self.settlements += (first,)
+        if counted:
+            latest = {(event.rule, event.subject): event for event in command}
+            replaced = [self.outcomes[pair] for pair in latest if pair in self.outcomes]
+            self._counted.append(counted[0].changed(replaced, latest.values()))
         for event in command:
             if before := self.outcomes.get((event.rule, event.subject)):
                 self._note_change(before, event, first)

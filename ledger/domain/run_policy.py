@@ -121,14 +121,10 @@ def needs_reason(run: Run, decision: str, in_force: Format = FORMAT) -> bool:
     """Only approving a run with every rule satisfied and nothing corrected speaks for itself."""
     if decision != "approve" or run.corrections:
         return True
-    assessed = [outcome for outcome in run.outcomes.values() if outcome.status != "not_applicable"]
-    passed = [outcome.rule for outcome in assessed if outcome.status == "pass" and outcome.evidence == "direct"]
-    if not passed or len(passed) < len(assessed):
+    rules, trusted = run.tally.alike, in_force.trusts_not_applicable
+    if any(rule.failed or rule.is_undecided for rule in rules) or not any(rule.passed for rule in rules):
         return True
-    accounted = set(passed)
-    if in_force.trusts_not_applicable and len(accounted) < len(run.sheet.rules):
-        accounted.update(outcome.rule for outcome in run.outcomes.values() if outcome.source == "file")
-    return len(accounted) < len(run.sheet.rules)
+    return not all(rule.passed or (trusted and rule.from_report) for rule in rules)
 
 
 def _major_minor(run: RunSubmitted) -> list[int]:

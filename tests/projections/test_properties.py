@@ -10,9 +10,10 @@ from ledger.domain.events import RunSubmitted, SheetRegistered
 from ledger.domain.registration import SheetVersion
 from ledger.domain.run import Run
 from projections.comparison import compare
-from projections.scoring import assess
+from projections.scoring import assess, assess_tally
 from sheets.model import Approval, Blocker, Rule, Sheet, Subcheck
 from sheets.outcomes import Outcome, Reported, accept, is_flag
+from sheets.tally import tally_of
 
 CASES = 10_000
 STATUSES = ["pass"] * 4 + ["fail"] * 2 + ["not_applicable", "not_evaluated", "error"]
@@ -193,3 +194,13 @@ def test_honey_needs_every_applicable_subject_to_be_a_direct_pass(any_cases):
         earned = earned and {o.rule for o in outcomes} == set(sheet.by_id)
         assert (found.verdict("approved") == "honey") == earned
         assert found.verdict("awaiting") != "honey"
+
+
+def test_counting_a_change_gives_what_counting_everything_does(any_cases):
+    chance = Random(7)
+    for sheet, outcomes, whole in any_cases:
+        late = chance.sample(outcomes, len(outcomes) // 2)
+        stand_ins = [Outcome(o.rule, o.subject, chance.choice(["pass", "fail", "error"])) for o in late[::2]]
+        before = tally_of(sheet, [outcome for outcome in outcomes if outcome not in late] + stand_ins)
+        after = assess_tally(before.changed(stand_ins, late))
+        assert (after, after.flags, after.undecided) == (whole, whole.flags, whole.undecided)
