@@ -48,6 +48,10 @@ class _Budgeted:
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        if scope["method"] == "HEAD":
+            # uvicorn keeps the scope that it made, sees HEAD there, and sends no body.
+            scope = scope | {"method": "GET"}
+            scope["state"]["head"] = True
         LANES.set(self._node.lanes)
         scope["state"]["intake"] = intake = Intake(self._budget)
         try:

@@ -1,11 +1,12 @@
 """The OpenAPI document, made from the handlers and the structs that they decode and encode."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from litestar import Router
@@ -17,6 +18,10 @@ from api.http.parameters import NoQuery
 from api.http.replies import JSON, PROBLEM
 from api.schemas import Health, Problem
 from ledger.domain.events import Role
+
+_BINARY = {"format": "binary", "contentMediaType": "application/octet-stream"}
+Upload = Annotated[str, msgspec.Meta(extra_json_schema=_BINARY)]
+"""A part of a multipart body that holds a file's bytes as they are. `bytes` would be described as base64."""
 
 _REFERENCE = "#/components/schemas/{name}"
 _KEY = {
@@ -76,7 +81,10 @@ def openapi_document(routes: Sequence[Operation]) -> dict[str, Any]:
     """OpenAPI 3.1."""
     shapes = list(dict.fromkeys(t for e in routes for t in (Problem, Health, *e.takes.values(), *e.gives.values())))
     found, components = msgspec.json.schema_components(shapes, ref_template=_REFERENCE)
-    schemas = dict(zip(shapes, found, strict=True)) | {bytes: {"type": "string"}}
+    schemas = dict(zip(shapes, found, strict=True)) | {bytes: {"type": "string", "format": "binary"}}
+    for component in components.values():
+        for field in component.get("properties", {}).values():
+            _move_default(field)
 
     def described(status: int, types: dict[str, Any]) -> dict[str, Any]:
         content = {media_type: {"schema": schemas[shape]} for media_type, shape in types.items()}
@@ -108,6 +116,12 @@ def openapi_document(routes: Sequence[Operation]) -> dict[str, Any]:
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
+
+
+def _move_default(field: dict[str, Any]) -> None:
+    """Generators take a field with a `default` to be always there, so they demand it of callers. Say it in words."""
+    if default := field.pop("default", None):
+        field["description"] = f"{field.get('description', '')} If left out, it is {json.dumps(default)}.".strip()
 
 
 def _parameters(operation: Operation) -> list[dict[str, Any]]:

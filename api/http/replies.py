@@ -58,7 +58,7 @@ class Streamed:
         await send({"type": "http.response.start", "status": 200, "headers": self.headers})
         gone = asyncio.create_task(disconnect())
         try:
-            while chunk is not None and not gone.done():
+            while chunk is not None and not gone.done() and "head" not in scope["state"]:
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
                 chunk = await self._next()
             await send({"type": "http.response.body", "body": b"", "more_body": False})

@@ -1,5 +1,6 @@
 """The relying party's side of OpenID Connect: the authorization code flow with PKCE."""
 
+import logging
 from base64 import urlsafe_b64encode
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +18,8 @@ T = TypeVar("T")
 
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 _CLOCK_SKEW_SECONDS = 60
+_UNUSABLE = "the OpenID provider cannot be reached, or its answer cannot be read"
+_log = logging.getLogger("verdict")
 
 
 class Attempt(NamedTuple):
@@ -38,6 +41,11 @@ class _Provider(msgspec.Struct):
 
 class _Tokens(msgspec.Struct):
     id_token: str
+
+
+class _Error(msgspec.Struct):
+    error: str = "no error code"
+    error_description: str = ""
 
 
 class _Keys(msgspec.Struct):
@@ -62,21 +70,24 @@ def authorization_url(client: OpenID, attempt: Attempt) -> str:
 
 def redeem(client: OpenID, attempt: Attempt, code: str) -> dict[str, Any]:
     """Exchange a code for the checked claims of its ID token. This blocks."""
-    provider, login = _discover(client), None
+    provider = _discover(client)
     form = {
         "grant_type": "authorization_code",
         "code": code,
         "redirect_uri": attempt.redirect_uri,
         "code_verifier": attempt.verifier,
     }
-    if client.client_secret and "client_secret_basic" in provider.token_endpoint_auth_methods_supported:
-        login = quote(client.client_id, safe=""), quote(client.client_secret, safe="")  # RFC 6749, 2.3.1
-    else:
-        form |= {"client_id": client.client_id} | (
-            {"client_secret": client.client_secret} if client.client_secret else {}
-        )
-    tokens = _fetch("POST", provider.token_endpoint, _Tokens, data=form, auth=login)
-    return check_id_token(tokens.id_token, _fetch("GET", provider.jwks_uri, _Keys).keys, client, attempt.nonce)
+    # Discovery says which methods the provider has, not which one this client was registered with.
+    for login, fields in _credentials(client, provider):
+        response = _send("POST", provider.token_endpoint, data=form | fields, auth=login)
+        if response.status_code != 401 and _error_of(response).error != "invalid_client":
+            break
+    if response.is_client_error:
+        error = _error_of(response)
+        log_refusal(error.error, error.error_description)
+        raise Unauthenticated(f"the OpenID provider refused this sign-in with {quoted(error.error)}; sign in again")
+    tokens = _read(response, _Tokens)
+    return check_id_token(tokens.id_token, _read(_send("GET", provider.jwks_uri), _Keys).keys, client, attempt.nonce)
 
 
 def check_id_token(token: str, keys: list[dict[str, Any]], client: OpenID, nonce: str) -> dict[str, Any]:
@@ -99,11 +110,28 @@ def check_id_token(token: str, keys: list[dict[str, Any]], client: OpenID, nonce
         raise Unauthenticated(f"the provider's ID token was refused: {error}") from None
     if claims.get("nonce") != nonce or claims.get("azp", client.client_id) != client.client_id or not claims["sub"]:
         raise Unauthenticated("the provider's ID token was refused: it was made for another sign-in")
+    if claims["aud"] not in (client.client_id, [client.client_id]):
+        raise Unauthenticated("the provider's ID token was refused: it is meant for other audiences too")
     return claims
 
 
+def log_refusal(code: str, description: str) -> None:
+    """Tell the operator why the provider would not sign someone in."""
+    _log.warning("the OpenID provider refused a sign-in: %.100s: %.500s", code, description)
+
+
+def _credentials(client: OpenID, provider: _Provider) -> list[tuple[tuple[str, str] | None, dict[str, str]]]:
+    """The ways in which this client may name itself, each as a Basic login and fields of the form (RFC 6749, 2.3.1)."""
+    if not client.client_secret:
+        return [(None, {"client_id": client.client_id})]
+    post = None, {"client_id": client.client_id, "client_secret": client.client_secret}
+    if "client_secret_basic" not in provider.token_endpoint_auth_methods_supported:
+        return [post]
+    return [((quote(client.client_id, safe=""), quote(client.client_secret, safe="")), {}), post]
+
+
 def _discover(client: OpenID) -> _Provider:
-    provider = _fetch("GET", f"{client.issuer.rstrip('/')}/.well-known/openid-configuration", _Provider)
+    provider = _read(_send("GET", f"{client.issuer.rstrip('/')}/.well-known/openid-configuration"), _Provider)
     if provider.issuer != client.issuer:
         raise Unavailable(f"the OpenID provider calls itself {quoted(provider.issuer)}; --oidc-issuer must match that")
     if not all(map(is_private_channel, (provider.authorization_endpoint, provider.token_endpoint, provider.jwks_uri))):
@@ -111,11 +139,24 @@ def _discover(client: OpenID) -> _Provider:
     return provider
 
 
-def _fetch(method: str, address: str, shape: type[T], **options: Any) -> T:
+def _send(method: str, address: str, **options: Any) -> httpx.Response:
     try:
-        response = httpx.request(method, address, timeout=10, **options)
-        if method == "POST" and response.is_client_error:
-            raise Unauthenticated("the OpenID provider refused the code or this client's credentials; sign in again")
+        return httpx.request(method, address, timeout=10, **options)
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        _log.warning("the OpenID provider cannot be reached at %.200s: %r", address, error)
+        raise Unavailable(_UNUSABLE) from None
+
+
+def _read(response: httpx.Response, shape: type[T]) -> T:
+    try:
         return msgspec.json.decode(response.raise_for_status().content, type=shape)
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, msgspec.DecodeError):
-        raise Unavailable("the OpenID provider cannot be reached, or its answer cannot be read") from None
+    except (httpx.HTTPError, msgspec.DecodeError) as error:
+        _log.warning("the OpenID provider's answer from %s is of no use: %.200s", response.url, error)
+        raise Unavailable(_UNUSABLE) from None
+
+
+def _error_of(response: httpx.Response) -> _Error:
+    try:
+        return msgspec.json.decode(response.content, type=_Error)
+    except msgspec.DecodeError:
+        return _Error()

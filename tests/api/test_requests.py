@@ -192,3 +192,10 @@ def test_entries_hold_no_free_text(lite):
     )
     ok(lite.admin.decide(run, "reject", reason="SECRET"))
     assert "SECRET" not in lite.admin.get("/v1/events").text
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/readyz", "/", "/v1/me", "/v1/exports/runs?format=csv", "/v1/nothing"])
+def test_head_is_answered_as_get_is_but_without_a_body(lite, path):
+    head, whole = lite.admin.head(path), lite.admin.get(path)
+    assert (head.status_code, head.headers["content-type"]) == (whole.status_code, whole.headers["content-type"])
+    assert whole.content and not head.content

@@ -5,6 +5,7 @@ from litestar import Router, get, post
 from litestar.params import FromPath, JSONBody, RawBody
 
 from api.http.call import Bearer, Call, Given, quick, slow
+from api.http.openapi import Upload
 from api.http.parameters import AtQuery, PageQuery
 from api.http.replies import JSON, MULTIPART, Reply, attachment
 from api.service.commands import Commands
@@ -24,8 +25,8 @@ class RunForm(msgspec.Struct):
     """A run with files: `run` is its JSON, `file` a tool's report, and `attachment` may repeat."""
 
     run: RunRequest
-    file: bytes = b""
-    attachment: list[bytes] = []
+    file: Upload = ""
+    attachment: list[Upload] = []
 
 
 class ComparisonQuery(AtQuery, frozen=True, kw_only=True):

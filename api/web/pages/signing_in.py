@@ -64,6 +64,7 @@ async def from_provider(visit: Given[Visit]) -> Reply:
     """Sign in the person whom the provider vouches for. A newcomer is enrolled with no role."""
     client, attempt, began, ledger = _client(visit), _attempt(visit), visit.cookie("attempt"), visit.node.ledger
     if began and "code" not in visit.query:
+        openid.log_refusal(visit.query.get("error", "no code came"), visit.query.get("error_description", ""))
         raise Unauthenticated(f"the provider did not sign you in: {quoted(visit.query.get('error', 'no code came'))}")
     if not began or not same(visit.query.get("state", ""), attempt.state):
         raise Unauthenticated("this sign-in was not started in this browser, or took too long; start again")

@@ -1,11 +1,16 @@
+import json
+import threading
 import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs
 
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from api.settings import OpenID
-from api.web.openid import check_id_token
+from api.web.openid import Attempt, check_id_token, redeem
 from ledger.errors import Unauthenticated
 from ledger.storage.folder import Folder
 from tests.api.web.visitor import Visitor, words
@@ -26,6 +31,7 @@ def token(key=KEY, algorithm="ES256", kid="one", **changes):
 
 def test_a_sound_id_token_gives_its_claims():
     assert check_id_token(token(), KEYS, CLIENT, "n")["sub"] == "s"
+    assert check_id_token(token(aud=["ledger"]), KEYS, CLIENT, "n")["sub"] == "s"
 
 
 @pytest.mark.parametrize(
@@ -38,6 +44,9 @@ def test_a_sound_id_token_gives_its_claims():
         {"iss": "https://id.example.other"},
         {"aud": "another"},
         {"aud": ["ledger", "another"], "azp": "another"},
+        {"aud": ["ledger", "another"], "azp": "ledger"},
+        {"aud": ["another", "ledger"]},
+        {"iss": "https://id"},
         {"exp": 1},
         {"exp": None},
         {"nonce": "other"},
@@ -58,3 +67,53 @@ def test_a_callback_that_this_browser_did_not_begin_is_refused_and_a_broken_prov
         assert "provider cannot be reached" in words(visitor.get("/sign-in/oidc"), 503)
         assert "not started in this browser" in words(visitor.get("/sign-in/oidc/callback?code=c&state=s"), 401)
     assert "no OpenID provider" in words(Visitor(lite.url).get("/sign-in/oidc"), 404)
+
+
+@contextmanager
+def provider(registered, offered):
+    """A provider that offers some ways of sending a secret, and holds the client to the one it was registered with."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            endpoints = dict.fromkeys(("issuer", "authorization_endpoint", "token_endpoint", "jwks_uri"), issuer)
+            self.answer(200, endpoints | {"token_endpoint_auth_methods_supported": offered, "keys": KEYS})
+
+        def do_POST(self):
+            form = parse_qs(self.rfile.read(int(self.headers["content-length"])).decode())
+            used = {
+                "client_secret_basic": self.headers["authorization"] == "Basic bGVkZ2VyOnMlM0ElMkI=",
+                "client_secret_post": form.get("client_secret") == ["s:+"] and form["client_id"] == ["ledger"],
+            }
+            if [method for method in used if used[method]] == [registered]:
+                self.answer(200, {"id_token": token(iss=issuer)})
+            else:
+                self.answer(400, {"error": "invalid_client", "error_description": "The secret has expired."})
+
+        def answer(self, status, body):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        issuer = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield OpenID(issuer, "ledger", "s:+")
+        finally:
+            server.shutdown()
+
+
+BOTH = ["client_secret_basic", "client_secret_post"]
+ATTEMPT = Attempt("http://127.0.0.1/back", "state", "n", "verifier")
+
+
+@pytest.mark.parametrize(("registered", "offered"), [(BOTH[0], BOTH), (BOTH[1], BOTH), (BOTH[1], BOTH[1:])])
+def test_the_secret_is_sent_the_way_the_client_was_registered(registered, offered):
+    with provider(registered, offered) as client:
+        assert redeem(client, ATTEMPT, "code")["sub"] == "s"
+
+
+def test_the_providers_error_is_logged_and_the_secret_is_not(caplog):
+    with provider(None, BOTH) as client, pytest.raises(Unauthenticated, match="invalid_client"):
+        redeem(client, ATTEMPT, "code")
+    assert "invalid_client: The secret has expired." in caplog.text and "s:+" not in caplog.text
