@@ -82,6 +82,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     match: tuple[str, ...] = ()
     optional: bool = False
     description: str | None = None
+    controls: tuple[str, ...] = ()
     when: Node | None = None
     expr: Node | None = None
     schema: str | None = None

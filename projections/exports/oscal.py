@@ -5,7 +5,7 @@ finding points to. What OSCAL has no field for is a property in our namespace.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from hashlib import sha1
 from itertools import chain
@@ -15,6 +15,7 @@ import msgspec
 from ledger.domain.content import Bodies
 from ledger.domain.run import Run
 from ledger.tlog.notes import to_base64
+from projections.control_map import ControlMap, Controls
 from projections.exports.extract import Extract, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
 from projections.report import ERASED_TEXT, Finding, Report, Undecided, assessment_of
@@ -29,7 +30,8 @@ _STATUSES = {
     "flagged": {"state": "not-satisfied", "reason": "fail"},
     "undecided": {"state": "not-satisfied", "reason": "other", "remarks": "Undecided: there is no direct answer yet."},
 }
-_REVIEWED = {"control-selections": [{"description": "The rules of the sheet.", "include-all": {}}]}
+# The model demands a selection, so where no control is named the rules stand in for them.
+_NO_CONTROLS = {"control-selections": [{"description": "The rules of the sheet.", "include-all": {}}]}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|^\s|\s\Z")
 _MARKUP = re.compile(r"[\\`*\[\]<>&~^{}|]|(?<![^\W_])_|^[#+-]|(?<=\d)[.)](?= )")
 _NOT_TOKEN = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9._-]|_(?=x[0-9A-F])")
@@ -61,17 +63,18 @@ def _document(extract: Extract) -> Iterator[bytes]:
     if not extract.rows:
         # The model demands a result, so one says that there are none.
         nothing = {"title": "No runs", "description": "The filter chose no runs.", "start": time}
-        yield encode({"uuid": _uuid(export, "nothing"), **nothing, "reviewed-controls": _REVIEWED})
+        yield encode({"uuid": _uuid(export, "nothing"), **nothing, "reviewed-controls": _NO_CONTROLS})
+    mapping = ControlMap(view)
     for number, (run, bodies) in enumerate(extract.runs()):
         yield b",\n" if number else b""
-        yield from _result(extract, run, bodies, export + run.id.encode())
+        yield from _result(extract, run, mapping.of(run), bodies, export + run.id.encode())
     yield b'\n],"back-matter":%b}}\n' % encode({"resources": resources})
 
 
-def _result(extract: Extract, run: Run, bodies: Bodies, scope: bytes) -> Iterator[bytes]:
+def _result(extract: Extract, run: Run, controls: Controls, bodies: Bodies, scope: bytes) -> Iterator[bytes]:
     pages = extract.pages(run, bodies)
     report = next(pages)
-    yield opened(_about(run, report, scope))
+    yield opened(_about(run, report, scope) | {"reviewed-controls": _reviewed(report, controls)})
     related: dict[str, bytearray] = {}
 
     def observations() -> Iterator[_Json]:
@@ -84,7 +87,7 @@ def _result(extract: Extract, run: Run, bodies: Bodies, scope: bytes) -> Iterato
     if report.findings or report.undecided:
         yield from array_member("observations", observations())
     if report.rules.declared:
-        yield from array_member("findings", _findings(run, related, scope))
+        yield from array_member("findings", _findings(run, controls, related, scope))
     yield b"}"
 
 
@@ -109,7 +112,6 @@ def _about(run: Run, report: Report, scope: bytes) -> _Json:
         "start": report.time,
         "end": run.last.time,
         "props": _props(facts),
-        "reviewed-controls": _REVIEWED,
     }
     decisions = [
         {
@@ -125,6 +127,25 @@ def _about(run: Run, report: Report, scope: bytes) -> _Json:
         for event, given in zip(run.decisions, report.approvals, strict=True)
     ]
     return about | {"assessment-log": {"entries": decisions}} if decisions else about
+
+
+def _reviewed(report: Report, controls: Controls) -> Mapping[str, object]:
+    """One selection for each framework, since a control's id means something only in its own catalog."""
+    frameworks: dict[str, dict[str, str]] = {}
+    for name in (
+        name for rule, names in controls.items() if report.results[rule] != "not_applicable" for name in names
+    ):
+        framework, _, control = name.partition(":") if ":" in name else ("", "", name)
+        frameworks.setdefault(framework, {})[name] = _token(control.strip())
+    selections = [
+        {
+            "description": _prose(f"Controls of {framework}." if framework else "Controls."),
+            "props": _props({"framework": framework}) + _control_props(ids),
+            "include-controls": [{"control-id": token} for token in dict.fromkeys(ids.values())],
+        }
+        for framework, ids in frameworks.items()
+    ]
+    return {"control-selections": selections} if selections else _NO_CONTROLS
 
 
 def _not_passed(pages: Iterator[Report]) -> Iterator[Finding | Undecided]:
@@ -145,28 +166,35 @@ def _observation(run: Run, item: Finding | Undecided) -> _Json:
     }
 
 
-def _findings(run: Run, related: dict[str, bytearray], scope: bytes) -> Iterator[_Json]:
+def _findings(run: Run, controls: Controls, related: dict[str, bytearray], scope: bytes) -> Iterator[_Json]:
     results = assessment_of(run).results
     for rule in run.sheet.rules:
         # A rule that waits only on live sub-checks is "clear" and yet undecided, so it takes its observations to tell.
         state = "flagged" if results[rule.id] == "problem" else "undecided" if rule.id in related else "satisfied"
         if results[rule.id] != "not_applicable":
-            finding = {"uuid": _uuid(scope, f"rule {rule.id}"), **_finding(rule, state)}
+            finding = {"uuid": _uuid(scope, f"rule {rule.id}"), **_finding(rule, controls.get(rule.id, ()), state)}
             if rule.id in related:
                 finding["related-observations"] = msgspec.Raw(b"[" + related.pop(rule.id)[1:] + b"]")
             yield finding
 
 
 @lru_cache(maxsize=1_024)
-def _finding(rule: Rule, state: str) -> _Json:
-    token = _NOT_TOKEN.sub(lambda found: f"_x{ord(found[0]):04X}_", rule.id)
+def _finding(rule: Rule, controls: tuple[str, ...], state: str) -> _Json:
     fields = {
         "title": _prose(rule.label),
         "description": _prose(rule.description or rule.label),
-        "props": _props({"rule": rule.id, "tier": rule.tier}),
-        "target": {"type": "objective-id", "target-id": token, "status": _STATUSES[state]},
+        "props": _props({"rule": rule.id, "tier": rule.tier}) + _control_props(controls),
+        "target": {"type": "objective-id", "target-id": _token(rule.id), "status": _STATUSES[state]},
     }
     return {name: msgspec.Raw(encode(value)) for name, value in fields.items()}
+
+
+def _token(name: str) -> str:
+    return _NOT_TOKEN.sub(lambda found: f"_x{ord(found[0]):04X}_", name)
+
+
+def _control_props(names: Iterable[str]) -> list[dict[str, str]]:
+    return [prop for name in names for prop in _props({"control": name})]
 
 
 def _props(values: Mapping[str, object]) -> list[dict[str, str]]:

@@ -13,6 +13,7 @@ from sheets.language.objects import read_expression, read_operand
 from sheets.language.sections import Section, as_identifier
 from sheets.language.shapes import read_schema
 from sheets.model import Bands, Blocker, Category, Kind, Math, Node, Rule, Subcheck, Tier
+from sheets.text import strip
 
 _WEIGHTS: dict[Tier, int] = {"low": 1, "mid": 2, "high": 3}
 _CATEGORIES: dict[Kind, Category] = {"schema": "schema", "math": "math"}
@@ -47,6 +48,7 @@ def read_rule(value: Any, path: str, bands: Bands) -> Rule:
         category=section.choice("category", schema.CATEGORIES, _CATEGORIES.get(kind, "policy")),
         kind=kind,
         description=section.prose("description"),
+        controls=_read_controls(section),
         when=_expression(section, "when", _CONDITION) if "when" in section else None,
         **test,
     )
@@ -88,6 +90,15 @@ def _read_test(section: Section, bands: Bands) -> tuple[Kind, dict[str, Any]]:
     if value is not True:
         raise Invalid("must be true; to drop the rule, remove it", path)
     return "checklist" if key == "checklist" else "reported", {}
+
+
+def _read_controls(section: Section) -> tuple[str, ...]:
+    controls = []
+    for item, path in section.items("controls"):
+        controls.append(strip(as_identifier(item, path)))
+        if not all(map(strip, item.split(":", 1))):
+            raise Invalid("must name a control, such as SOC2:CC8.1", path)
+    return tuple(dict.fromkeys(controls))
 
 
 def _read_gravity(section: Section, default: Tier) -> tuple[Tier, int]:

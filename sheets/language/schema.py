@@ -86,6 +86,9 @@ RULE_KEYS: Keys = {
     "id": _key("string", "Unique in the sheet.", minLength=1, maxLength=limits.IDENTIFIER_CHARS),
     "label": _key("string", "The rule's name for people."),
     "description": _key("string", "Prose."),
+    "controls": _key(
+        "array", "The controls that the rule is evidence for, such as SOC2:CC8.1.", items={"type": "string"}
+    ),
     "tier": _TIER,
     "risk": _TIER,
     "severity": _TIER,

@@ -23,7 +23,7 @@ _SHEET_BUMPS: dict[str, Bump] = {
     "tool": "minor",
     "approval": "minor",
 }
-_PROSE = ("label", "description", "blocker.reason")
+_PROSE = ("label", "description", "controls", "blocker.reason")
 
 
 class Change(msgspec.Struct, frozen=True):

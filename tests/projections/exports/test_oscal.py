@@ -18,7 +18,9 @@ def results(user, **query):
 
 def test_compliance_trestle_accepts_ordinary_awkward_and_empty_exports(lite, tmp_path):
     require(TRESTLE.exists(), "compliance-trestle (in .tools/trestle)")
-    lite.admin.register(sheet_of(*(reported(name, label=" two\nlines ") for name in AWKWARD_IDS)))
+    lite.admin.register(
+        sheet_of(*(reported(name, label=" two\nlines ", controls=[name, f"F:{name}"]) for name in AWKWARD_IDS))
+    )
     approver = lite.user("approver", name=" *Bold*\n")
     ok(approver.decide(lite.admin.submit(MEMO, CLEAN)))
     ok(approver.decide(lite.admin.submit(MEMO, THIN), "reject", reason="a\0b\n\n# c "))
@@ -69,3 +71,18 @@ def test_a_finding_leads_to_its_observations_whose_text_is_not_markdown(lite):
     [observation] = result["observations"]
     assert result["findings"][0]["related-observations"] == [{"observation-uuid": observation["uuid"]}]
     assert observation["description"] == r"!\[x\](y) \<b\> \_z_ a_b"
+
+
+def test_a_result_reviews_the_controls_of_the_rules_that_applied_and_no_others(lite):
+    rules = reported("a", controls=["SOC2:CC8.1", "NIST:ac-2"]), reported("b", controls=["SOC2:CC7.1"])
+    lite.admin.register(sheet_of(*rules))
+    lite.admin.submit("s", outcomes=[PASSES[0], outcome("b", "not_applicable")])
+    lite.admin.submit(MEMO, CLEAN)
+    mapped, unmapped = (result["reviewed-controls"]["control-selections"] for result in results(lite.admin))
+    assert [(found["props"][0]["value"], found["include-controls"]) for found in mapped] == [
+        ("SOC2", [{"control-id": "CC8.1"}]),
+        ("NIST", [{"control-id": "ac-2"}]),
+    ]
+    assert ["include-all" in found for found in mapped + unmapped] == [False, False, True]
+    [finding] = results(lite.admin)[0]["findings"]
+    assert [prop["value"] for prop in finding["props"] if prop["name"] == "control"] == ["SOC2:CC8.1", "NIST:ac-2"]
