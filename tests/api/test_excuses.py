@@ -9,6 +9,7 @@ from ledger.commands.requests import OutcomesRequest
 from ledger.domain.access import authenticate
 from ledger.write import transaction
 from sheets.outcomes import Reported
+from tests.api.web.visitor import Visitor
 from tests.projections.evidence.forging import caught, run_bundle
 from tests.projections.exports.helpers import PASSES, scan_sheet
 from tests.site import ok, refused
@@ -62,6 +63,15 @@ def test_a_submitter_cannot_get_there_in_steps(team):
     run = submit_table(team, "b,t,pass,")
     ok(team.submitter.record(run, "b", "not_evaluated", "in doubt", subject="t"))
     refused(team.submitter.record(run, "b", "pass", subject="t"), 403, "excuse")
+
+
+def test_the_console_excuses_and_says_who_decided(team):
+    home, visitor = f"/runs/{submit_table(team, 'b,t,skipped,')['id']}", Visitor(team.url, team.approver.token)
+    assert "Excusing it needs a note" in visitor.read(f"{home}/review")
+    visitor.send_form(f"{home}/review", f"{home}/outcomes", reason="on purpose", **{"outcome:b/t": "pass"})
+    assert "Rule a A tool Clear Rule b An approver Clear" in visitor.read(home)
+    assert "granted by Administrator" in visitor.read(f"{home}/timeline")
+    assert "Rule a The submitter" in visitor.read(f"/runs/{team.submitter.submit('s', outcomes=PASSES)['id']}")
 
 
 def test_a_run_without_a_report_still_takes_its_submitters_later_outcomes(team):

@@ -5,6 +5,7 @@ from urllib.parse import quote, unquote
 
 from litestar import Router, get, post
 from litestar.params import FromPath
+from msgspec.structs import replace
 
 from api.http.call import Given
 from api.http.replies import Reply
@@ -19,7 +20,7 @@ from api.web.visit import Visit
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
 from ledger.domain.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
 from ledger.domain.run import Pair, Run
-from ledger.domain.run_policy import check_run_command, needs_reason
+from ledger.domain.run_policy import check_run_command, is_excuse, needs_reason
 from projections.replay import Step
 from projections.report import assessment_of
 from projections.summary import RunFilter
@@ -36,6 +37,7 @@ class _Choice(NamedTuple):
     rule: Rule
     subject: str
     status: str
+    excuses: bool
     refusal: str | None
 
 
@@ -53,7 +55,8 @@ def inbox(queries: Given[Queries], visit: Given[Visit]) -> Page:
 def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) -> Page:
     """The forms carry the basis of the very run that is shown beside them."""
     run = queries.run(id)
-    unsettled = [pair for pair in assessment_of(run).undecided if run.sheet.by_id[pair[0]].kind != "reported"]
+    undecided = assessment_of(run).undecided
+    unsettled = [pair for pair in undecided if run.has_report or run.sheet.by_id[pair[0]].kind != "reported"]
     correctable = [
         pair
         for pair, outcome in run.outcomes.items()
@@ -113,9 +116,10 @@ def _choice(queries: Queries, run: Run, pair: Pair) -> _Choice:
     trial = RuleOutcomeRecorded(
         rule=rule, subject=subject, status="pass", evidence="direct", source="approver", content=_WITH_REASON
     )
+    trial = replace(trial, excused=is_excuse(run, trial))
     status = run.outcomes[pair].status if pair in run.outcomes else "not_evaluated"
     field = f"{_OUTCOME}{quote(rule, safe='')}/{quote(subject, safe='')}"
-    return _Choice(field, run.sheet.by_id[rule], subject, status, _refusal(queries, run, trial))
+    return _Choice(field, run.sheet.by_id[rule], subject, status, trial.excused, _refusal(queries, run, trial))
 
 
 def _refusal(queries: Queries, run: Run, event: Event) -> str | None:

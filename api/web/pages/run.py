@@ -1,5 +1,6 @@
 """One run: its report, its document, its timeline and its downloads."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,7 +24,9 @@ from projections.report import Finding, assessment_of, load_report
 from projections.wording import why
 from sheets.decoding import decode_json
 from sheets.engine.program import Working, explain
+from sheets.model import Rule
 
+_DECIDERS = {"engine": "the engine", "file": "a tool", "submitter": "the submitter", "approver": "an approver"}
 _DOCUMENT_PAGE = 40_000
 _WORKED_BYTES = 2 * 2**20
 """A larger document is neither laid out nor decided again for a page. The timeline still shows its working."""
@@ -35,7 +38,8 @@ def report_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
     """The report, now or as it stood."""
     run = queries.run(id, visit.query.get("at"))
     rules, rule_pager = paged(visit, run.sheet.rules, "rules")
-    return Page("run", **report_context(queries, visit, run), rules=rules, rule_pager=rule_pager)
+    context = report_context(queries, visit, run)
+    return Page("run", **context, rules=rules, rule_pager=rule_pager, deciders=_deciders(run, rules))
 
 
 @get("/runs/{id:str}/document", guards=[SignedIn()])
@@ -107,6 +111,13 @@ def report_context(queries: Queries, visit: Visit, run: Run) -> dict[str, Any]:
         if working.relative_miss is not None
     }
     return context
+
+
+def _deciders(run: Run, rules: Sequence[Rule]) -> dict[str, str]:
+    """Whose word the current outcomes of each rule are."""
+    sources = {(outcome.rule, outcome.source) for outcome in run.outcomes.values()}
+    named = {rule.id: [who for source, who in _DECIDERS.items() if (rule.id, source) in sources] for rule in rules}
+    return {rule_id: " and ".join(who) or "nobody yet" for rule_id, who in named.items()}
 
 
 def _workings(queries: Queries, run: Run, findings: list[Finding]) -> dict[Pair, Working]:
