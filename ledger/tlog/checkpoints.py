@@ -31,9 +31,14 @@ class Checkpoint(msgspec.Struct, frozen=True):
     note: str
 
 
+def checkpoint_text(origin: str, size: int, root: bytes) -> str:
+    """What the ledger's key, a witness or a timestamp authority signs of a tree."""
+    return f"{origin}\n{size}\n{to_base64(root)}\n"
+
+
 def sign_checkpoint(signer: Signer, size: int, root: bytes) -> str:
     """The checkpoint of a tree."""
-    return signer.sign(f"{signer.verifier.name}\n{size}\n{to_base64(root)}\n")
+    return signer.sign(checkpoint_text(signer.verifier.name, size, root))
 
 
 def parse_checkpoint(note: str) -> Checkpoint:

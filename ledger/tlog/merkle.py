@@ -145,6 +145,14 @@ def check_consistency(old_size: int, old_root: bytes, size: int, root: bytes, pr
         raise Unproven(f"the tree of size {size} did not grow from the tree of size {old_size}")
 
 
+def frontier_in(old_size: int, old_root: bytes, size: int, proof: Sequence[bytes]) -> Frontier:
+    """The old tree's frontier, which a consistency proof spells out. The proof must have been checked."""
+    start, siblings = _siblings(old_size - 1, old_size, size, single_leaf=False)
+    last, *path = proof if start else [old_root, *proof]
+    left = [node for (node_start, _), node in zip(siblings, path, strict=True) if node_start < start]
+    return Frontier(old_size, b"".join([*reversed(left), last]))
+
+
 def _siblings(leaf: int, edge: int, size: int, *, single_leaf: bool) -> tuple[int, list[tuple[int, int]]]:
     """Walk from the root toward a leaf, down to it or only to the first subtree that ends at `edge`.
 

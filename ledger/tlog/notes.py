@@ -21,7 +21,7 @@ from sheets.errors import Invalid, quoted
 
 _ED25519 = b"\x01"
 _NAME = r"[^\s+\x00-\x1f\x7f-\x9f]{1,255}"
-_KEY = re.compile(rf"({_NAME})\+([0-9a-f]{{8}})\+(A[Q-Za-f][A-Za-z0-9+/]{{42}})")
+_KEY = re.compile(rf"({_NAME})\+([0-9a-f]{{8}})\+([A-Za-z0-9+/]{{44}})")
 _SIGNATURE = re.compile(rf"— ({_NAME}) (\S+)")
 _PRIVATE = "PRIVATE+KEY+"
 _SIGNATURE_BYTES = 64
@@ -52,15 +52,23 @@ def split_note(note: str) -> tuple[str, list[tuple[str, bytes]]]:
     return text + "\n", [(line[1], from_base64(line[2])) for line in lines if line]
 
 
-class Verifier:
-    """A public key with its name. `str()` gives the text that an auditor pins."""
+def signature_line(name: str, signature: bytes) -> str:
+    """One line under a note. `signature` starts with the key id."""
+    return f"— {name} {to_base64(signature)}\n"
+
+
+class PublicKey:
+    """An Ed25519 public key with its name. `str()` gives the text that an auditor pins."""
+
+    TYPE = _ED25519
+    SHAPE = "a verifier key, which looks like origin+1a2b3c4d+AbC…"
 
     def __init__(self, name: str, public_key: bytes) -> None:
         self.name = name
-        self.key_id = sha256(name.encode() + b"\n" + _ED25519 + public_key).digest()[:4]
+        self.key_id = sha256(name.encode() + b"\n" + self.TYPE + public_key).digest()[:4]
         self.label = f"{name}+{self.key_id.hex()}"
-        self._text = f"{self.label}+{to_base64(_ED25519 + public_key)}"
-        self._key = public_key
+        self._text = f"{self.label}+{to_base64(self.TYPE + public_key)}"
+        self.public_key = public_key
 
     def __str__(self) -> str:
         return self._text
@@ -71,24 +79,32 @@ class Verifier:
         found = _KEY.fullmatch(text.strip())
         if found and str(key := cls(found[1], b64decode(found[3])[1:])) == found[0]:
             return key
-        raise Invalid("is not a verifier key, which looks like origin+1a2b3c4d+AbC…", "key")
+        raise Invalid(f"is not {cls.SHAPE}", "key")
+
+    def own(self, signatures: list[tuple[str, bytes]]) -> list[bytes]:
+        """Those of a note's signatures that claim to be this key's, without the key id."""
+        return [signature[4:] for name, signature in signatures if (name, signature[:4]) == (self.name, self.key_id)]
+
+    def signed(self, message: bytes, signature: bytes) -> bool:
+        """Whether this is the key's signature of the message."""
+        try:
+            # The two go in end to end, so only the right message coming out shows that the signature was whole.
+            return crypto_sign_open(signature + message, self.public_key) == message
+        except BadSignatureError:
+            return False
+
+
+class Verifier(PublicKey):
+    """The public key of a log."""
 
     def open(self, note: str) -> str:
         """The text of a note, if this key signed it."""
         text, signatures = split_note(note)
-        ours = [signature[4:] for name, signature in signatures if (name, signature[:4]) == (self.name, self.key_id)]
-        if not ours:
+        if not (ours := self.own(signatures)):
             raise Unproven(f"it is not signed by the key {self.label}")
-        if not all(self._signed(text.encode(), signature) for signature in ours):
+        if not all(self.signed(text.encode(), signature) for signature in ours):
             raise Unproven("the signature does not match the signed text")
         return text
-
-    def _signed(self, message: bytes, signature: bytes) -> bool:
-        try:
-            # The two go in end to end, so only the right message coming out shows that the signature was whole.
-            return crypto_sign_open(signature + message, self._key) == message
-        except BadSignatureError:
-            return False
 
 
 class Signer:
@@ -116,5 +132,8 @@ class Signer:
 
     def sign(self, text: str) -> str:
         """The note of this text."""
-        signature = self.verifier.key_id + crypto_sign(text.encode(), self._key)[:_SIGNATURE_BYTES]
-        return f"{text}\n— {self.verifier.name} {to_base64(signature)}\n"
+        return f"{text}\n{signature_line(self.verifier.name, self.verifier.key_id + self.signature(text.encode()))}"
+
+    def signature(self, message: bytes) -> bytes:
+        """The bare signature of a message."""
+        return crypto_sign(message, self._key)[:_SIGNATURE_BYTES]

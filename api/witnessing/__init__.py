@@ -1,0 +1,1 @@
+"""Outsiders who watch the log: the witness, the monitor, and the server's offers to witnesses and authorities."""
