@@ -235,10 +235,11 @@ class Client:
 
     def check_growth(self, kept: Checkpoint, now: Checkpoint) -> None:
         """Raise "rolled back" or "forked" unless the log only grew between two checkpoints."""
-        route = "/v1/log/consistency"
-        check_growth(
-            kept, now, lambda old, new: self.transport.get(schemas.Hashes, route, {"from": old, "to": new}).hashes
-        )
+        check_growth(kept, now, self.consistency)
+
+    def consistency(self, old_size: int, size: int) -> list[bytes]:
+        """The proof that the tree of one size grew from that of another, as the server gives it."""
+        return self.transport.get(schemas.Hashes, "/v1/log/consistency", {"from": old_size, "to": size}).hashes
 
     def check_receipt(self, receipt: Receipt) -> None:
         """Raise unless the pinned key signed the receipt's checkpoint, and its leaf is in that log at its position."""

@@ -42,14 +42,13 @@ _LOGGING = {
 
 def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     """Serve until a signal says to stop. `announce` gets the address, once the ledger is open and the port is ours."""
-    with _listen(settings.host, settings.port) as listener:
+    with listen(settings.host, settings.port) as listener:
         with closing(start_ledger(settings.folder, origin=settings.origin)) as ledger:
             ledger.keyring.signer(ledger.view().registry.keys[-1])
             # A crash may have come between an erasure's commit and its scrub.
             with suppress(Unavailable):
                 ledger.database.scrub()
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        announce(f"http://{host}:{listener.getsockname()[1]}")
+        announce(address_of(listener, settings.host))
         config = uvicorn.Config(
             partial(build, settings),
             factory=True,
@@ -79,7 +78,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
 
 def build(settings: Settings) -> ASGIApp:
     """The application of one worker."""
-    node = Node(open_ledger(settings.folder), _open_standby(settings))
+    node = Node(open_ledger(settings.folder), _open_standby(settings), settings.observers)
     node.ledger.view()
     return assemble(node, settings, partial(_lifespan, node))
 
@@ -127,7 +126,8 @@ def _stop_with(parent: multiprocessing.process.BaseProcess) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
+    """A socket that listens. Port 0 takes any that is free."""
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
@@ -136,3 +136,8 @@ def _listen(host: str, port: int) -> socket.socket:
         raise Invalid(f"cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}", "port") from None
     listener.set_inheritable(True)
     return listener
+
+
+def address_of(listener: socket.socket, host: str) -> str:
+    """The URL at which a socket listens."""
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from api.witnessing.observers import Observer
 from ledger.storage.folder import Folder
 from sheets.errors import Invalid
 
@@ -37,6 +38,8 @@ class Settings:
     public_url: str | None = None
     """Where browsers reach the console. Without it, each request's own scheme and host are used."""
     openid: OpenID | None = None
+    observers: tuple[Observer, ...] = ()
+    """The witnesses and the timestamp authority that are offered each checkpoint."""
     demo_secret: str | None = field(default=None, repr=False)
     """Set by `verdict demo` alone. Whoever holds it may sign in as any of the demo's people."""
 

@@ -122,7 +122,7 @@ class Site(Served):
     def __init__(self, folder, **settings):
         self.shift = timedelta()
         self.ledger = start_ledger(folder, lambda: system_clock() + self.shift)
-        self.node = Node(self.ledger)
+        self.node = Node(self.ledger, observers=settings.get("observers", ()))
 
         @asynccontextmanager
         async def lifespan(_):

@@ -14,6 +14,7 @@ _SECTIONS = {
         "check": ("check", "Decide and score a document or a tool's report, recording nothing"),
         "sheet": ("sheets", "Lint, draft, register, list, compare and backtest sheets"),
         "verify": ("verify", "Verify a bundle offline, or a whole ledger"),
+        "witness": ("witness", "Cosign a ledger's checkpoints, from outside its operator's reach"),
     },
     "With a server": {
         "submit": ("submit", "Record a run, and exit by its result"),
@@ -31,8 +32,8 @@ _SECTIONS = {
         "export": ("exporting", "Export runs as a table, OSCAL, a PDF or an evidence bundle"),
         "sample": ("exporting", "Draw a reproducible audit sample, with its bundles"),
         "exceptions": ("exporting", "List what an auditor should look at"),
-        "log": ("monitoring", "Print the key, the checkpoint or a proof"),
-        "monitor": ("monitoring", "Watch that history is never rewritten"),
+        "log": ("monitoring", "Print the key, the checkpoint, an entry or its proof"),
+        "monitor": ("monitoring", "Watch that history is never rewritten or backdated"),
         "user": ("people", "Add, list and change people and services"),
         "token": ("people", "Issue, list and revoke tokens and sign-in links"),
         "hold": ("retention", "Place, list and release legal holds"),

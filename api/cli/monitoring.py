@@ -1,17 +1,17 @@
 """`log` and `monitor`."""
 
+import sys
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import click
 
-from api.cli.options import NEW_FILE, read_text, with_client
+from api.cli.options import NEW_FILE, Duration, with_client
 from api.cli.terminal import inert, say
 from api.client import Client
-from ledger.errors import Unavailable, Unproven
-from ledger.storage.files import write_private
-from ledger.tlog.checkpoints import parse_checkpoint
-from sheets.errors import Invalid
+from api.witnessing.monitor import Look, Monitor
+from ledger.errors import NotFound, Unavailable
 
 
 @click.group("log")
@@ -37,6 +37,16 @@ def print_checkpoint(client: Client) -> None:
     _print_text(client.log_text("checkpoint"))
 
 
+@log_group.command("entry")
+@click.argument("position", type=click.IntRange(1))
+@with_client
+def print_entry(client: Client, position: int) -> None:
+    """Print the entry at POSITION byte for byte, to keep with its proof. Needs the auditor role."""
+    if not (entries := client.entries(position - 1, 1)):
+        raise NotFound(f"there is no entry at position {position}")
+    click.echo(inert(entries[0].decode()) if sys.stdout.isatty() else entries[0])
+
+
 @log_group.command("proof")
 @click.argument("position", type=click.IntRange(1))
 @with_client
@@ -49,38 +59,32 @@ def print_proof(client: Client, position: int) -> None:
 @click.option("--key", envvar="VERDICT_KEY", required=True, help="The pinned verifier key, or a file that holds it.")
 @click.option("--state", type=NEW_FILE, default="monitor.checkpoint", show_default=True, help="The kept checkpoint.")
 @click.option("--every", type=click.FloatRange(0.05), metavar="SECONDS", help="Keep checking. Without it, check once.")
+@click.option(
+    "--clock-skew", type=Duration(), default="1m", show_default=True, help="How far the ledger's clock may be behind."
+)
 @with_client
-def monitor_command(client: Client, state: Path, every: float | None) -> None:
+def monitor_command(client: Client, state: Path, every: float | None, clock_skew: timedelta) -> None:
     """Check that the log has only grown since the last look. Run it where the ledger's operator cannot reach.
 
-    It exits 1 saying "rolled back" or "forked". The kept checkpoint then stays, and the one that contradicts it is
-    saved beside it: both are signed, so together they are proof.
+    With the auditor role it also checks that no new entry is dated before the last look.
+
+    It exits 1 saying "rolled back", "forked" or "backdated". The kept checkpoint then stays, and the one that
+    contradicts it is saved beside it.
     """
-    _look(client, state)
+    monitor = Monitor(client, state, clock_skew)
+    _report(monitor.look())
     while every:
         time.sleep(every)
         try:
-            _look(client, state)
+            _report(monitor.look())
         except Unavailable as error:
             click.echo(inert(f"Could not check: {error}"), err=True)
 
 
-def _look(client: Client, state: Path) -> None:
-    try:
-        kept = parse_checkpoint(read_text(state)) if state.exists() else None
-    except Unproven as error:
-        raise Invalid(error.cause, str(state)) from None
-    now = client.checkpoint()
-    if kept:
-        try:
-            client.check_growth(kept, now)
-        except Unproven:
-            write_private(state.with_name(f"{state.name}.conflict"), now.note)
-            raise
-    if now != kept:
-        write_private(state, now.note)
-    say(
-        f"Consistent: from size {kept.size:,} to {now.size:,}."
-        if kept
-        else f"Keeping a first checkpoint, of size {now.size:,}."
+def _report(look: Look) -> None:
+    found = (
+        f"Consistent: from size {look.kept.size:,} to {look.now.size:,}."
+        if look.kept
+        else f"Keeping a first checkpoint, of size {look.now.size:,}."
     )
+    say(found if look.dated else f"{found} Dates are not checked: that takes the auditor role.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -51,6 +52,19 @@ def text_or_file(value: str) -> str:
     if re.fullmatch(r"[^+]*[./][^+]*", value):
         raise Invalid(f"there is no file {quoted(value)}")
     return value.strip()
+
+
+class Duration(click.ParamType[timedelta]):
+    """A length of time, like 90s, 15m, 1h or 2d. A bare number is seconds."""
+
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> timedelta:
+        units = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400}
+        found = re.fullmatch(r"([0-9]{1,9}) ?([a-z]*)", str(value).strip().lower())
+        if not found or found[2] not in units or (seconds := int(found[1]) * units[found[2]]) > 36_500 * 86_400:
+            self.fail(f"{quoted(str(value))} is not a length of time like 90s, 15m, 1h or 2d", param, ctx)
+        return timedelta(seconds=seconds)
 
 
 def server_options(command: Command) -> Command:

@@ -9,12 +9,14 @@ from typing import Any
 
 import click
 
-from api.cli.options import setting, with_folder
+from api.cli.options import FILE, read_text, setting, with_folder
 from api.cli.terminal import say
 from api.operations.demo import prepare_demo, what_to_try
 from api.server import serve
 from api.settings import OpenID, Settings
+from api.witnessing.observers import observers_of
 from ledger.storage.folder import Folder
+from ledger.tlog.witness_policy import WitnessPolicy
 
 _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 takes any free port.")
 
@@ -31,8 +33,12 @@ _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 
 @setting("--oidc-issuer", metavar="URL", help="An OpenID provider for signing in to the console.")
 @setting("--oidc-client-id", help="This ledger's client id at that provider.")
 @setting("--oidc-client-secret", help="The client's secret, unless it is a public client.")
+@setting("--witnesses", type=FILE, help="A tlog-policy file: offer each checkpoint to the witnesses in it.")
+@setting("--timestamp-url", metavar="URL", help="An RFC 3161 authority: have it timestamp each checkpoint.")
 def serve_command(
     folder: Folder,
+    witnesses: Path | None,
+    timestamp_url: str | None,
     public_url: str | None,
     oidc_issuer: str | None,
     oidc_client_id: str | None,
@@ -48,6 +54,8 @@ def serve_command(
 
     if oidc_issuer or oidc_client_id or oidc_client_secret:
         settings["openid"] = OpenID(oidc_issuer or "", oidc_client_id or "", oidc_client_secret)
+    policy = WitnessPolicy(read_text(witnesses), str(witnesses)) if witnesses else None
+    settings["observers"] = observers_of(policy, timestamp_url)
     serve(Settings(folder=folder, public_url=public_url and public_url.rstrip("/"), **settings), announce)
 
 

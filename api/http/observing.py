@@ -7,8 +7,10 @@ import re
 import sys
 import time
 import traceback
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from itertools import count
@@ -18,12 +20,15 @@ import msgspec
 from litestar import Router, get
 from litestar.types import ASGIApp, Receive, Send
 from prometheus_client import REGISTRY, CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 from api.http.call import Bearer, Call, Given, quick
 from api.http.replies import TEXT, Reply
 from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS
+from ledger.storage.sightings import Standing
 
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -120,7 +125,26 @@ def get_metrics(request: Call, queries: Given[Queries]) -> Reply:
         ),
     }
     lines = (f"# HELP {name} {text}\n# TYPE {name} gauge\n{name} {value}\n" for name, (text, value) in gauges.items())
-    return Reply(generate_latest(registry) + "".join(lines).encode(), TEXT)
+    witnesses = _Witnesses(request.node.offering.standings(), queries.view.head.size)
+    return Reply(generate_latest(registry) + "".join(lines).encode() + generate_latest(witnesses), TEXT)
+
+
+@dataclass(frozen=True)
+class _Witnesses(Collector):
+    standings: list[tuple[str, Standing]]
+    size: int
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        gauges: dict[str, tuple[str, Callable[[Standing], int]]] = {
+            "up": ("Whether the last offer was answered well", lambda one: bool(one.time) and not one.fault),
+            "behind": ("Events that it has not vouched for", lambda one: max(self.size - one.size, 0)),
+            "last_seen_seconds": ("The time of its last cosignature or timestamp", lambda one: one.time),
+        }
+        for name, (text, measure) in gauges.items() if self.standings else ():
+            family = GaugeMetricFamily(f"verdict_witness_{name}", text, labels=["witness"])
+            for witness, standing in self.standings:
+                family.add_metric([witness], int(measure(standing)))
+            yield family
 
 
 @cache

@@ -10,7 +10,7 @@ from pathlib import Path
 from api.operations.verifying import verify_copy, verify_folder
 from api.service import sessions
 from ledger.errors import Conflict
-from ledger.storage import log
+from ledger.storage import log, sightings
 from ledger.storage.copying import copy_ledger
 from ledger.storage.database import Database, Table
 from ledger.storage.files import sync
@@ -19,6 +19,7 @@ from ledger.storage.log import Head
 from ledger.storage.sqlite import SQLiteDatabase, files_of, is_sqlite_file
 from ledger.storage.streams import find_event
 from projections.evidence.outcome import Verification
+from projections.evidence.sighted import Sightings
 from projections.index import tables as index
 from projections.pages import Progress, no_progress
 from sheets.errors import Invalid
@@ -31,6 +32,8 @@ def back_up(folder: Folder, path: Path, progress: Progress = no_progress) -> Hea
     _check_new(folder, path)
     with closing(folder.connect(standby=True)) as source, _draft(path, os.urandom(4).hex()) as draft:
         folder.require_ledger(source)
+        size = folder.size(source)
+        Sightings(source, size).wait_for(size)
         head = _write_file(source, draft, progress)
         _put_in_place(draft, path)
     return head
@@ -129,15 +132,22 @@ def _copy(source: Database, target: Database, progress: Progress) -> Head:
     present = _tables_of(source)
 
     def more(generation: int) -> list[Table]:
-        return [table for table in (*index.index_of(generation), *sessions.TABLES[1:]) if table in present]
+        return [
+            table
+            for table in (*index.index_of(generation), *sessions.TABLES[1:], *sightings.TABLES)
+            if table in present
+        ]
 
     return copy_ledger(source, target, more, progress)
 
 
 def _tables_of(source: Database) -> list[Table]:
-    """A ledger may lack its index or the console's tables, which a server makes when it starts."""
+    """A ledger may lack its index, its sightings or the console's tables, which a server makes when it starts."""
     names = source.table_names()
-    return [*log.TABLES, *(table for table in (*index.TABLES, *sessions.TABLES) if table.name in names)]
+    return [
+        *log.TABLES,
+        *(table for table in (*index.TABLES, *sessions.TABLES, *sightings.TABLES) if table.name in names),
+    ]
 
 
 @contextmanager

@@ -1,11 +1,14 @@
 """One server process: its ledger, write queue and lanes."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from api.service.decider import Decider
 from api.service.lanes import Lanes
 from api.service.queries import Queries
 from api.service.wiring import shown_slots
+from api.witnessing.observers import Observer
+from api.witnessing.offering import Offering
 from ledger.application import Ledger
 from ledger.domain.access import Caller, authenticate, check_credential, require
 from ledger.domain.events import Role
@@ -18,13 +21,14 @@ from ledger.write.queue import WriteQueue
 class Node:
     """A ledger with its write queue. `standby` is the same ledger on a replica, for long reads."""
 
-    def __init__(self, ledger: Ledger, standby: Ledger | None = None) -> None:
+    def __init__(self, ledger: Ledger, standby: Ledger | None = None, observers: Sequence[Observer] = ()) -> None:
         self.ledger = ledger
         self.queue = WriteQueue(partial(ledger.commit, shown=shown_slots))
         self.decider = Decider()
         self.stopping = False
         self._standby = standby
         self.lanes = Lanes()
+        self.offering = Offering(ledger, observers)
 
     async def admit(self, secret: str, roles: tuple[Role, ...]) -> Caller:
         """The caller of a write, who has one of these roles if any are named.
@@ -53,6 +57,7 @@ class Node:
         """Commit the writes that wait, then close the ledger."""
         await self.queue.close()
         await self.decider.close()
+        self.offering.close()
         self.lanes.close()
         for ledger in filter(None, (self.ledger, self._standby)):
             ledger.close()

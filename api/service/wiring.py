@@ -5,6 +5,7 @@ from ledger import lifecycle
 from ledger.application import LONG_RUN, Ledger
 from ledger.domain.run import Run
 from ledger.domain.times import Clock, system_clock
+from ledger.storage import sightings
 from ledger.storage.folder import Folder
 from ledger.write.writer import Projection
 from projections.index.rebuild import ensure_index
@@ -26,7 +27,7 @@ def start_ledger(folder: Folder, clock: Clock = system_clock, origin: str | None
     ledger = open_ledger(folder, clock)
     ledger.view()
     ensure_index(ledger)
-    ledger.database.create(*sessions.TABLES)
+    ledger.database.create(*sessions.TABLES, *sightings.TABLES)
     ledger.upgrade()
     return ledger
 

@@ -32,11 +32,22 @@ class Offering:
     """The threads that keep observers up to date, from now until `close`."""
 
     def __init__(self, ledger: Ledger, observers: Sequence[Observer]) -> None:
-        self._ledger = ledger
+        self._ledger, self._observers = ledger, observers
         self._closing = Event()
+        # From the first request on, an export must know that these observers are worth waiting for.
+        for observer, (_, known) in zip(observers, self.standings(), strict=True):
+            if time.time() - known.tried > _RENEWAL_SECONDS:
+                sightings.claim_turn(ledger.database, known, time.time() - observer.pause)
         self._threads = [Thread(target=self._follow, args=(each,), name="offering", daemon=True) for each in observers]
         for thread in self._threads:
             thread.start()
+
+    def standings(self) -> list[tuple[str, Standing]]:
+        """Each observer's name, and how far any node has got with it. This blocks."""
+        if not self._observers:
+            return []
+        with self._ledger.database.session() as session:
+            return [(observer.name, sightings.standing(session, observer.id)) for observer in self._observers]
 
     def close(self) -> None:
         """Make a last offer, so that the last writes are not first seen at the next start."""

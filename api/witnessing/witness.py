@@ -19,7 +19,8 @@ import msgspec
 from api.witnessing.memory import Memory
 from ledger.domain.times import Clock, system_clock
 from ledger.errors import Conflict, Forbidden, NotFound, Unproven
-from ledger.storage.files import locked, sync, write_private
+from ledger.storage.files import sync, write_private
+from ledger.storage.locks import locked
 from ledger.tlog.checkpoints import Checkpoint, follow_rotations, parse_checkpoint
 from ledger.tlog.cosignatures import Cosigner
 from ledger.tlog.merkle import root_of

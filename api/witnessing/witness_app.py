@@ -11,7 +11,7 @@ from ledger.errors import Forbidden, NotFound, Unproven
 from sheets.errors import Unreadable, VerdictError
 
 _MOST_BYTES = 16 * 1024
-_STATUSES = {Unreadable: 400, Forbidden: 403, NotFound: 404, Unproven: 422}
+_STATUSES: dict[type[Exception], int] = {Unreadable: 400, Forbidden: 403, NotFound: 404, Unproven: 422}
 
 _Request = Request[Any, Any, Any]
 

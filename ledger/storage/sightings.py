@@ -5,11 +5,13 @@ part of the log: a sighting counts only once a verifier has checked it. The root
 is the tree's at that size.
 """
 
+from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 
-from ledger.storage.database import KEEP, Database, Session, Table
+from ledger.domain.times import format_time
+from ledger.storage.database import KEEP, Database, Session, Source, Table
 
 Kind = Literal["cosignature", "timestamp"]
 
@@ -51,7 +53,12 @@ class Standing(msgspec.Struct, frozen=True):
 _SELECT = "SELECT observer, size, time, kind, proof FROM sightings WHERE observer = ? AND "
 
 
-def has_sightings(database: Database) -> bool:
+def as_time(seconds: int) -> str:
+    """An observer's time as ledger time."""
+    return format_time(datetime.fromtimestamp(seconds, UTC))
+
+
+def has_sightings(database: Source) -> bool:
     """Whether the tables are there. A ledger that no server of this release has opened lacks them."""
     return SIGHTINGS.name in database.table_names()
 

@@ -20,6 +20,7 @@ from ledger.tlog.notes import to_base64
 from ledger.view import View
 from projections.evidence import format
 from projections.evidence.format import Consistency, FileDigest, Manifest
+from projections.evidence.sighted import Sighted, Sightings
 from projections.exports.rows import RUN_COLUMNS, csv_lines
 from projections.exports.zipping import chunks_of, stream_zip
 from projections.summary import RunFilter, summarise
@@ -29,6 +30,7 @@ _README = b"""This is an evidence bundle from a Verdict Ledger. To check it, wit
     verdict verify BUNDLE.zip --key KEY
 
 KEY is the ledger's verifier key, which you must have from somewhere other than this file.
+If there is a sightings.jsonl, add --witnesses POLICY or --timestamp-roots PEM to check the dates too.
 runs.csv and reports.jsonl are recomputed from entries.jsonl and content.jsonl when you do.
 """
 
@@ -37,16 +39,23 @@ def run_bundle(view: View, run_id: str, since: int | None = None) -> Iterator[by
     """A zip with one run, and the sheets, people and keys that it rests on. Refusals come before the first byte."""
     stream = view.stream(run_id)
     writer = _Writer(view, since)
-    needed = {event.position for event in _registry_for(view.registry, stream[0])}
+    registered = list(_registry_for(view.registry, stream[0]))
+    needed = {event.position for event in registered}
     placed = [pair for pair in _placed(view, events.REGISTRY_STREAM, view.registry.history) if pair[0] in needed]
     placed += _placed(view, run_id, stream[0])
-    return writer.write(sorted(placed), view.head.size, [[stream]], lambda _: True, run=run_id, chosen=None)
+    ends = {event.end for event in (*registered, *stream[0]) if event.position >= stream[0][0].position}
+    writer.sightings.wait_for(max(ends))
+    sighted = writer.sightings.of_entries(ends)
+    return writer.write(sorted(placed), view.head.size, [[stream]], lambda _: True, sighted, run=run_id, chosen=None)
 
 
 def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> Iterator[bytes]:
     """A zip with every entry from the one before the period on, and content for the runs that the filter chooses."""
     writer = _Writer(view, since)
     before = view.at(view.head.size).last_position_by(chosen.start, inclusive=False) if chosen.start else 0
+    if chosen.start and before:
+        # An entry's own date is the key's word. What outsiders had seen before the period began is not.
+        before = min(before, writer.sightings.seen_before(chosen.start, before) + 1)
     last = view.last_position_by(chosen.end) if chosen.end else view.position
     placed = [pair for pair in _placed(view, events.REGISTRY_STREAM, view.registry.history) if pair[0] < before]
 
@@ -56,7 +65,10 @@ def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> It
                 streams = streams_starting(session, after, view.head.size)
             yield streams
 
-    return writer.write(placed, max(before - 1, 0), pages(), lambda run: chosen.matches(summarise(run)), None, chosen)
+    writer.sightings.wait_for(view.head.size)
+    all_after = max(before - 1, 0)
+    sighted = writer.sightings.of_all_from(max(all_after, 1))
+    return writer.write(placed, all_after, pages(), lambda run: chosen.matches(summarise(run)), sighted, None, chosen)
 
 
 class _Writer:
@@ -67,6 +79,7 @@ class _Writer:
         self.consistency = (
             None if since is None else Consistency(since, view.consistency(since, view.head.size, "since"))
         )
+        self.sightings = Sightings(view.ledger.database, view.head.size)
         self.digests: dict[str, FileDigest] = {}
         self.runs = 0
 
@@ -76,6 +89,7 @@ class _Writer:
         all_after: int,
         pages: Iterable[list[Stream]],
         selects: Callable[[Run], bool],
+        sighted: Iterable[Sighted],
         run: str | None,
         chosen: RunFilter | None,
     ) -> Iterator[bytes]:
@@ -94,6 +108,8 @@ class _Writer:
                 yield self._file(format.CONTENT, self._content(pages, selects, registry_events, reports, table))
                 yield self._file(format.REPORTS, chunks_of(reports))
                 yield self._file(format.TABLE, chunks_of(table))
+                if self.sightings:
+                    yield self._file(format.SIGHTINGS, (msgspec.json.encode(one) + b"\n" for one in sighted))
                 yield from (self._file(name, [data]) for name, data in self._plain_files(run).items())
                 manifest = self._manifest(run, chosen)
                 yield format.MANIFEST, [manifest]
@@ -162,7 +178,7 @@ class _Writer:
         bodies = self.view.bodies(content.slots_of([run.submitted]))
         if run.submitted.content and not bodies and not run.erasures:
             raise _gone_meanwhile()
-        return format.plain_files(run.submitted, bodies)
+        return format.plain_files(run.submitted, bodies, format.BUNDLE_FORMAT)
 
     def _manifest(self, run: str | None, chosen: RunFilter | None) -> bytes:
         manifest = Manifest(

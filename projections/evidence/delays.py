@@ -6,35 +6,22 @@ from functools import lru_cache
 
 from ledger.domain.events import REGISTRY_STREAM
 from ledger.domain.times import format_time
-from ledger.errors import Unproven
-from ledger.tlog.notes import Verifier
 from projections.evidence.dates import Dated, read_dates
 from projections.evidence.outcome import CLOCK, Seen, Verification
-from projections.evidence.outsiders import Outsiders, Timeline
+from projections.evidence.outsiders import Timeline
 from projections.wording import moment, plural
 
 _MOST_NAMED = 20
 
 
-def check_log_listed(outsiders: Outsiders, keys: Sequence[str]) -> None:
-    """A policy that lists logs accepts no other."""
-    listed: list[Verifier] = outsiders.policy.logs if outsiders.policy else []
-    if listed and not {*map(str, listed)} & {*keys}:
-        raise Unproven("none of this ledger's keys is on a `log` line of the policy", "--witnesses")
-
-
 def check_dates(
-    result: Verification,
-    outsiders: Outsiders,
-    timeline: Timeline,
-    pages: Iterable[Sequence[bytes]],
-    first: int = 1,
-    start: str | None = None,
+    result: Verification, timeline: Timeline, pages: Iterable[Sequence[bytes]], first: int = 1, start: str | None = None
 ) -> None:
     """Add to a result when each command was seen, and name those that were seen late or never.
 
     Entries before position `first`, or seen before a period's `start`, are only what the others rest on.
     """
+    outsiders = timeline.outsiders
     late: list[Seen] = []
     unseen: list[Seen] = []
     timely = earlier = excused = 0
@@ -85,30 +72,6 @@ def check_dates(
         )
     if not outsiders.policy:
         result.on_trust.append("that others are shown the same history, which takes witnesses")
-
-
-def check_start(result: Verification, outsiders: Outsiders, timeline: Timeline, left_out: int, start: str) -> bool:
-    """Whether all entries up to position `left_out` existed before a period began, whatever their dates say."""
-    if (seen := timeline.seen(left_out)) and seen < start:
-        result.proved.append(f"{outsiders.who} saw all that is left out before the period began, at {moment(seen)}")
-        return True
-    result.unchecked.append(
-        f"the start of the period: the entries up to position {left_out} are left out, and are not shown to have "
-        f"been seen by {outsiders.who} before it began; ask for the bundle without --from"
-    )
-    return False
-
-
-def check_end(result: Verification, outsiders: Outsiders, timeline: Timeline, end: str | None) -> None:
-    """Say until when the witnesses had seen nothing that the evidence lacks. A timestamp cannot show that."""
-    until = timeline.whole_until
-    if until:
-        result.proved.append(f"at {moment(until)}, {outsiders.who} had seen no entry beyond this checkpoint")
-    if end and outsiders.policy and not (until and until >= end):
-        result.unchecked.append(
-            f"the end of the period: {outsiders.who} is not shown to have cosigned this log after it ended, "
-            "so its last entries may be left out"
-        )
 
 
 def _commands(pages: Iterable[Sequence[bytes]]) -> Iterable[Dated]:

@@ -8,6 +8,7 @@ gaps.txt        the hash of each subtree that covers entries left out, in log or
 content.jsonl   content, with its salt
 reports.jsonl   the report of each selected run, in order of submission
 runs.csv        the same runs as a table
+sightings.jsonl cosignatures and timestamps, if the ledger has any, each tied to the checkpoint
 README.txt      how to verify
 run/…           in a run bundle, its document and files once more, as files that can be opened
 """
@@ -31,6 +32,7 @@ BUNDLE_FORMAT = max(RECORDS)
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
 CHECKPOINT, ENTRIES, GAPS, CONTENT = "checkpoint.txt", "entries.jsonl", "gaps.txt", "content.jsonl"
 REPORTS, TABLE, README = "reports.jsonl", "runs.csv", "README.txt"
+SIGHTINGS = "sightings.jsonl"
 FILES = (CHECKPOINT, ENTRIES, GAPS, CONTENT, REPORTS, TABLE, README)
 
 
@@ -81,6 +83,7 @@ class ContentLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
         return self.salt + (self.base64 or b"" if self.text is None else self.text.encode())
 
 
+_EXTENSION = re.compile(rb"(\.tar)?\.[A-Za-z0-9]{1,10}\Z")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -98,11 +101,16 @@ def content_lines(events: list[Event], bodies: Bodies) -> list[bytes]:
     return lines
 
 
-def plain_files(submitted: Event, bodies: Bodies) -> dict[str, bytes]:
-    """What a run bundle repeats outside `content.jsonl`. Users' own file names are never used as paths."""
-    parts = [name for name in submitted.content or () if re.fullmatch(r"document|file|attachment\.[0-9]+", name)]
-    found = {f"run/{name}{'.json' * (name == 'document')}": content.part(bodies, submitted, name) for name in parts}
-    return {name: data for name, data in found.items() if data is not None}
+def plain_files(submitted: Event, bodies: Bodies, bundle_format: int) -> dict[str, bytes]:
+    """What a run bundle repeats outside `content.jsonl`. Of a user's own file name, only a plain extension is used."""
+    found = {}
+    for part in submitted.content or ():
+        data = content.part(bodies, submitted, part)
+        if data is not None and re.fullmatch(r"document|file|attachment\.[0-9]+", part):
+            name = b".json" if part == "document" else content.part(bodies, submitted, f"{part}.name") or b""
+            extension = _EXTENSION.search(name) if part == "document" or bundle_format > 1 else None
+            found[f"run/{part}{extension[0].decode() if extension else ''}"] = data
+    return found
 
 
 def record_of(run: Run, registry: Registry, bodies: Bodies, bundle_format: int) -> tuple[bytes, bytes]:

@@ -8,7 +8,20 @@ from projections.wording import plural
 
 ERASED = "inputs were erased"
 NO_MEMORY = "this machine has too little memory"
+NO_KEY = "whose ledger this is: without --key, anyone could have made and signed this evidence"
+CLOCK = "that the clock was right"
 _MOST_CAUSES = 20
+
+
+class Seen(msgspec.Struct, frozen=True, gc=False):
+    """A command's own date, and the earliest time by which outsiders are shown to have seen it."""
+
+    position: int
+    type: str
+    run: str | None
+    time: str
+    seen: str | None
+    late: bool
 
 
 class Verification(msgspec.Struct, kw_only=True):
@@ -18,6 +31,8 @@ class Verification(msgspec.Struct, kw_only=True):
     proved: list[str]
     unchecked: list[str]
     on_trust: list[str]
+    seen: list[Seen] = []
+    """Where outsiders are named: each command of a run, and any other that was seen late or never."""
 
 
 class AuditCounts(msgspec.Struct):
@@ -75,7 +90,7 @@ def on_trust(registry: Registry) -> list[str]:
     restores = [event.position for event in registry.history if isinstance(event, RestoreRecorded)]
     return [
         "who each principal really is",
-        "that the clock was right",
+        CLOCK,
         "that what tools and people reported is true: the log shows only who reported it",
         *(f"why history was given up in the restore recorded at position {position}" for position in restores),
     ]

@@ -6,13 +6,13 @@ A sighting can only make a time earlier, or turn "never" into a time. So leaving
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from ledger.domain.times import format_time
 from ledger.errors import Unproven
+from ledger.storage.sightings import as_time
 from ledger.tlog.checkpoints import Checkpoint, checkpoint_text
 from ledger.tlog.merkle import check_consistency
 from ledger.tlog.witness_policy import WitnessPolicy
@@ -41,12 +41,17 @@ class Outsiders:
         """Who must have seen an entry, in words."""
         return "a quorum of witnesses" if self.policy else "a timestamp authority"
 
+    def check_listed(self, keys: Sequence[str]) -> None:
+        """A policy that lists logs accepts no other."""
+        if self.policy and self.policy.logs and not {*map(str, self.policy.logs)} & {*keys}:
+            raise Unproven("none of this ledger's keys is on a `log` line of the policy", "--witnesses")
+
 
 class Timeline:
     """The checked sightings of one tree."""
 
     def __init__(self, outsiders: Outsiders, checkpoint: Checkpoint, sighted: Iterable[Sighted]) -> None:
-        self._outsiders = outsiders
+        self.outsiders = outsiders
         self.strangers = 0
         """How many sightings were by nobody whom the auditor named."""
         by_size: dict[int, list[tuple[str, int]]] = defaultdict(list)
@@ -70,7 +75,7 @@ class Timeline:
         self._times.reverse()
         # A cosignature also says that the witness had seen no longer log. Counting backwards gives a quorum's latest.
         ago = outsiders.policy.reached({name: -time for name, time in last.items()}) if outsiders.policy else None
-        self.whole_until = None if ago is None else _as_time(-ago)
+        self.whole_until = None if ago is None else as_time(-ago)
         """The last time at which a quorum had seen nothing beyond this tree."""
 
     def seen(self, position: int) -> str | None:
@@ -78,7 +83,7 @@ class Timeline:
         return self._times[bisect_left(self._sizes, position)]
 
     def _saw(self, one: Sighted, text: str) -> list[tuple[str, int]]:
-        policy, roots, found = self._outsiders.policy, self._outsiders.roots, []
+        policy, roots, found = self.outsiders.policy, self.outsiders.roots, []
         for name, witness in policy.witnesses.items() if policy and one.cosignature else ():
             if cosigned := witness.key.cosigned(f"{text}\n{one.cosignature}"):
                 found.append((name, cosigned[0]))
@@ -87,12 +92,12 @@ class Timeline:
         return found
 
     def _earliest(self, first: dict[str, int]) -> str | None:
-        """A timestamp may bring the time forward. It never stands in for a quorum, as it rules out no second history."""
+        """A timestamp may give an earlier time. It cannot stand in for a quorum: it rules out no second history."""
         time = first.get(_AUTHORITY)
-        if policy := self._outsiders.policy:
+        if policy := self.outsiders.policy:
             quorum = policy.reached(first)
             time = quorum if quorum is None or time is None else min(quorum, time)
-        return None if time is None else _as_time(time)
+        return None if time is None else as_time(time)
 
 
 def _check_tied(one: Sighted, checkpoint: Checkpoint) -> None:
@@ -101,7 +106,3 @@ def _check_tied(one: Sighted, checkpoint: Checkpoint) -> None:
         check_consistency(*older, *newer, one.hashes)
     except Unproven:
         raise Unproven("forked: what outsiders saw is not this history") from None
-
-
-def _as_time(seconds: int) -> str:
-    return format_time(datetime.fromtimestamp(seconds, UTC))

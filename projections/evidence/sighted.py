@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 
 from ledger.storage import log, sightings
-from ledger.storage.database import Database, Session
+from ledger.storage.database import Session, Source
 from ledger.storage.sightings import Sighting
 from ledger.tlog.merkle import prove_consistency, tree_root
 
@@ -31,7 +31,7 @@ class Sighted(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 class Sightings:
     """A ledger's sightings, for evidence under the checkpoint of one size."""
 
-    def __init__(self, database: Database, size: int) -> None:
+    def __init__(self, database: Source, size: int) -> None:
         self._database, self._size = database, size
         self._observers: list[str] = []
         if sightings.has_sightings(database):

@@ -6,11 +6,14 @@
 4. A period bundle has no gap from the entry before the period on.
 5. The registry and each run pass the audit.
 6. Applying the filter and folding each run gives the bundle's reports and table, byte for byte.
+7. If the auditor names witnesses or timestamp authorities, they saw each entry soon after its date.
 
 Entries and content wait in a scratch database, so that memory stays flat.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 from itertools import zip_longest
@@ -33,14 +36,19 @@ from ledger.tlog.notes import Verifier
 from projections.evidence import format
 from projections.evidence.archive import Archive, open_archive
 from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
+from projections.evidence.delays import check_dates
 from projections.evidence.extent import state_period, state_run
 from projections.evidence.format import FileDigest, Manifest
-from projections.evidence.outcome import AuditCounts, Verification, on_trust
+from projections.evidence.outcome import NO_KEY, AuditCounts, Verification, on_trust
+from projections.evidence.outsiders import Outsiders, Timeline
+from projections.evidence.sequence import blame
+from projections.evidence.sighted import Sighted
 from projections.evidence.unpacking import Unpacked, unpack
 from projections.exports.rows import RUN_COLUMNS, csv_lines
 from projections.pages import Progress, map_pages, no_progress
 from projections.summary import RunFilter, summarise
 from projections.wording import plural
+from sheets.decoding import decode_as
 from sheets.errors import quoted
 
 
@@ -52,10 +60,37 @@ class _Record(msgspec.Struct, frozen=True):
     row: bytes = b""
 
 
+@dataclass(frozen=True)
+class ProvenBundle:
+    """A bundle in which nothing wrong was found, with its entries and content at hand."""
+
+    result: Verification
+    archive: Archive
+    database: Database
+    registry: Registry
+
+
 def verify_bundle(
-    path: Path, pinned: Verifier | None, kept: str | None = None, progress: Progress = no_progress
+    path: Path,
+    pinned: Verifier | None,
+    kept: str | None = None,
+    progress: Progress = no_progress,
+    outsiders: Outsiders | None = None,
 ) -> Verification:
     """Check a bundle. Raises `Unproven` at the first thing that is wrong."""
+    with open_proven(path, pinned, kept, progress, outsiders) as proven:
+        return proven.result
+
+
+@contextmanager
+def open_proven(
+    path: Path,
+    pinned: Verifier | None,
+    kept: str | None = None,
+    progress: Progress = no_progress,
+    outsiders: Outsiders | None = None,
+) -> Iterator[ProvenBundle]:
+    """The same, for reading the bundle's runs afterwards."""
     with open_archive(path, pinned) as archive, TemporaryDirectory(prefix="verdict-") as scratch:  # Step 1
         manifest, key = archive.manifest, archive.keys[-1]
         checkpoint = open_checkpoint(archive.small(format.CHECKPOINT).decode(errors="replace"), key)
@@ -75,31 +110,55 @@ def verify_bundle(
             records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress)  # Step 5
             _check_records(archive, records)  # Step 6
             _check_plain_files(manifest, unpacked)
-            last = find_event(unpacked.database, checkpoint.size)
-    if counts.parts != unpacked.parts:
-        raise Unproven("it holds content of runs that are not selected", format.CONTENT)
+            if counts.parts != unpacked.parts:
+                raise Unproven("it holds content of runs that are not selected", format.CONTENT)
+            timeline = _timeline(archive, outsiders, checkpoint, registry) if outsiders else None  # Step 7
+            result = _state(archive, unpacked, registry, counts, checkpoint, timeline)
+            if grown:
+                result.proved.insert(1, "history was not rewritten since the kept checkpoint")
+            elif earlier:
+                result.unchecked.append(
+                    f"growth from the kept checkpoint: ask for the bundle with since={earlier.size}"
+                )
+            if pinned is None:
+                result.unchecked.append(NO_KEY)
+            yield ProvenBundle(result, archive, unpacked.database, registry)
 
-    chosen = manifest.filter
+
+def _state(
+    archive: Archive,
+    unpacked: Unpacked,
+    registry: Registry,
+    counts: AuditCounts,
+    checkpoint: Checkpoint,
+    timeline: Timeline | None,
+) -> Verification:
+    manifest, key, chosen = archive.manifest, archive.keys[-1], archive.manifest.filter
     result = Verification(
         subject=f"{chosen.describe() if chosen else f'run {manifest.run}'}, as of position {manifest.at:,}",
         proved=[f"{plural(unpacked.entries, 'entry is', 'entries are')} in the log signed by {key.label}"],
         unchecked=counts.unchecked(),
         on_trust=on_trust(registry),
     )
-    if grown:
-        result.proved.append("history was not rewritten since the kept checkpoint")
-    elif earlier:
-        result.unchecked.append(f"growth from the kept checkpoint: ask for the bundle with since={earlier.size}")
     if chosen:
-        state_period(result, manifest, counts, unpacked.unbroken_from, last.time if last else "")
+        last = find_event(unpacked.database, checkpoint.size)
+        state_period(result, manifest, counts, unpacked.unbroken_from, last.time if last else "", timeline)
     else:
         state_run(result)
-    if pinned is None:
-        result.unchecked.append("whose ledger this is: without --key, anyone could have made and signed this bundle")
     result.proved += counts.proved()
     if not counts.unfolded:
         result.proved.append("every report and table is what the events give")
+    if timeline:
+        first = unpacked.unbroken_from if chosen else unpacked.first_submission
+        check_dates(result, timeline, archive.batches(format.ENTRIES), first, chosen.start if chosen else None)
     return result
+
+
+def _timeline(archive: Archive, outsiders: Outsiders, checkpoint: Checkpoint, registry: Registry) -> Timeline:
+    outsiders.check_listed(registry.keys)
+    lines = archive.lines(format.SIGHTINGS) if format.SIGHTINGS in archive.manifest.files else ()
+    with blame(format.SIGHTINGS):
+        return Timeline(outsiders, checkpoint, (decode_as(line, Sighted) for line in lines))
 
 
 def _check_grown(manifest: Manifest, unpacked: Unpacked, earlier: Checkpoint, checkpoint: Checkpoint) -> bool:
@@ -203,8 +262,10 @@ def _check_plain_files(manifest: Manifest, unpacked: Unpacked) -> None:
     expected: dict[str, bytes] = {}
     if manifest.kind == "run" and (submitted := find_event(unpacked.database, unpacked.first_submission)):
         with unpacked.database.session() as session:
-            expected = format.plain_files(submitted, read_bodies(session, content.slots_of([submitted])))
-    for name in sorted({*expected, *manifest.files} - set(format.FILES)):
+            expected = format.plain_files(
+                submitted, read_bodies(session, content.slots_of([submitted])), manifest.format
+            )
+    for name in sorted({*expected, *manifest.files} - {*format.FILES, format.SIGHTINGS}):
         data = expected.get(name)
         if data is None or manifest.files.get(name) != FileDigest(len(data), sha256(data).digest()):
             raise Unproven("it is not what the run's submission holds", quoted(name))

@@ -4,8 +4,10 @@
 2. Every entry hashes to the signed root, and every stored hash is right.
 3. The registry and every run pass the audit, no entry is left over, and the index is what a rebuild gives.
 4. The log extends the guard's checkpoint, and the auditor's if one is given.
+5. If the auditor names witnesses or timestamp authorities, they saw each entry soon after its date.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import cast
@@ -24,9 +26,12 @@ from ledger.tlog.growth import check_growth
 from ledger.tlog.merkle import prove_consistency
 from ledger.tlog.notes import Verifier
 from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
+from projections.evidence.delays import check_dates
 from projections.evidence.outcome import ERASED, AuditCounts, Verification, on_trust
+from projections.evidence.outsiders import Outsiders, Timeline
 from projections.evidence.rehash import rehash
 from projections.evidence.sequence import check_sequence
+from projections.evidence.sighted import Sightings
 from projections.index.checking import StoredIndex, check_summaries, has_index
 from projections.index.rows import IndexRows
 from projections.pages import Progress, map_pages, no_progress
@@ -40,6 +45,7 @@ def verify_ledger(
     kept: str | None = None,
     progress: Progress = no_progress,
     guarded: Guarded | None = None,
+    outsiders: Outsiders | None = None,
 ) -> Verification:
     """Check everything, while the ledger may go on taking writes."""
     with database.session("snapshot") as session:
@@ -93,7 +99,7 @@ def verify_ledger(
         if guarded and (how := guarded.setback(session, head, registry)):
             raise Unproven(f"the log {how}", "guard")
 
-    return Verification(
+    result = Verification(
         subject=f"the ledger {checkpoint.origin}, at size {head.size:,}",
         proved=[
             f"{plural(head.size, 'entry', 'entries')} hash to the root signed by {keys[-1].label}",
@@ -104,6 +110,22 @@ def verify_ledger(
         unchecked=counts.unchecked(),
         on_trust=on_trust(registry),
     )
+
+    # Step 5
+    if outsiders:
+        outsiders.check_listed(registry.keys)
+        sightings = Sightings(database, head.size)
+        if guarded:
+            sightings.wait_for(head.size)
+        check_dates(result, Timeline(outsiders, checkpoint, sightings.of_all_from(1)), _pages(database, head.size))
+    return result
+
+
+def _pages(database: Source, size: int) -> Iterator[list[bytes]]:
+    for after in range(0, size, PAGE):
+        with database.session() as session:
+            page = entries_between(session, after, min(after + PAGE, size))
+        yield page
 
 
 def _audit_runs(

@@ -23,7 +23,9 @@ def test_a_cosignature_is_laid_out_as_the_specification_says():
     assert key[0] == 4 and line.startswith("— a ") and len(signature) == 76
     assert signature[:4] == bytes.fromhex(key_id) == sha256(name.encode() + b"\n" + key).digest()[:4]
     assert int.from_bytes(signature[4:12], "big") == 1_679_315_147
-    Ed25519PublicKey.from_public_bytes(key[1:]).verify(signature[12:], f"cosignature/v1\ntime 1679315147\n{TEXT}".encode())
+    Ed25519PublicKey.from_public_bytes(key[1:]).verify(
+        signature[12:], f"cosignature/v1\ntime 1679315147\n{TEXT}".encode()
+    )
 
 
 def test_a_cosignature_counts_only_for_its_key_its_text_and_a_real_time():

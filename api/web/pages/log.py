@@ -12,6 +12,7 @@ from api.web.rendering import Page
 from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
 from ledger.domain.events import decode_entries
+from ledger.storage.sightings import as_time
 from ledger.tlog.checkpoints import parse_checkpoint
 
 
@@ -20,7 +21,8 @@ from ledger.tlog.checkpoints import parse_checkpoint
 def log_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """What is signed, by which key, and how to check it. Anyone who is signed in may read these."""
     head = queries.view.head
-    return Page("log", head=head, checkpoint=parse_checkpoint(head.checkpoint))
+    witnesses = [(name, standing, as_time(standing.time)) for name, standing in visit.node.offering.standings()]
+    return Page("log", head=head, checkpoint=parse_checkpoint(head.checkpoint), witnesses=witnesses)
 
 
 @get("/log/events", guards=[SignedIn()])
