@@ -2,8 +2,8 @@
 
 import msgspec
 
-from ledger.commands.requests import RunRequest
-from ledger.domain.events import PrincipalKind, Role
+from ledger.commands.requests import Grant, RunRequest
+from ledger.domain.events import PrincipalKind
 from ledger.domain.registration import SheetVersion
 from ledger.domain.registry import Hold, Principal, Token
 from ledger.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable, Unproven
@@ -42,7 +42,7 @@ class PrincipalView(msgspec.Struct, kw_only=True, omit_defaults=True):
     id: str
     name: str | None
     kind: PrincipalKind
-    roles: list[Role]
+    roles: list[Grant]
     owner: str | None
     disabled: bool
     has_account: bool
@@ -57,7 +57,7 @@ class PrincipalView(msgspec.Struct, kw_only=True, omit_defaults=True):
             id=principal.id,
             name=principal.name,
             kind=principal.kind,
-            roles=list(principal.roles),
+            roles=principal.grants,
             owner=principal.owner,
             disabled=principal.disabled,
             has_account=principal.identity is not None,

@@ -10,13 +10,12 @@ from eventsourcing.application import AggregateNotFoundError, Application, LRUCa
 from eventsourcing.persistence import ApplicationRecorder, Mapper
 from eventsourcing.utils import Environment, EnvType
 
-from ledger.domain.access import no_such_run
 from ledger.domain.events import REGISTRY_STREAM, decode_entry
 from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
 from ledger.domain.times import Clock, format_time
-from ledger.errors import Unavailable
+from ledger.errors import Unavailable, no_such_run
 from ledger.storage import log
 from ledger.storage.continuity import Guarded
 from ledger.storage.keyring import Keyring

@@ -1,6 +1,8 @@
 """Refusals that depend on who is asking or on what the ledger holds."""
 
-from sheets.errors import VerdictError
+from collections.abc import Iterable
+
+from sheets.errors import VerdictError, did_you_mean, quoted
 
 
 class Unauthenticated(VerdictError):
@@ -29,3 +31,13 @@ class Unavailable(VerdictError):
 
 class Unproven(VerdictError):
     """A signature, proof, digest or recomputation does not hold."""
+
+
+def no_such_run(run_id: str) -> NotFound:
+    """The one answer for a run that is absent or hidden."""
+    return NotFound(f"there is no run {quoted(run_id)}")
+
+
+def no_such_sheet(slug: str, known: Iterable[str] = ()) -> NotFound:
+    """The same for a sheet, with a near match among those that the caller may know of."""
+    return NotFound(f"there is no sheet {quoted(slug)}{did_you_mean(slug, known)}", "sheet")

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from ledger.domain.events import Event, decode_entry
+from ledger.domain.narrowing import narrowed
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
+from ledger.domain.scopes import Scope
 from ledger.domain.times import parse_time
 from ledger.errors import NotFound
 from ledger.storage import log
@@ -58,6 +60,10 @@ class View:
     def at(self, position: int) -> Self:
         """The view at the end of an earlier command."""
         return replace(self, position=position)
+
+    def within(self, scope: Scope) -> Self:
+        """The view in which only these sheets and their runs exist."""
+        return replace(self, registry=narrowed(self.registry, scope))
 
     def as_of(self, moment: str | None) -> Self:
         """The view at a position or a time as a user writes it, rounded down to a whole command."""
@@ -115,7 +121,9 @@ class View:
 
     def run(self, run_id: str) -> Run:
         """One run."""
-        return self.ledger.load_run(self.registry, run_id, self.position)
+        run = self.ledger.load_run(self.registry, run_id, self.position)
+        self.registry.check_covers(run.submitted)
+        return run
 
     def runs(self, run_ids: Collection[str]) -> dict[str, Run]:
         """Several runs, read together."""

@@ -41,9 +41,9 @@ def history(view: View, chosen: RunFilter, limit: int, before: int | None = None
     return History(segments, page.next, page.position)
 
 
-def previous_run(view: View, run: Run, submitter: str | None) -> Run:
-    """The run of the same sheet and target that came last before this one, among a submitter's own if one is given."""
-    chosen = RunFilter(sheet=run.sheet.slug, target=run.submitted.target or "", submitter=submitter)
+def previous_run(view: View, run: Run, among: RunFilter) -> Run:
+    """The run of the same sheet and target that came last before this one, of those that a reader may see."""
+    chosen = msgspec.structs.replace(among, sheet=run.sheet.slug, target=run.submitted.target or "")
     earlier = list_runs(view, chosen, 1, run.submitted.position, pinned=True).items
     if not earlier:
         raise NotFound("there is no earlier run of the same sheet and target", "before")

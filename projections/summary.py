@@ -1,9 +1,12 @@
 """A run in one row, and the filter that lists, exports and period bundles choose rows by."""
 
+from collections.abc import Iterable
+
 import msgspec
 from msgspec.structs import replace
 
 from ledger.domain.run import Review, Run
+from ledger.domain.scopes import EVERY_SHEET, Scope, covers
 from ledger.domain.times import parse_time
 from projections.report import assessment_of
 from projections.scoring import Verdict
@@ -75,6 +78,10 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
     superseded: bool | None = None
     submitter: str | None = None
     """A principal's id: its own runs, and those of services that it owns."""
+    any_submitter: Scope | None = None
+    """The sheets that `submitter` does not apply to."""
+    within: Scope | None = None
+    """Only these sheets."""
 
     def normalised(self) -> "RunFilter":
         """The filter as a user typed it, checked, with dates and the version written out in full."""
@@ -94,6 +101,14 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
         current = self.review == "awaiting" and self.superseded is None
         return (replace(self, superseded=False) if current else self).normalised()
 
+    def inside(self, scope: Scope, slugs: Iterable[str]) -> "RunFilter":
+        """The filter, held to a scope. Where it has one already, it names those of `slugs` that are in both."""
+        if scope in (EVERY_SHEET, self.within):
+            return self
+        if self.within is not None:
+            scope = ",".join(slug for slug in slugs if covers(self.within, slug) and covers(scope, slug))
+        return replace(self, within=scope)
+
     def matches(self, row: Summary) -> bool:
         """Whether a run is chosen. The filter must be normalised."""
         return (
@@ -105,7 +120,8 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
             and (self.start is None or row.time >= self.start)
             and (self.end is None or row.time <= self.end)
             and self.superseded in (None, row.superseded_by is not None)
-            and self.submitter in (None, row.submitter, row.owner)
+            and (self.submitter in (None, row.submitter, row.owner) or covers(self.any_submitter or "", row.sheet))
+            and (self.within is None or covers(self.within, row.sheet))
         )
 
     def describe(self) -> str:

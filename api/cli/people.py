@@ -1,7 +1,6 @@
 """`user` and `token`."""
 
 from datetime import timedelta
-from typing import get_args
 
 import click
 
@@ -10,12 +9,18 @@ from api.cli.terminal import print_json, say, table
 from api.client import Client
 from api.schemas import PrincipalView
 from ledger.commands.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
-from ledger.domain.events import Role
+from ledger.domain.scopes import ROLES
 from ledger.domain.times import format_time, system_clock
 from projections.wording import moment
 from sheets.errors import Invalid, quoted
 
-_roles = click.option("--role", "roles", multiple=True, type=click.Choice(get_args(Role)), help="A role; may repeat.")
+_roles = click.option(
+    "--role",
+    "roles",
+    multiple=True,
+    metavar="ROLE[:PATTERN]",
+    help=f"One of {', '.join(ROLES)}, for every sheet or for those that match, as in 'auditor:credit-*'; may repeat.",
+)
 _account = click.option("--account", nargs=2, metavar="ISSUER SUBJECT", help="The OpenID account to sign in with.")
 _expires = click.option("--expires", metavar="DATE", help="When the token stops working.")
 
@@ -57,7 +62,7 @@ def user_group() -> None:
 def add_user(
     client: Client,
     name: str,
-    roles: tuple[Role, ...],
+    roles: tuple[str, ...],
     service: bool,
     owner: str | None,
     account: tuple[str, str] | None,
@@ -106,7 +111,7 @@ def show_me(client: Client, as_json: bool) -> None:
 def set_user(
     client: Client,
     who: str,
-    roles: tuple[Role, ...],
+    roles: tuple[str, ...],
     no_roles: bool,
     disabled: bool | None,
     account: tuple[str, str] | None,

@@ -21,7 +21,7 @@ from api.service.lanes import LANES
 from api.service.node import Node
 from api.service.queries import Queries
 from ledger.commands.drafts import File
-from ledger.domain.access import Caller, require
+from ledger.domain.access import Caller
 from ledger.domain.events import Role
 from ledger.errors import Unauthenticated
 from sheets.decoding import decode_as
@@ -117,12 +117,10 @@ async def _params(request: Call) -> Any:
 
 
 async def _queries(request: Call) -> Queries:
-    """The guard's yes came from memory. A read is judged by the ledger as it stands."""
+    """The guard's yes came from memory. A read is judged by the ledger as it stands, within those roles' scope."""
     caller, roles = _admitted(request)
     queries = await request.node.lanes.quick.run(request.node.queries, caller)
-    if roles:
-        require(queries.principal, *roles)
-    return queries
+    return queries.acting_as(*roles) if roles else queries
 
 
 async def _commands(request: Call) -> Commands:

@@ -27,7 +27,7 @@ from prometheus_client.registry import Collector
 from api.http.call import Bearer, Call, Given, quick
 from api.http.replies import TEXT, Reply
 from api.service.queries import Queries
-from ledger.domain.access import PEOPLE_READERS
+from ledger.domain.access import PEOPLE_READERS, require_on
 from ledger.storage.sightings import Standing
 
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -113,7 +113,8 @@ class JsonFormatter(logging.Formatter):
 @get("/metrics", guards=[Bearer(*PEOPLE_READERS)], gives={TEXT: bytes})
 @quick
 def get_metrics(request: Call, queries: Given[Queries]) -> Reply:
-    """Metrics, in the Prometheus text format."""
+    """Metrics, in the Prometheus text format. They count the work of all sheets, so a scoped role does not do."""
+    require_on(queries.principal, None, *PEOPLE_READERS)
     registry = REGISTRY
     if METRICS_FOLDER in os.environ:
         MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]

@@ -13,7 +13,7 @@ from ledger.commands import people, retention, reviews, runs, sheets
 from ledger.commands.drafts import File, read_submission
 from ledger.commands.requests import DecisionRequest, HoldRequest, OutcomesRequest, PrincipalRequest
 from ledger.domain.access import Caller, authenticate
-from ledger.domain.events import Decision, PrincipalKind, Role
+from ledger.domain.events import Decision, PrincipalKind
 from ledger.domain.run import Run
 from ledger.domain.times import system_clock
 from ledger.storage.files import write_private
@@ -25,7 +25,7 @@ from sheets.decoding import decode_json, encode_json
 from sheets.errors import Invalid
 from sheets.outcomes import Reported
 
-PRINCIPALS: dict[str, tuple[str, PrincipalKind, list[Role]]] = {
+PRINCIPALS: dict[str, tuple[str, PrincipalKind, list[str]]] = {
     "author": ("Demo policy author", "human", ["author"]),
     "submitter": ("Demo analyst", "human", ["submitter"]),
     "approver": ("Demo approver", "human", ["approver"]),

@@ -96,7 +96,7 @@ def _extract(queries: Queries, chosen: RunFilter, at: str | None) -> Extract:
 
 
 def _exceptions(queries: Queries, extract: Extract) -> Exceptions:
-    return Exceptions(extract, with_names=any(role in queries.principal.roles for role in PEOPLE_READERS))
+    return Exceptions(extract, with_names=bool(queries.principal.scope(*PEOPLE_READERS)))
 
 
 def _headers(extract: Extract) -> tuple[tuple[bytes, bytes], ...]:

@@ -1,6 +1,9 @@
 """Every read that the API and the console offer, with who may make it. These block, so call them in a thread."""
 
 from collections.abc import Iterator
+from copy import copy
+from itertools import compress
+from typing import Self
 
 import msgspec
 from msgspec.structs import replace
@@ -9,14 +12,27 @@ from api.schemas import HoldView, PrincipalView, RuleView, SheetDetail, SheetVie
 from ledger.application import Ledger
 from ledger.commands.drafts import File
 from ledger.domain import content
-from ledger.domain.access import PEOPLE_READERS, RUN_READERS, SHEET_READERS, check_visible, reads_every_run, require
+from ledger.domain.access import (
+    PEOPLE_READERS,
+    REPORT_READERS,
+    REVIEWERS,
+    RUN_READERS,
+    SHEET_READERS,
+    is_visible,
+    require,
+    require_on,
+)
+from ledger.domain.events import Role
 from ledger.domain.registry import Principal
 from ledger.domain.run import Run
-from ledger.errors import NotFound, Unavailable
+from ledger.domain.run_policy import check_allows_relay
+from ledger.domain.scopes import EVERY_SHEET
+from ledger.errors import Forbidden, NotFound, Unavailable, no_such_run
 from ledger.view import View
 from projections.backtest import Backtest, backtest
 from projections.comparison import Comparison, compare
 from projections.evidence.bundle import period_bundle, run_bundle
+from projections.feed import Placed, entries_after, entries_until, in_scope
 from projections.history import History, history, previous_run
 from projections.index.listing import RunPage, list_runs
 from projections.index.overview import Overview, overview
@@ -30,23 +46,45 @@ from sheets.model import dump_sheet
 
 
 class Queries:
-    """One principal's reads of one view of the ledger. `at` is a position or a time, as a user writes it."""
+    """One principal's reads of one view of the ledger. `at` is a position or a time, as a user writes it.
+
+    `view` is narrowed to the principal's scope, so whatever is read through it has no trace of another sheet.
+    """
 
     def __init__(self, view: View, principal: Principal, standby: Ledger | None = None) -> None:
-        self.view = view
+        self._whole = view
+        self.view = view.within(principal.scope("admin", *SHEET_READERS))
         self.principal = principal
         self._standby = standby
 
+    def acting_as(self, *roles: Role) -> Self:
+        """The reads of just those sheets for which the principal has one of these roles. It must have one."""
+        require(self.principal, *roles)
+        narrower = copy(self)
+        narrower.view = self._whole.within(self.principal.scope(*roles))
+        return narrower
+
     def run(self, run_id: str, at: str | None = None) -> Run:
-        """A run that this principal may see."""
-        require(self.principal, *RUN_READERS)
-        run = self.view.as_of(at).run(run_id)
-        check_visible(self.principal, run)
+        """A run that this principal may see, or the one that superseded it."""
+        view = self.acting_as(*RUN_READERS).view.as_of(at)
+        run = view.run(run_id)
+        if not is_visible(self.principal, run):
+            superseded = run.submitted.supersedes
+            if not (superseded and is_visible(self.principal, view.run(superseded))):
+                raise no_such_run(run.id)
         return run
 
     def report(self, run_id: str, at: str | None = None, window: slice = EVERYTHING) -> Report:
-        """A run's report."""
-        return load_report(self.run(run_id, at), self.view.registry, self.view.bodies, window)
+        """A run's report. A relay reads it too, for the basis, where the sheet allows relay."""
+        view = self.acting_as(*REPORT_READERS).view
+        try:
+            run = self.run(run_id, at)
+        except (Forbidden, NotFound):
+            if not self.principal.scope("relay"):
+                raise
+            run = self.acting_as("relay").view.as_of(at).run(run_id)
+            check_allows_relay(self.principal.on(run.submitted.sheet), run)
+        return load_report(run, view.registry, view.bodies, window)
 
     def replay(self, run_id: str, at: str | None = None, window: slice = EVERYTHING) -> Replay:
         """A run's story."""
@@ -76,13 +114,12 @@ class Queries:
     def compare(self, before: str | None, after: str, at: str | None = None) -> Comparison:
         """Compare two runs, or one with the run of the same sheet and target before it."""
         view, new = self.view.as_of(at), self.run(after, at)
-        old = self.run(before, at) if before else previous_run(view, new, self.allowed(RunFilter()).submitter)
+        old = self.run(before, at) if before else previous_run(view, new, self.allowed(RunFilter()))
         return compare(old, new, view.position)
 
     def overview(self, since_day: str) -> Overview:
-        """The dashboard's figures, which are of all runs."""
-        require(self.principal, "approver", "auditor")
-        return overview(self.view, since_day)
+        """The dashboard's figures, which are of the sheets whose every run this principal reads."""
+        return overview(self.acting_as(*REVIEWERS).view, since_day)
 
     def backtest(self, source: bytes, chosen: RunFilter, at: str | None = None) -> Backtest:
         """Decide the runs that this principal may read under a draft. By default they are those of its slug."""
@@ -93,62 +130,68 @@ class Queries:
 
     def run_bundle(self, run_id: str, since: int | None = None) -> Iterator[bytes]:
         """The evidence for one run."""
-        return run_bundle(self.view, self.run(run_id).id, since)
+        return run_bundle(self._whole, self.run(run_id).id, since)
 
     def period_bundle(self, chosen: RunFilter, since: int | None = None, at: str | None = None) -> Iterator[bytes]:
         """The evidence for a period. It discloses every entry in the range, so it is for auditors."""
-        require(self.principal, "auditor")
+        require_on(self.principal, None, "auditor")
         return period_bundle(self.long_view(at), self.allowed(chosen), since)
 
-    def entries(self, after: int, limit: int) -> list[bytes]:
-        """The log itself."""
-        require(self.principal, "auditor")
-        return self.view.entries(self.view.checked(after, "after"), limit)
+    def entries_after(self, after: int, limit: int) -> list[Placed]:
+        """The log itself, as far as it concerns the auditor's sheets."""
+        return entries_after(self.acting_as("auditor").view, self.view.checked(after, "after"), limit)
+
+    def entries_until(self, last: int, limit: int) -> list[Placed]:
+        """The same, back from a position."""
+        return entries_until(self.acting_as("auditor").view, self.view.checked(last, "to"), limit)
 
     def sheets(self) -> list[SheetView]:
         """Every version of every sheet."""
-        require(self.principal, *SHEET_READERS)
-        sheets = self.view.registry.sheets
+        sheets = self.acting_as(*SHEET_READERS).view.registry.sheets
         return [SheetView.of(version) for slug in sorted(sheets) for version in sheets[slug].values()]
 
     def sheet(self, reference: str) -> SheetDetail:
         """One version, named as `slug` or `slug@version`."""
-        require(self.principal, *SHEET_READERS)
-        version = self.view.registry.sheet(reference)
+        version = self.acting_as(*SHEET_READERS).view.registry.sheet(reference)
         bodies = self.view.bodies(content.slots_of([version.registered], "source"))
         rules = [RuleView(rule.id, rule.label, rule.tier, rule.kind, describe(rule)) for rule in version.sheet.rules]
         source = content.text(bodies, version.registered, "source") or ""
         return SheetDetail(SheetView.of(version), rules, source, msgspec.Raw(dump_sheet(version.sheet)))
 
     def principals(self) -> list[PrincipalView]:
-        """Every principal."""
-        require(self.principal, *PEOPLE_READERS)
-        return list(map(PrincipalView.of, self.view.registry.principals.values()))
+        """Every principal, but for those who only ever had roles for other sheets."""
+        registry = self.acting_as(*PEOPLE_READERS).view.registry
+        return [PrincipalView.of(one) for one in registry.principals.values() if one.id not in registry.outsiders]
 
     def tokens(self) -> list[TokenView]:
-        """Every token, without its secret."""
-        require(self.principal, *PEOPLE_READERS)
-        return list(map(TokenView.of, self.view.registry.tokens.values()))
+        """Their tokens, without the secrets."""
+        registry = self.acting_as(*PEOPLE_READERS).view.registry
+        tokens = registry.tokens.values()
+        return [TokenView.of(token) for token in tokens if token.issued.principal not in registry.outsiders]
 
     def holds(self) -> list[HoldView]:
         """Every legal hold."""
-        require(self.principal, *PEOPLE_READERS)
-        holds = self.view.registry.holds.values()
+        view = self.acting_as(*PEOPLE_READERS).view
+        holds = list(view.registry.holds.values())
+        holds = list(compress(holds, in_scope(view, [hold.placed for hold in holds])))
         bodies = self.view.bodies(content.slots_of(hold.placed for hold in holds))
         return [HoldView.of(hold, content.text(bodies, hold.placed, "reason")) for hold in holds]
 
     def allowed(self, chosen: RunFilter) -> RunFilter:
         """A filter, checked, and narrowed to the runs that this principal may read."""
         require(self.principal, *RUN_READERS)
-        chosen = chosen.normalised()
-        return chosen if reads_every_run(self.principal) else replace(chosen, submitter=self.principal.id)
+        scope, every_run = self.principal.scope(*RUN_READERS), self.principal.scope(*REVIEWERS)
+        chosen = chosen.normalised().inside(scope, self.view.registry.sheets)
+        if every_run in (EVERY_SHEET, scope):
+            return chosen
+        return replace(chosen, submitter=self.principal.id, any_submitter=every_run or None)
 
     def long_view(self, at: str | None = None) -> View:
         """The view for long reads: the standby's, if it has all that the primary had when this request came."""
         view = self.view.as_of(at)
         if self._standby is not None:
             try:
-                replica = self._standby.view()
+                replica = self._standby.view().within(view.registry.scope)
             except Unavailable:
                 return view
             if replica.head.size >= view.head.size:

@@ -12,8 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from api.http.replies import Reply
+from api.service.queries import Queries
 from api.web.visit import Visit, url
 from ledger.domain import access
+from ledger.domain.scopes import Roles
 from ledger.tlog.notes import to_base64
 from projections import wording
 
@@ -30,17 +32,21 @@ class Page:
 def render(page: Page, visit: Visit) -> Reply:
     """The answer for a page. Its status is that of the visit's problem, if it has one."""
     queries = visit.queries
-    roles = set(queries.principal.roles if queries else ())
     html = _TEMPLATES.get_template(f"{page.template}.html").render(
         page.context,
         visit=visit,
         me=queries and queries.principal,
         registry=queries and queries.view.registry,
-        has=lambda *wanted: not roles.isdisjoint(wanted),
+        has=lambda *roles, sheet=None: _has(queries, roles, sheet),
         notice=visit.take_notice(),
         once=secrets.token_urlsafe(12),
     )
     return Reply(html.encode(), "text/html", visit.problem.status if visit.problem else 200)
+
+
+def _has(queries: Queries | None, roles: Roles, sheet: str | None) -> bool:
+    """Whether the visitor has one of these roles for a sheet or, where none is named, for any."""
+    return bool(queries and (queries.principal.on(sheet) if sheet else queries.principal).scope(*roles))
 
 
 @cache

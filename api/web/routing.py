@@ -19,7 +19,6 @@ from api.service.committer import Idempotency
 from api.service.queries import Queries
 from api.web.rendering import Page, render
 from api.web.visit import Visit, url
-from ledger.domain.access import require
 from ledger.domain.events import Role
 from ledger.errors import Unauthenticated
 from sheets.errors import TooLarge, VerdictError
@@ -61,9 +60,10 @@ class SignedIn:
         self.roles = roles
 
     async def __call__(self, connection: Connection, handler: BaseRouteHandler) -> None:
-        principal = (await _queries(_visit_of(connection))).principal
+        visit = _visit_of(connection)
+        queries = await _queries(visit)
         if self.roles:
-            require(principal, *self.roles)
+            visit.queries = queries.acting_as(*self.roles)
 
 
 def needs_session(handler: BaseRouteHandler) -> bool:

@@ -7,8 +7,16 @@ from ledger.commands.drafts import draft
 from ledger.commands.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
 from ledger.domain.access import Caller, identity_digest, token_digest
 from ledger.domain.content import Draft
-from ledger.domain.events import REGISTRY_STREAM, PrincipalChanged, PrincipalCreated, TokenIssued, TokenRevoked
+from ledger.domain.events import (
+    REGISTRY_STREAM,
+    PrincipalChanged,
+    PrincipalCreated,
+    RolesScoped,
+    TokenIssued,
+    TokenRevoked,
+)
 from ledger.domain.registry import Registry
+from ledger.domain.scopes import Roles, read_grants
 from ledger.domain.times import parse_time
 from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
@@ -31,15 +39,16 @@ def draft_principal(registry: Registry, request: PrincipalRequest, secret: str |
     """The events that create a principal."""
     if not request.name.strip() or len(request.name) > NAME_CHARS:
         raise Invalid(f"must have 1 to {NAME_CHARS} characters", "name")
+    roles, scoped = read_grants(request.roles)
     created = PrincipalCreated(
         principal=new_id("p"),
         kind=request.kind,
-        roles=tuple(dict.fromkeys(request.roles)),
+        roles=roles,
         owner=request.owner,
         identity=_identity(registry, request.account),
     )
     token = [] if secret is None else [_draft_token(TokenRequest(created.principal, request.expires), secret)]
-    return [draft(created, name=request.name), *token]
+    return [draft(created, name=request.name), *_draft_scoped(created.principal, {}, scoped), *token]
 
 
 def change_principal(caller: Caller, principal_id: str, change: PrincipalChange) -> Command:
@@ -48,13 +57,14 @@ def change_principal(caller: Caller, principal_id: str, change: PrincipalChange)
     def act(transaction: Transaction) -> None:
         registry = transaction.registry
         old = registry.principal(principal_id)
+        roles, scoped = (old.roles, old.scoped) if change.roles is None else read_grants(change.roles)
         event = PrincipalChanged(
             principal=old.id,
-            roles=old.roles if change.roles is None else tuple(dict.fromkeys(change.roles)),
+            roles=roles,
             disabled=old.disabled if change.disabled is None else change.disabled,
             identity=_identity(registry, change.account) or old.identity,
         )
-        transaction.append((REGISTRY_STREAM, [draft(event)]))
+        transaction.append((REGISTRY_STREAM, [draft(event), *_draft_scoped(old.id, old.scoped, scoped)]))
 
     return Command(caller, act)
 
@@ -70,6 +80,14 @@ def revoke_token(caller: Caller, token_id: str) -> Command:
     return Command(
         caller, lambda transaction: transaction.append((REGISTRY_STREAM, [draft(TokenRevoked(id=token_id))]))
     )
+
+
+def _draft_scoped(principal_id: str, old: dict[str, Roles], new: dict[str, Roles]) -> list[Draft]:
+    return [
+        draft(RolesScoped(principal=principal_id, pattern=pattern, roles=new.get(pattern, ())))
+        for pattern in old | new
+        if old.get(pattern) != new.get(pattern)
+    ]
 
 
 def _draft_token(request: TokenRequest, secret: str) -> Draft:

@@ -1,9 +1,13 @@
 """What callers ask of the ledger. An unknown field in any of these is refused."""
 
+from typing import Annotated
+
 import msgspec
 
-from ledger.domain.events import Decision, PrincipalKind, Role
+from ledger.domain.events import Decision, PrincipalKind
 from sheets.outcomes import Reported
+
+Grant = Annotated[str, msgspec.Meta(description="ROLE, or ROLE:PATTERN for some sheets", examples=["auditor:credit-*"])]
 
 
 class RunRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -50,7 +54,7 @@ class PrincipalRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
 
     name: str
     kind: PrincipalKind = "human"
-    roles: list[Role] = []
+    roles: list[Grant] = []
     owner: str | None = None
     account: Account | None = None
     expires: str | None = None
@@ -60,7 +64,7 @@ class PrincipalRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
 class PrincipalChange(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """What changes about a principal. What is left out stays."""
 
-    roles: list[Role] | None = None
+    roles: list[Grant] | None = None
     disabled: bool | None = None
     account: Account | None = None
 

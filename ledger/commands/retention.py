@@ -38,19 +38,29 @@ def erase_principal(caller: Caller, principal_id: str, reason: str) -> Command:
 
 def place_hold(caller: Caller, request: HoldRequest) -> Command:
     """Forbid the erasure of a run or a name."""
-    placed = HoldPlaced(id=new_id("h"), run=request.run, principal=request.principal)
-    drafts = [draft(placed, reason=required_reason(request.reason))]
+    reason = required_reason(request.reason)
 
     def act(transaction: Transaction) -> None:
         require(transaction.actor, "admin")
-        if request.run is not None:
-            transaction.run(request.run)
-        transaction.append((REGISTRY_STREAM, drafts))
+        sheet = _sheet_of(transaction, request.run)
+        placed = HoldPlaced(id=new_id("h"), run=request.run, principal=request.principal, sheet=sheet)
+        transaction.append((REGISTRY_STREAM, [draft(placed, reason=reason)]))
 
     return Command(caller, act, request.run)
 
 
 def release_hold(caller: Caller, hold_id: str, reason: str) -> Command:
     """End a hold."""
-    drafts = [draft(HoldReleased(id=hold_id), reason=required_reason(reason))]
-    return Command(caller, lambda transaction: transaction.append((REGISTRY_STREAM, drafts)))
+    reason = required_reason(reason)
+
+    def act(transaction: Transaction) -> None:
+        require(transaction.actor, "admin")
+        hold = transaction.registry.holds.get(hold_id)
+        released = HoldReleased(id=hold_id, sheet=_sheet_of(transaction, hold.placed.run if hold else None))
+        transaction.append((REGISTRY_STREAM, [draft(released, reason=reason)]))
+
+    return Command(caller, act)
+
+
+def _sheet_of(transaction: Transaction, run_id: str | None) -> str | None:
+    return None if run_id is None else transaction.run(run_id).submitted.sheet

@@ -8,8 +8,8 @@ from ledger.commands.checks import optional_reason
 from ledger.commands.drafts import draft, draft_outcome
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
 from ledger.domain import content
-from ledger.domain.access import Caller, check_visible, require
-from ledger.domain.events import ApprovalRecorded
+from ledger.domain.access import Caller, check_visible, require, require_on
+from ledger.domain.events import ApprovalRecorded, Role
 from ledger.domain.run import Run
 from ledger.domain.run_policy import check_basis, is_excuse, needs_approver
 from ledger.storage.log import read_bodies
@@ -34,6 +34,7 @@ def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Co
         require(actor, "submitter", "approver")
         run = transaction.run(run_id)
         check_visible(actor, run)
+        require_on(actor, run.submitted.sheet, "submitter", "approver")
         if request.basis is not None:
             check_basis(run, request.basis)
         outcomes = accept(run.sheet, request.outcomes, "submitter", blocked=run.submitted.blocked)
@@ -53,10 +54,15 @@ def record_decision(caller: Caller, run_id: str, request: DecisionRequest) -> Co
     """Approve, reject, escalate or withdraw."""
     event = ApprovalRecorded(decision=request.decision, basis=request.basis, on_behalf_of=request.on_behalf_of)
     drafts = [draft(event, reason=optional_reason(request.reason))]
+    role: Role = "approver" if request.on_behalf_of is None else "relay"
 
     def act(transaction: Transaction) -> None:
-        require(transaction.actor, "approver" if request.on_behalf_of is None else "relay")
-        transaction.append((transaction.run(run_id).id, drafts))
+        require(transaction.actor, role)
+        run = transaction.run(run_id)
+        if role not in transaction.actor.on(run.submitted.sheet).roles:
+            check_visible(transaction.actor, run)
+            require_on(transaction.actor, run.submitted.sheet, role)
+        transaction.append((run.id, drafts))
 
     return Command(caller, act, run_id)
 

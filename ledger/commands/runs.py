@@ -6,7 +6,7 @@ import time
 from msgspec.structs import replace
 
 from ledger.commands.drafts import Submission, draft, draft_run
-from ledger.domain.access import Caller, check_visible
+from ledger.domain.access import Caller, check_visible, find_sheet
 from ledger.domain.events import NOW, RunSubmitted, RunSuperseded
 from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
@@ -20,7 +20,8 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
     """Decide the rules now, outside the lock; the command records them."""
     request, actor = submission.request, registry.principal(caller.id)
     check_may_submit(actor, request.supersedes)
-    registration = registry.sheet(request.sheet)
+    registration = find_sheet(registry, actor, request.sheet)
+    check_may_submit(actor, request.supersedes, registration.sheet.slug)
     sheet = registration.under(NEWEST)
     drafts = draft_run(sheet, submission, actor.owner)
     run_id = _new_run_id()
@@ -29,7 +30,7 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
         submitted, bodies = drafts[0]
         assert isinstance(submitted, RunSubmitted)
         if transaction.registry is not registry or "@" in request.sheet:
-            if transaction.registry.sheet(request.sheet).leaf != registration.leaf:
+            if find_sheet(transaction.registry, transaction.actor, request.sheet).leaf != registration.leaf:
                 raise Outdated
             drafts[0] = (
                 replace(submitted, newer_version=newer_version(transaction.registry, sheet.slug, sheet.version, NOW)),

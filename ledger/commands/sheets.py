@@ -1,7 +1,7 @@
 """Registering and retiring sheets."""
 
 from ledger.commands.drafts import draft
-from ledger.domain.access import Caller, require
+from ledger.domain.access import Caller, find_sheet, require, require_on
 from ledger.domain.events import REGISTRY_STREAM, SheetRegistered, SheetRetired
 from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
@@ -19,7 +19,7 @@ def register_sheet(caller: Caller, source: bytes) -> Command:
     drafts = [draft(event, source=source, rules=dump_sheet(sheet))]
 
     def act(transaction: Transaction) -> int | None:
-        require(transaction.actor, "author")
+        require_on(transaction.actor, sheet.slug, "author")
         taken = transaction.registry.sheets.get(sheet.slug, {}).get(sheet.version)
         if taken and taken.registered.digest == parsed.digest:
             return taken.registered.position
@@ -36,7 +36,7 @@ def retire_sheet(caller: Caller, reference: str) -> Command:
 
     def act(transaction: Transaction) -> None:
         require(transaction.actor, "author")
-        sheet = transaction.registry.sheet(reference).sheet
+        sheet = find_sheet(transaction.registry, transaction.actor, reference).sheet
         transaction.append((REGISTRY_STREAM, [draft(SheetRetired(sheet=sheet.slug, sheet_version=sheet.version))]))
 
     return Command(caller, act)

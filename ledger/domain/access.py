@@ -5,13 +5,17 @@ from hashlib import sha256
 import msgspec
 
 from ledger.domain.events import NOW, OPERATOR, Role
+from ledger.domain.narrowing import narrowed
+from ledger.domain.registration import SheetVersion
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Run
-from ledger.errors import Forbidden, NotFound, Unauthenticated
-from sheets.errors import quoted
+from ledger.errors import Forbidden, Unauthenticated, no_such_run
 
 SHEET_READERS: tuple[Role, ...] = ("author", "submitter", "approver", "auditor")
 RUN_READERS: tuple[Role, ...] = ("submitter", "approver", "auditor")
+REVIEWERS: tuple[Role, ...] = ("approver", "auditor")
+"""They read every run in their scope."""
+REPORT_READERS: tuple[Role, ...] = (*RUN_READERS, "relay")
 PEOPLE_READERS: tuple[Role, ...] = ("admin", "auditor")
 
 
@@ -66,24 +70,39 @@ def check_credential(registry: Registry, caller: Caller, time: str, at: int = NO
 
 
 def require(principal: Principal, *roles: Role) -> None:
-    """Raise unless the principal has one of these roles."""
-    for role in roles:
-        if role in principal.roles:
-            return
-    raise Forbidden(f"this needs the role {' or '.join(roles)}")
+    """Raise unless the principal has one of these roles, for any sheet. To ask of one, pass `principal.on(slug)`."""
+    if not principal.scope(*roles):
+        raise Forbidden(f"this needs the role {' or '.join(roles)}")
 
 
-def reads_every_run(principal: Principal) -> bool:
-    """Whether the principal reads all runs, not only its own."""
-    return "approver" in principal.roles or "auditor" in principal.roles
+def require_on(principal: Principal, slug: str | None, *roles: Role) -> None:
+    """Raise unless the principal has one of these roles for a sheet, or with None for every sheet."""
+    if not principal.on(slug).scope(*roles):
+        require(principal, *roles)
+        where = f"sheet {slug}" if slug else "every sheet"
+        raise Forbidden(f"this needs the role {' or '.join(roles)} for {where}, not only for {principal.scope(*roles)}")
+
+
+def find_sheet(registry: Registry, principal: Principal, reference: str) -> SheetVersion:
+    """The version that a command names. A sheet for which the principal has no role is neither found nor suggested."""
+    slug = reference.partition("@")[0]
+    if slug not in registry.sheets or not principal.on(slug).roles:
+        registry = narrowed(registry, principal.scope(*SHEET_READERS))
+    return registry.sheet(reference)
+
+
+def is_visible(principal: Principal, run: Run) -> bool:
+    """Whether the principal reads all runs of this one's sheet, or submits to that sheet and submitted this one."""
+    roles = principal.on(run.submitted.sheet).roles
+    return "approver" in roles or "auditor" in roles or ("submitter" in roles and principal.id in run.submitters)
 
 
 def check_visible(principal: Principal, run: Run) -> None:
-    """Another submitter's run is answered as if it did not exist."""
-    if not reads_every_run(principal) and principal.id not in run.submitters:
+    """Any other run is answered as if it did not exist."""
+    if not is_visible(principal, run):
         raise no_such_run(run.id)
 
 
-def no_such_run(run_id: str) -> NotFound:
-    """The one answer for a run that is absent or hidden."""
-    return NotFound(f"there is no run {quoted(run_id)}")
+def reads_every_run(principal: Principal) -> bool:
+    """Whether the principal reads others' runs, of any sheet, and not only its own."""
+    return bool(principal.scope(*REVIEWERS))

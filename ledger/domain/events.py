@@ -50,6 +50,8 @@ class Event(
     """The position of the last event of the same command."""
     token: str | None = None
     """The id of the actor's token, on a command's first event in each stream."""
+    serial: int = 0
+    """Counts the commands of one sheet; see `numbering`."""
     content: dict[str, bytes] | None = None
     """The digest of each part that is stored apart, by name."""
 
@@ -100,6 +102,17 @@ class PrincipalChanged(Event, frozen=True, kw_only=True, tag="PrincipalChanged")
     identity: bytes | None = None
 
 
+class RolesScoped(Event, frozen=True, kw_only=True, tag="RolesScoped"):
+    """A principal's roles, from now on, for the sheets that match a pattern.
+
+    Each pattern has an entry of its own, so that evidence of some sheets need not name any other.
+    """
+
+    principal: str
+    pattern: str
+    roles: tuple[Role, ...]
+
+
 class PrincipalErased(Event, frozen=True, kw_only=True, tag="PrincipalErased"):
     """The content of the earlier events about a principal is gone. Content: reason."""
 
@@ -144,12 +157,14 @@ class HoldPlaced(Event, frozen=True, kw_only=True, tag="HoldPlaced"):
     id: str
     run: str | None = None
     principal: str | None = None
+    sheet: str | None = None
 
 
 class HoldReleased(Event, frozen=True, kw_only=True, tag="HoldReleased"):
     """A hold ends. Content: reason."""
 
     id: str
+    sheet: str | None = None
 
 
 class RunSubmitted(Event, frozen=True, kw_only=True, tag="RunSubmitted"):
@@ -215,6 +230,11 @@ class UnknownEvent(Event, frozen=True, kw_only=True):
     """Stands for an entry that a newer release wrote. It can be hashed and placed, and no fold will take it."""
 
     cause: str
+
+
+def sheet_named(event: Event) -> str | None:
+    """The sheet that an event is about, where it says. A registry event that does is scoped and numbered by it."""
+    return getattr(event, "sheet", None)
 
 
 def check_known(events: Sequence[Event]) -> None:

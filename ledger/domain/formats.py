@@ -28,6 +28,8 @@ class Format(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """A superseded run still takes a rejection or a withdrawal."""
     trusts_not_applicable: bool = True
     """A rule that a tool's report found not applicable needs no reason to approve."""
+    numbers_commands: bool = True
+    """Each sheet's commands carry a `serial`."""
     vocabulary: dict[str, str] | None = None
     """The events, each with its own fields, where they are fewer than this release has."""
 
@@ -47,6 +49,7 @@ _FORMATS = (
         guards_succession=False,
         heeds_late_objections=False,
         trusts_not_applicable=False,
+        numbers_commands=False,
         vocabulary={
             "LedgerCreated": "format origin key",
             "LedgerUpgraded": "format",

@@ -14,8 +14,9 @@ from ledger.domain import content, events
 from ledger.domain.events import NOW, Event, PrincipalKind, Role
 from ledger.domain.formats import FORMAT, Format, format_of
 from ledger.domain.registration import SheetVersion
-from ledger.errors import Conflict, NotFound, Unproven
-from sheets.errors import did_you_mean, quoted
+from ledger.domain.scopes import EVERY_SHEET, Roles, Scope, covers, write_grants
+from ledger.errors import Conflict, NotFound, Unproven, no_such_run, no_such_sheet
+from sheets.errors import quoted
 from sheets.language.parsing import normalise_version
 from sheets.scoring_versions import NEWEST
 
@@ -26,12 +27,34 @@ class Principal(msgspec.Struct, frozen=True):
     id: str
     kind: PrincipalKind
     name: str | None
-    roles: tuple[Role, ...]
+    roles: Roles
+    """Those that it has for every sheet. Policy asks `on(slug).roles`."""
     owner: str | None
     identity: bytes | None
     since: int
     disabled: bool = False
     previous: "Principal | None" = None
+    scoped: dict[str, Roles] = {}
+    """By pattern, the roles that it has for some sheets."""
+
+    @property
+    def grants(self) -> list[str]:
+        """All its roles, each as `ROLE` or `ROLE:PATTERN`."""
+        return write_grants(self.roles, self.scoped)
+
+    def on(self, slug: str | None) -> "Principal":
+        """The principal with just the roles that count for one sheet, or with None for the ledger as a whole."""
+        if not self.scoped:
+            return self
+        more = [role for pattern, roles in self.scoped.items() if slug and covers(pattern, slug) for role in roles]
+        return replace(self, roles=(*self.roles, *more), scoped={})
+
+    def scope(self, *roles: Role) -> Scope:
+        """The sheets for which it has one of these roles. It is empty if there are none."""
+        for role in roles:
+            if role in self.roles:
+                return EVERY_SHEET
+        return ",".join(pattern for pattern, held in self.scoped.items() if not set(held).isdisjoint(roles))
 
 
 class Token(msgspec.Struct, frozen=True):
@@ -57,6 +80,10 @@ class Registry:
 
     def __init__(self) -> None:
         self.version = 0
+        self.scope = EVERY_SHEET
+        """Less than that where the registry was narrowed for a reader."""
+        self.outsiders: frozenset[str] = frozenset()
+        """There, the principals whose roles have only ever been for other sheets."""
         self.history: list[Event] = []
         self.formats: list[tuple[int, Format]] = []
         """Each format with the position that it began after, latest first."""
@@ -95,6 +122,10 @@ class Registry:
                 old = self.principals[event.principal]
                 changes = {"roles": event.roles, "disabled": event.disabled, "identity": event.identity}
                 self.principals[old.id] = replace(old, **changes, since=event.position, previous=old)
+            case events.RolesScoped():
+                old = self.principals[event.principal]
+                scoped = {key: held for key, held in (old.scoped | {event.pattern: event.roles}).items() if held}
+                self.principals[old.id] = replace(old, scoped=scoped, since=event.position, previous=old)
             case events.PrincipalErased():
                 self.principals[event.principal] = replace(self.principals[event.principal], name=None)
             case events.TokenIssued():
@@ -154,7 +185,7 @@ class Registry:
     def versions(self, slug: str) -> dict[str, SheetVersion]:
         """All versions of a sheet, highest first."""
         if slug not in self.sheets:
-            raise NotFound(f"there is no sheet {quoted(slug)}{did_you_mean(slug, self.sheets)}", "sheet")
+            raise no_such_sheet(slug, self.sheets)
         return self.sheets[slug]
 
     def highest(self, slug: str, at: int = NOW) -> SheetVersion | None:
@@ -169,7 +200,13 @@ class Registry:
         try:
             return self.sheets[submitted.sheet][submitted.sheet_version]
         except KeyError:
+            self.check_covers(submitted)
             raise Unproven(f"run {submitted.stream} names a sheet that was never registered") from None
+
+    def check_covers(self, submitted: events.RunSubmitted) -> None:
+        """A run outside the registry's scope does not exist."""
+        if not covers(self.scope, submitted.sheet):
+            raise no_such_run(submitted.stream) from None
 
     def about(self, subject_id: str) -> list[Event]:
         """The events whose content goes when this run or principal is erased."""

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Container
 
 from ledger.domain import events
-from ledger.domain.access import require
+from ledger.domain.access import require_on
 from ledger.domain.content import Bodies
 from ledger.domain.events import Event
 from ledger.domain.registration import SheetVersion, intact_part
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Run
 from ledger.domain.run_policy import check_no_hold, check_scoring_version
+from ledger.domain.scopes import check_scoped
 from ledger.errors import Conflict, Forbidden, NotFound
 from ledger.tlog.checkpoints import open_statement
 from ledger.tlog.notes import Verifier
@@ -22,7 +23,9 @@ RunFinder = Callable[[str], Run | None]
 """A run as it stood before the event in question. Evidence of part of a ledger may not have it."""
 
 _OPERATOR_ONLY = (events.LedgerCreated, events.LedgerUpgraded, events.KeyRotated, events.RestoreRecorded)
-_OPERATOR_TOO = (events.PrincipalCreated, events.PrincipalChanged, events.TokenIssued)
+_OPERATOR_TOO = (events.PrincipalCreated, events.PrincipalChanged, events.RolesScoped, events.TokenIssued)
+_ROLES: dict[type[Event], events.Role] = {events.SheetRegistered: "author", events.SheetRetired: "author"}
+"""The role that an event takes, for the sheet that it names. Any other event takes an admin."""
 
 
 def check_registry_event(
@@ -34,7 +37,8 @@ def check_registry_event(
         if actor is not None or not isinstance(event, _OPERATOR_ONLY + _OPERATOR_TOO):
             raise Forbidden(f"a {type(event).__name__} cannot come from this actor")
     else:
-        require(actor, "author" if isinstance(event, events.SheetRegistered | events.SheetRetired) else "admin")
+        require_on(actor, events.sheet_named(event), _ROLES.get(type(event), "admin"))
+        actor = actor.on(events.sheet_named(event))
     if isinstance(event, events.LedgerCreated) != (event.position == 1):
         raise Conflict("a ledger is created once, by its first event")
 
@@ -56,6 +60,9 @@ def check_registry_event(
         case events.PrincipalChanged():
             _check_identity(registry, event.principal, registry.principal(event.principal).kind, event.identity)
             _check_an_admin_is_left(registry, event)
+        case events.RolesScoped():
+            registry.principal(event.principal)
+            check_scoped(event.pattern, event.roles)
         case events.PrincipalErased():
             _check_name_is_free(registry, event, find_run)
         case events.TokenIssued():
@@ -81,11 +88,13 @@ def check_registry_event(
                 raise Invalid("a hold names either a run or a principal")
             if event.principal is not None:
                 registry.principal(event.principal)
+            _check_held_sheet(registry, event, find_run)
         case events.HoldReleased():
             if event.id not in registry.holds:
                 raise NotFound(f"there is no hold {quoted(event.id)}")
             if registry.holds[event.id].released:
                 raise Conflict("the hold is already released")
+            _check_held_sheet(registry, event, find_run)
         case _:
             raise Invalid(f"a {type(event).__name__} has no place in the registry")
 
@@ -108,6 +117,14 @@ def _check_version(registry: Registry, event: events.SheetRegistered, bodies: Bo
     major_minor = event.sheet_version.rpartition(".")[0]
     if sibling := next((old for name, old in versions.items() if name.rpartition(".")[0] == major_minor), None):
         check_compatible(sibling.under(event.scoring_version), SheetVersion.load(event, b"", bodies).sheet)
+
+
+def _check_held_sheet(registry: Registry, event: events.HoldPlaced | events.HoldReleased, find_run: RunFinder) -> None:
+    """A hold on a run is one of its sheet's commands."""
+    run_id = (event if isinstance(event, events.HoldPlaced) else registry.holds[event.id].placed).run
+    run = find_run(run_id) if run_id and registry.format_at(event.position).numbers_commands else None
+    if (run or not run_id) and event.sheet != (run.submitted.sheet if run else None):
+        raise Invalid("is not that of the run on hold", "sheet")
 
 
 def _check_an_admin_is_left(registry: Registry, event: events.PrincipalChanged) -> None:

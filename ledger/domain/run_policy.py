@@ -7,7 +7,7 @@ entries alone, so the answer does not depend on content that may since have been
 from collections.abc import Sequence
 from typing import cast
 
-from ledger.domain.access import require
+from ledger.domain.access import require, require_on
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
@@ -16,6 +16,7 @@ from ledger.domain.events import (
     RunSubmitted,
     RunSuperseded,
     SheetRegistered,
+    sheet_named,
 )
 from ledger.domain.formats import FORMAT, Format
 from ledger.domain.registry import Principal, Registry
@@ -32,6 +33,7 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
     first = events[0]
     in_force = registry.format_at(first.position)
     in_force.check_vocabulary(events)
+    actor = actor.on(sheet_named(run.submitted if run else first))
     if run is None:
         if type(first) is not RunSubmitted:
             raise Invalid("a run starts with its submission")
@@ -51,10 +53,10 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
         raise Invalid("these events are not a command on a run")
 
 
-def check_may_submit(actor: Principal, supersedes: str | None) -> None:
-    """Submitters submit runs, and so does an approver who replaces one."""
-    if not (supersedes and "approver" in actor.roles):
-        require(actor, "submitter")
+def check_may_submit(actor: Principal, supersedes: str | None, slug: str | None = None) -> None:
+    """Submitters submit runs, and so does an approver who replaces one. With no slug, it is of any sheet."""
+    if not (supersedes and (actor.on(slug) if slug else actor).scope("approver")):
+        require_on(actor, slug, "submitter") if slug else require(actor, "submitter")
 
 
 def check_successor(in_force: Format, old: RunSubmitted, new: RunSubmitted) -> None:
@@ -88,6 +90,14 @@ def check_basis(run: Run, basis: bytes) -> None:
     """Raise unless the run is still as the person saw it."""
     if basis != run.basis:
         raise Conflict("the run has changed since this basis was read; read it again", "basis")
+
+
+def check_allows_relay(relay: Principal, run: Run, field: str | None = None) -> None:
+    """Raise unless this principal is a relay for the run's sheet, and the sheet takes one."""
+    if relay.kind != "service" or "relay" not in relay.roles:
+        raise Forbidden("only a service with the relay role can pass on a decision", field)
+    if not run.sheet.approval.allow_relay:
+        raise Forbidden("this sheet does not set approval.allow_relay", field)
 
 
 def newer_version(registry: Registry, slug: str, version: str, at: int) -> str | None:
@@ -249,13 +259,10 @@ def _check_decision(registry: Registry, actor: Principal, run: Run, event: Appro
 
 
 def _check_relay(registry: Registry, relay: Principal, run: Run, event: ApprovalRecorded) -> Principal:
-    if relay.kind != "service" or "relay" not in relay.roles:
-        raise Forbidden("only a service with the relay role can pass on a decision", "on_behalf_of")
-    if not run.sheet.approval.allow_relay:
-        raise Forbidden("this sheet does not set approval.allow_relay", "on_behalf_of")
+    check_allows_relay(relay, run, "on_behalf_of")
     if relay.id in run.submitters or (relay.owner is not None and relay.owner in run.submitters):
         raise Forbidden("a service cannot relay a decision on its own run, or on its owner's", "on_behalf_of")
     try:
-        return registry.principal(event.on_behalf_of or "", event.position)
+        return registry.principal(event.on_behalf_of or "", event.position).on(run.sheet.slug)
     except NotFound as error:
         raise Invalid(error.cause, "on_behalf_of") from None

@@ -8,7 +8,7 @@ from ledger.domain.content import ERASED
 from ledger.errors import Unproven
 from ledger.storage.blocks import EVENTS, PAGE, leaves_between
 from ledger.storage.database import Later, Row, Session, Source, Table, replacing
-from ledger.tlog.merkle import STORED_LEVEL, Node, parents, unpack
+from ledger.tlog.merkle import HASH_BYTES, STORED_LEVEL, Node, parents, unpack
 
 CONTENTS = Table("contents", {"slot": "int", "body": "bytes"}, key=("slot",), protection="erasable")
 NODES = Table("nodes", {"id": "int", "hash": "bytes"}, key=("id",), protection="append-only")
@@ -45,16 +45,25 @@ class Head(msgspec.Struct, frozen=True, gc=False):
     checkpoint: str = ""
     index_generation: int = 0
     """Counts rebuilds of the run index. It is kept here so that the writer learns of a switch with the lock."""
+    serials: bytes = b""
+    """The last number of each sheet's commands. It is stored after the frontier, whose length follows from the size,
+    so it costs a commit no statement, and a ledger from before numbering reads as it is."""
 
 
-_SELECT_HEAD = f"SELECT {', '.join(Head.__struct_fields__)} FROM head"
-_REPLACE_HEAD = replacing(*Head.__struct_fields__)
+_COLUMNS = list(HEAD.columns)[1:]
+_SELECT_HEAD = f"SELECT {', '.join(_COLUMNS)} FROM head"
+_REPLACE_HEAD = replacing(*_COLUMNS)
+
+
+def _head(size: int, time: str, registry_version: int, packed: bytes, checkpoint: str, index_generation: int) -> Head:
+    end = size.bit_count() * HASH_BYTES
+    return Head(size, time, registry_version, packed[:end], checkpoint, index_generation, packed[end:])
 
 
 def read_head(session: Session) -> Head:
     """The head as last committed."""
     rows = session.rows(_SELECT_HEAD)
-    return Head(*rows[0]) if rows else Head()
+    return _head(*rows[0]) if rows else Head()
 
 
 def lock_head(session: Session) -> Head:
@@ -68,16 +77,17 @@ def start_locking(session: Session) -> Later[Head]:
 
     def head() -> Head:
         if rows():
-            return Head(*rows()[0])
+            return _head(*rows()[0])
         session.rows("INSERT INTO head VALUES (1, 0, '', 0, ?, '', 0) ON CONFLICT DO NOTHING", b"")
-        return Head(*session.lock(_SELECT_HEAD)()[0])
+        return _head(*session.lock(_SELECT_HEAD)()[0])
 
     return head
 
 
 def write_head(session: Session, head: Head) -> None:
     """Move the head."""
-    session.insert(HEAD, [(1, *msgspec.structs.astuple(head))], _REPLACE_HEAD)
+    row = 1, head.size, head.time, head.registry_version, head.frontier + head.serials, head.checkpoint
+    session.insert(HEAD, [(*row, head.index_generation)], _REPLACE_HEAD)
 
 
 def read_bodies(session: Session, slots: Sequence[int]) -> dict[int, bytes]:

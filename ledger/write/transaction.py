@@ -7,17 +7,26 @@ from datetime import datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from ledger.domain.access import THE_OPERATOR, Caller, check_credential, no_such_run
+from ledger.domain.access import THE_OPERATOR, Caller, check_credential
 from ledger.domain.content import SLOTS_PER_ENTRY, Draft
-from ledger.domain.events import ENTRY_BYTES, REGISTRY_STREAM, Event, LedgerUpgraded, encode_entry
+from ledger.domain.events import (
+    ENTRY_BYTES,
+    REGISTRY_STREAM,
+    Event,
+    LedgerUpgraded,
+    decode_entry,
+    encode_entry,
+    sheet_named,
+)
 from ledger.domain.formats import FORMAT
+from ledger.domain.numbering import Serials, numbered, unpack_serials
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.registry_policy import check_registry_event
 from ledger.domain.run import Run, fold
 from ledger.domain.run_policy import check_run_command
 from ledger.domain.times import format_time
-from ledger.errors import Unavailable, Unproven
-from ledger.storage.blocks import block_rows
+from ledger.errors import Unavailable, Unproven, no_such_run, no_such_sheet
+from ledger.storage.blocks import block_rows, entry_at
 from ledger.storage.database import Row, Session
 from ledger.storage.log import Head
 from ledger.storage.streams import fold_blocks, load_runs, run_blocks
@@ -87,6 +96,7 @@ class Transaction:
         self.registry = registry
         self.size = head.size
         self.time = head.time
+        self.serials = unpack_serials(registry, head.serials)
         self.rows: list[Row] = []
         self.leaves: list[bytes] = []
         self.bodies: dict[int, bytes] = {}
@@ -129,12 +139,13 @@ class Transaction:
         return self._actor or self.registry.principal(self._caller.id)
 
     def run(self, run_id: str) -> Run:
-        """A run as it stands now."""
+        """A run as it stands now. It does not exist for an actor who has no role for its sheet."""
         if run_id not in self._runs:
             self._runs |= load_runs(self.session, self.registry, [run_id])
-        if run_id not in self._runs:
+        run = self._runs.get(run_id)
+        if run is None or (self._actor and not self._actor.on(run.submitted.sheet).roles):
             raise no_such_run(run_id)
-        return self._runs[run_id]
+        return run
 
     def append(self, *parts: tuple[str, Sequence[Draft]], erasing: Sequence[int] = ()) -> None:
         """Append one command's events, given by stream, if policy allows. `erasing` names slots of content."""
@@ -143,11 +154,15 @@ class Transaction:
         rows: list[Row] = []
         leaves: list[bytes] = []
         bodies: dict[int, bytes] = {}
+        serials: Serials = {}
         changed = []
         for stream, drafts in parts:
             before = self._runs.get(stream)
             version = registry.version if stream == REGISTRY_STREAM else before.version if before else 0
-            events = self._place(drafts, stream, size, version, end, bodies)
+            sheet = None if stream == REGISTRY_STREAM else sheet_named(before.submitted if before else drafts[0][0])
+            events = self._place(
+                numbered(registry, self.serials, serials, drafts, sheet), stream, size, version, end, bodies
+            )
             entries = list(map(encode_entry, events))
             if (longest := max(map(len, entries))) > ENTRY_BYTES:
                 raise Invalid(f"the identifiers of one event take {longest:,} bytes; the limit is {ENTRY_BYTES:,}")
@@ -166,6 +181,7 @@ class Transaction:
 
         self.size, self.time, self.registry = end, self.now, registry
         self._moment += _TICK
+        self.serials |= serials
         self.rows += rows
         self.leaves += leaves
         self.bodies |= bodies
@@ -201,12 +217,22 @@ class Transaction:
         if command.idempotency and (record := self._known.get(key) or self.requests.get(key)):
             if record[0] != command.idempotency[1]:
                 raise Invalid("this key was already used for a different request", "Idempotency-Key")
+            self._check_still_in_scope(record[1])
             self.repeated = True
             return record[1]
         earlier = Earlier(command.act(self) or self.size, UNSIGNED if self._result else 0)
         if command.idempotency:
             self.requests[key] = (command.idempotency[1], earlier)
         return self._result or earlier
+
+    def _check_still_in_scope(self, earlier: Earlier) -> None:
+        """A repeat is answered from the log, so its sheet must still be one of the actor's."""
+        if self._actor and self._actor.scoped and (entry := entry_at(self.session, earlier.position)):
+            event = decode_entry(entry)
+            if event.stream != REGISTRY_STREAM:
+                self.run(event.stream)
+            elif (slug := sheet_named(event)) and not self._actor.on(slug).roles:
+                raise no_such_sheet(slug)
 
 
 def _upgrade(transaction: Transaction) -> None:

@@ -5,6 +5,7 @@ from threading import Lock
 
 from msgspec.structs import replace
 
+from ledger.domain.numbering import pack_serials
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
 from ledger.domain.times import Clock
@@ -110,6 +111,7 @@ class Writer:
                 time=transaction.time,
                 registry_version=transaction.registry.version,
                 frontier=frontier.packed(),
+                serials=pack_serials(transaction.registry, transaction.serials),
                 checkpoint=sign_checkpoint(signer, frontier.size, frontier.root()),
             )
             session.insert(log.NODES, log.node_rows(nodes))

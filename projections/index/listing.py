@@ -57,7 +57,8 @@ class _Listing:
     """Walks the index, a snapshot at a time."""
 
     def __init__(self, view: View, chosen: RunFilter, *, newest_first: bool, pinned: bool) -> None:
-        self.view, self.chosen, self.newest_first, self.pinned = view, chosen, newest_first, pinned
+        self.view, self.newest_first, self.pinned = view, newest_first, pinned
+        self.chosen = chosen.inside(view.registry.scope, view.registry.sheets)
         self.first = view.last_position_by(chosen.start, inclusive=False) + 1 if chosen.start else 1
         self.last = view.last_position_by(chosen.end) if chosen.end else view.position if pinned else 2**62
 
@@ -70,7 +71,8 @@ class _Listing:
                     self.view, self.pinned = self.view.at(head.size), True
                 stale_after = self.view.position if head.size > self.view.position else None
                 index = index_of(head.index_generation)
-                search = Search(session, index, self.chosen, stale_after, newest_first=self.newest_first)
+                slugs = self.view.registry.sheets
+                search = Search(session, index, self.chosen, slugs, stale_after, newest_first=self.newest_first)
                 found = search.find(self.first, min(self.last, self.view.position), step)
             if changed := [row.id for row in found if row.updated > self.view.position]:
                 then = self.view.ledger.view().at(self.view.position).runs(changed)

@@ -29,13 +29,17 @@ class Overview(msgspec.Struct, frozen=True):
 
 
 def overview(view: View, since_day: str, most_rules: int = 10) -> Overview:
-    """The figures from a day on."""
+    """The figures of the view's sheets, from a day on."""
+    slugs = list(view.registry.sheets)
     with view.ledger.database.session("snapshot") as session:
         table = index_of(read_head(session).index_generation).tallies.name
-        total = f"CAST(sum(runs) AS bigint) FROM {table} WHERE runs > 0"
-        states = session.rows(f"SELECT day, state, {total} AND state != ? GROUP BY day, state ORDER BY day", FLAGGED)
+        total = f"CAST(sum(runs) AS bigint) FROM {table} WHERE runs > 0 AND sheet = ANY(?)"
+        states = session.rows(
+            f"SELECT day, state, {total} AND state != ? GROUP BY day, state ORDER BY day", slugs, FLAGGED
+        )
         flags = session.rows(
             f"SELECT sheet, version, rule, {total} AND state = ? AND day >= ? GROUP BY sheet, version, rule",
+            slugs,
             FLAGGED,
             since_day,
         )

@@ -1,7 +1,9 @@
 """Finding a filter's rows in the index, at a cost that follows the number of cohorts and not that of runs."""
 
+from collections.abc import Collection
 from typing import Any
 
+from ledger.domain.scopes import covers
 from ledger.storage.database import Row, Session
 from projections.index.tables import IN_ORDER, Index, search_base
 from projections.summary import RunFilter, Summary
@@ -12,7 +14,7 @@ _MOST_MERGED = 100
 """An export, which goes oldest first and to the end, does better to read every row than to merge more cohorts."""
 
 Terms = dict[str, Any]
-"""SQL conditions, each with its one value."""
+"""SQL conditions, each with its one value, or with a tuple of several."""
 
 
 class Search:
@@ -23,12 +25,19 @@ class Search:
     """
 
     def __init__(
-        self, session: Session, index: Index, chosen: RunFilter, stale_after: int | None, *, newest_first: bool
+        self,
+        session: Session,
+        index: Index,
+        chosen: RunFilter,
+        slugs: Collection[str],
+        stale_after: int | None,
+        *,
+        newest_first: bool,
     ) -> None:
         self._session, self._index, self._newest_first = session, index, newest_first
         self._direction = "DESC" if newest_first else "ASC"
         self._column, self._base = _search_key(chosen)
-        self._of_cohorts = _cohort_terms(chosen, current=stale_after is None)
+        self._of_cohorts = _cohort_terms(chosen, slugs, current=stale_after is None)
         states = {"verdict": chosen.verdict, "review": chosen.review} if stale_after is not None else {}
         self._of_rows = {f"({name} = ? OR updated > {stale_after})": state for name, state in states.items() if state}
 
@@ -70,7 +79,7 @@ class Search:
         found = f"SELECT digest, {position} AS nearest FROM {self._index.cohorts.name} AS cohort WHERE {where}"
         first_few = f"WHERE nearest IS NOT NULL ORDER BY nearest {self._direction} LIMIT ?"
         sql = f"WITH found AS MATERIALIZED ({found}) SELECT DISTINCT * FROM found {first_few}"
-        return self._session.rows(sql, *values, *self._of_cohorts.values(), limit)
+        return self._session.rows(sql, *values, *_values(self._of_cohorts), limit)
 
     def _up_to(self, edge: int, first: int, last: int) -> tuple[int, int]:
         return (edge, last) if self._newest_first else (first, edge)
@@ -107,12 +116,21 @@ def _search_key(chosen: RunFilter) -> tuple[str, int]:
     return ("reference_key", search_base(chosen.reference)) if chosen.reference else ("cohort_key", 0)
 
 
-def _cohort_terms(chosen: RunFilter, *, current: bool) -> Terms:
+def _values(terms: Terms) -> list[Any]:
+    return [value for given in terms.values() for value in (given if isinstance(given, tuple) else [given])]
+
+
+def _cohort_terms(chosen: RunFilter, slugs: Collection[str], *, current: bool) -> Terms:
+    def among(scope: str | None) -> list[str]:
+        return [slug for slug in slugs if covers(scope or "", slug)]
+
     slug, _, version = (chosen.sheet or "").partition("@")
+    submitted = None if chosen.submitter is None else (chosen.submitter, among(chosen.any_submitter))
     terms: Terms = {
         "cohort.sheet = ?": slug or None,
         "cohort.version = ?": version or None,
-        "? IN (cohort.submitter, cohort.owner)": chosen.submitter,
+        "cohort.sheet = ANY(?)": None if chosen.within is None else among(chosen.within),
+        "(? IN (cohort.submitter, cohort.owner) OR cohort.sheet = ANY(?))": submitted,
         "has_target = ?": 0 if chosen.target == "" else None,
         "has_reference = ?": 0 if chosen.reference == "" else None,
         # Superseding is for good, so a run that was superseded at any earlier position still is.

@@ -14,11 +14,13 @@ from api.http.replies import JSON_LINES, TEXT, Reply, Streamed
 from api.http.requests import bearer_token, whole_number
 from api.schemas import Hashes, Keys
 from api.service.queries import Queries
+from projections.feed import Placed
 from sheets.errors import VerdictError
 
 EVENT_STREAM = "text/event-stream"
 _POLL_SECONDS = 0.1
 _QUIET_POLLS = 100
+_AT_ONCE = 1_000
 
 
 class EventsQuery(NoQuery, frozen=True):
@@ -40,7 +42,9 @@ class ConsistencyQuery(NoQuery, frozen=True):
 def list_events(request: Call, queries: Given[Queries], params: Given[EventsQuery]) -> Reply | Streamed:
     """Entries, byte for byte, one to a line. `Accept: text/event-stream` follows the log, from `Last-Event-ID`."""
     if EVENT_STREAM.encode() not in request.sent.get(b"accept", b""):
-        return Reply(b"".join(entry + b"\n" for entry in queries.entries(params.after, params.limit)), JSON_LINES)
+        return Reply(
+            b"".join(entry + b"\n" for _, entry in queries.entries_after(params.after, params.limit)), JSON_LINES
+        )
     resumed = request.sent.get(b"last-event-id")
     after = whole_number(resumed.decode("latin-1"), "Last-Event-ID") if resumed else params.after
     queries.view.checked(after, "Last-Event-ID" if resumed else "after")
@@ -53,18 +57,23 @@ async def _follow(call: Call, after: int) -> AsyncIterator[bytes]:
     yield b"retry: 1000\n\n"
     while not call.node.stopping:
         try:
-            entries = await call.node.lanes.quick.run(
-                lambda last: call.node.queries(secret).entries(last, 1_000), after
-            )
+            entries, after = await call.node.lanes.quick.run(_next_entries, call, secret, after)
         except VerdictError:
             return  # The client reconnects, and is then told what is wrong.
         if entries:
-            yield b"".join(b"id: %d\ndata: %b\n\n" % numbered for numbered in enumerate(entries, after + 1))
-            after, quiet = after + len(entries), 0
+            yield b"".join(b"id: %d\ndata: %b\n\n" % placed for placed in entries)
+            quiet = 0
         else:
             quiet += 1
             yield b"" if quiet % _QUIET_POLLS else b": still here\n\n"
             await asyncio.sleep(_POLL_SECONDS)
+
+
+def _next_entries(call: Call, secret: str, after: int) -> tuple[list[Placed], int]:
+    """What follows a position, and how far the log has then been looked through."""
+    queries = call.node.queries(secret)
+    entries = queries.entries_after(after, _AT_ONCE)
+    return entries, entries[-1][0] if len(entries) == _AT_ONCE else queries.view.position
 
 
 @get("/v1/log/key", guards=[Bearer()], gives={TEXT: bytes})

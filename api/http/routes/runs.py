@@ -12,7 +12,7 @@ from api.service.commands import Commands
 from api.service.queries import Queries
 from ledger.commands.drafts import File, Submission, read_submission
 from ledger.commands.requests import DecisionRequest, OutcomesRequest, RunRequest
-from ledger.domain.access import RUN_READERS
+from ledger.domain.access import REPORT_READERS, RUN_READERS
 from projections.comparison import Comparison
 from projections.history import History
 from projections.index.listing import RunPage
@@ -64,7 +64,7 @@ def list_runs(queries: Given[Queries], params: Given[PageQuery]) -> RunPage:
     return queries.runs(params.chosen(), params.limit, params.cursor, params.at)
 
 
-@get("/v1/runs/{id:str}", guards=[Bearer(*RUN_READERS)])
+@get("/v1/runs/{id:str}", guards=[Bearer(*REPORT_READERS)])
 @quick
 def get_run(queries: Given[Queries], id: FromPath[str], params: Given[AtQuery]) -> Report:
     """The report of a run, now or as it stood."""

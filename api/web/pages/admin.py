@@ -1,7 +1,6 @@
 """Administration: people and their roles, tokens, legal holds and erasure."""
 
 from datetime import timedelta
-from typing import get_args
 
 from litestar import Router, get, post
 from litestar.params import FromPath
@@ -16,7 +15,7 @@ from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit, url
 from ledger.commands.requests import Account, HoldRequest, PrincipalChange, PrincipalRequest, TokenRequest
-from ledger.domain.events import Role
+from ledger.domain.scopes import ROLES
 from ledger.domain.times import format_time
 from ledger.errors import NotFound
 from sheets.errors import Invalid, quoted
@@ -133,8 +132,9 @@ async def erase_run(commands: Given[Commands], visit: Given[Visit]) -> Reply:
     return visit.redirect("/holds", "The run's content is erased.")
 
 
-def _roles(visit: Visit) -> list[Role]:
-    return [role for role in get_args(Role) if f"role.{role}" in visit.form]
+def _roles(visit: Visit) -> list[str]:
+    scoped = visit.form.get("scoped", "").replace(",", " ").split()
+    return [*(role for role in ROLES if f"role.{role}" in visit.form), *scoped]
 
 
 def _confirmed_reason(visit: Visit) -> str:

@@ -11,7 +11,7 @@ from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
 from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
-from ledger.domain.events import decode_entries
+from ledger.domain.events import decode_entry
 from ledger.storage.sightings import as_time
 from ledger.tlog.checkpoints import parse_checkpoint
 
@@ -30,11 +30,11 @@ def log_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
 def events_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """Entries from a position backwards."""
     last = visit.number("to", queries.view.position)
-    after = max(last - PAGE_SIZE, 0)
-    entries = queries.entries(after, last - after)
-    queries.view.checked(last, "to")
-    rows = list(zip(decode_entries(entries), map(bytes.decode, entries), strict=True))
-    return Page("events", rows=rows[::-1], older=after, newer=min(last + PAGE_SIZE, queries.view.position), last=last)
+    entries = queries.entries_until(last, PAGE_SIZE)
+    rows = [(decode_entry(entry), entry.decode()) for _, entry in entries]
+    after = entries[0][0] - 1 if entries else 0
+    newer = max((position for position, _ in queries.entries_after(last, PAGE_SIZE)), default=last)
+    return Page("events", rows=rows[::-1], older=after, newer=newer, last=last)
 
 
 @get("/log/checkpoint", guards=[SignedIn()])

@@ -52,9 +52,9 @@ def submit_form(queries: Given[Queries], visit: Given[Visit]) -> Page:
 
 @post("/submit", guards=[SignedIn("submitter", "approver")])
 @again(submit_form)
-async def submit(commands: Given[Commands], visit: Given[Visit]) -> Reply:
+async def submit(queries: Given[Queries], commands: Given[Commands], visit: Given[Visit]) -> Reply:
     """Record an uploaded document or tool's report as a run."""
-    report = await commands.submit(await visit.node.lanes.deciding.run(_submission, visit))
+    report = await commands.submit(await visit.node.lanes.deciding.run(_submission, queries, visit))
     return visit.redirect(f"/runs/{report.id}", "The run is recorded.")
 
 
@@ -62,8 +62,8 @@ def _filters(visit: Visit, *others: str) -> FilterQuery:
     return convert({name: value for name, value in visit.query.items() if name not in others}, FilterQuery)
 
 
-def _submission(visit: Visit) -> Submission:
-    sheet = visit.node.ledger.registry.sheet(visit.field("sheet")).sheet
+def _submission(queries: Queries, visit: Visit) -> Submission:
+    sheet = queries.view.registry.sheet(visit.field("sheet")).sheet
     kinds = {rule.kind for rule in sheet.rules}
     if not (visit.file("file") or visit.file("document")) and kinds != {"checklist"}:
         raise Invalid("choose a document or a tool's report", "file")
