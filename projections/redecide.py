@@ -8,6 +8,7 @@ from ledger.domain.events import Event, RuleOutcomeRecorded, RunSubmitted
 from sheets.decoding import decode_as, decode_json
 from sheets.model import Sheet
 from sheets.outcomes import Outcome, Reported
+from sheets.reading import NO_REPORTS
 from sheets.submission import resolve
 
 INPUT_PARTS = ("document", "subjects", "file")
@@ -32,11 +33,11 @@ def redecide(sheet: Sheet, submitted: RunSubmitted, stated: Sequence[Reported], 
     """The outcomes that a submission starts with under a sheet. A tool's report is read by the same reader again."""
     document, listed, file = (content.part(bodies, submitted, name) for name in INPUT_PARTS)
     subjects = None if listed is None else decode_as(listed, list[str])
-    from_file, blocked = [], submitted.blocked
+    reading, blocked = NO_REPORTS, submitted.blocked
     if file is not None:
-        from sheets.readers.reports import read_report
+        from sheets.readers.reports import Upload, read_reports
 
-        reading = read_report(file, sheet, subjects, submitted.reader)
-        from_file, blocked = reading.outcomes, blocked or reading.blocked is not None
+        reading = read_reports([Upload(file, reader=submitted.reader)], sheet, subjects)
+        blocked = blocked or reading.blocked is not None
     value = None if document is None else decode_json(document)
-    return resolve(sheet, value, stated=stated, from_file=from_file, subjects=subjects or (), blocked=blocked)
+    return resolve(sheet, value, stated=stated, reading=reading, subjects=subjects or (), blocked=blocked)

@@ -14,6 +14,11 @@ Category = Literal["structure", "schema", "math", "evidence", "policy", "stack"]
 Kind = Literal["schema", "expr", "math", "checklist", "reported"]
 
 
+def gravest(tier: Tier, *others: Tier | None) -> Tier:
+    """The highest of some tiers."""
+    return "high" if "high" in (tier, *others) else "mid" if "mid" in (tier, *others) else "low"
+
+
 class Node(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
     """One node of an expression. `sheets.engine.expressions` lists the operations."""
 
@@ -81,6 +86,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     blocker: Blocker | None = None
     match: tuple[str, ...] = ()
     optional: bool = False
+    tool: str | None = None
     description: str | None = None
     controls: tuple[str, ...] = ()
     when: Node | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -17,6 +17,22 @@ Source = Literal["engine", "file", "submitter", "approver", "implied"]
 """Who says so: the engine, a tool's report, a principal in one of two roles, or nobody (a listed subject left out)."""
 
 OPEN: frozenset[Status] = frozenset({"not_evaluated", "error"})
+BADNESS = {"not_applicable": 0, "pass": 1, "not_run": 2, "not_evaluated": 2, "error": 3, "fail": 4}
+
+GapCause = Literal["stopped", "unlisted", "tool_error", "tool_exit"]
+GAP_CAUSES: dict[GapCause, str] = {
+    "stopped": "the report shows that its tool stopped early",
+    "unlisted": "the report counts more than it lists",
+    "tool_error": "the tool reported an error of its own",
+    "tool_exit": "the tool exited with a code that its report does not account for",
+}
+
+
+class Gap(NamedTuple):
+    """Why a tool's report is not whole, with the tool's own message."""
+
+    cause: GapCause
+    message: str
 
 
 class Reported(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -31,8 +47,15 @@ class Reported(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     detail: str | None = None
 
 
+class Flagged(Reported, frozen=True, kw_only=True):
+    """A failure as a reader found it, with the identity of each occurrence."""
+
+    tier: Tier
+    identities: list[str]
+
+
 class Outcome(msgspec.Struct, frozen=True, gc=False):
-    """An outcome that is ready to record. Only a fail has a tier: the rule's, or that of the miss."""
+    """An outcome that is ready to record. Only a fail has a tier: the rule's, the miss's or the tool's."""
 
     rule: str
     subject: str
@@ -44,6 +67,9 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
     blocker: bool = False
     subchecks: dict[str, SubcheckStatus] | None = None
     detail: str | None = None
+    occurrences: int = 1
+    identities: str | None = None
+    """One to a line, where the rule and subject alone do not tell the occurrences from others."""
 
 
 class Facts(Protocol):
@@ -76,6 +102,18 @@ facts = attrgetter("rule", "subject", "status", "evidence", "tier", "missing_inp
 def is_flag(outcome: Facts) -> bool:
     """A flag is a direct fail."""
     return outcome.status == "fail" and outcome.evidence == "direct"
+
+
+class _Graded(Protocol):
+    @property
+    def status(self) -> Status: ...
+    @property
+    def evidence(self) -> Evidence: ...
+
+
+def badness(outcome: _Graded) -> tuple[int, bool]:
+    """By status, and among equals the evidence that is less kind to the run: a direct fail, or an inferred pass."""
+    return BADNESS[outcome.status], (outcome.evidence == "direct") == (outcome.status == "fail")
 
 
 def is_blocking(rule: Rule, outcome: Facts) -> bool:
@@ -128,9 +166,13 @@ def _accept_one(sheet: Sheet, item: Reported, source: Source, blocked: bool) -> 
     if item.blocker and status != "fail":
         raise Invalid("only a failing outcome can be marked as a blocker", "blocker")
     tier = rule.tier if status == "fail" else None
-    return Outcome(
+    outcome = Outcome(
         rule.id, item.subject, status, source, item.evidence, tier, False, item.blocker, subchecks, item.detail
     )
+    if type(item) is not Flagged:
+        return outcome
+    identities = "\n".join(item.identities) if any(item.identities) else None
+    return msgspec.structs.replace(outcome, tier=item.tier, occurrences=len(item.identities), identities=identities)
 
 
 def _complete_subchecks(rule: Rule, given: dict[str, SubcheckStatus]) -> dict[str, SubcheckStatus]:

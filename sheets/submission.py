@@ -11,6 +11,7 @@ from sheets.engine.program import decide
 from sheets.errors import Invalid, quoted
 from sheets.model import Sheet
 from sheets.outcomes import OPEN, Outcome, Reported, accept
+from sheets.reading import NO_REPORTS, Reading
 
 ENGINE_KINDS = frozenset({"schema", "expr", "math"})
 
@@ -21,11 +22,12 @@ def resolve(
     *,
     decided: list[Outcome] | None = None,
     stated: Sequence[Reported] = (),
-    from_file: Sequence[Reported] = (),
+    reading: Reading = NO_REPORTS,
     subjects: Sequence[str] = (),
     blocked: bool = False,
 ) -> list[Outcome]:
     """The engine's outcomes, then the file's, then the stated ones, then one for each listed subject left out."""
+    from_file = reading.outcomes
     check_count(len(stated) + len(from_file))
     if blocked:
         outcomes = [Outcome(rule.id, "", "not_evaluated") for rule in sheet.rules if rule.kind in ENGINE_KINDS]
@@ -49,7 +51,7 @@ def resolve(
         if (outcome.rule, outcome.subject) in pairs:
             raise Invalid(f"rule {quoted(outcome.rule)} and subject {quoted(outcome.subject)} appear twice", "outcomes")
         pairs.add((outcome.rule, outcome.subject))
-    outcomes = outcomes + given + _implied(sheet, subjects, pairs, closed)
+    outcomes = outcomes + given + _implied(sheet, subjects, pairs, closed | reading.elsewhere)
     check_count(len(outcomes))
     return outcomes
 

@@ -127,7 +127,11 @@ def _empty(sheet: Sheet) -> Tally:
 
 
 def _silent_pass(sheet: Sheet, rule: Rule) -> int | None:
-    return int(not rule.match) if sheet.tool and rule.kind == "reported" else None
+    return (
+        int(bool(rule.tool and not rule.optional) or not rule.match)
+        if (rule.tool or sheet.tool) and rule.kind == "reported"
+        else None
+    )
 
 
 def _things(rule: RuleTally) -> int:

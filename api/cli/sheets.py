@@ -63,9 +63,10 @@ def _print_rule(rule_id: str, label: str, marks: str, description: str) -> None:
 def init_sheet(file: Path, slug: str | None) -> None:
     """Print a draft sheet for a tool's report: SARIF, JUnit, XCCDF, a table or a geo report."""
     from sheets.language.draft import draft_sheet
+    from sheets.readers.reports import Upload
 
     slug = slug or re.sub(r"[^a-z0-9]+", "-", file.stem.lower()).strip("-")[:100] or "report"
-    click.echo(draft_sheet(read_file(file), slug).encode(), nl=False)
+    click.echo(draft_sheet([Upload(read_file(file))], slug).encode(), nl=False)
 
 
 @sheet_group.command("library")

@@ -16,6 +16,7 @@ from sheets.decoding import decode_json, reshape
 from sheets.errors import Invalid
 from sheets.model import Sheet
 from sheets.outcomes import Outcome
+from sheets.reading import NO_REPORTS
 from sheets.submission import resolve
 
 
@@ -54,16 +55,16 @@ def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) ->
     request = submission.request
     blocked = None if request.blocked is None else required_reason(request.blocked, "blocked")
     parts: dict[str, bytes | str | None] = {"document": bytes(request.document) or None}
-    reader, from_file = None, []
+    reader, reading = None, NO_REPORTS
     if request.subjects == [] and submission.report:
         raise Invalid("is empty, so nothing was scanned", "subjects")
     if request.subjects is not None:
         parts["subjects"] = msgspec.json.encode(request.subjects)
     if submission.report:
-        from sheets.readers.reports import read_report
+        from sheets.readers.reports import Upload, read_reports
 
-        reading = read_report(submission.report.data, sheet, request.subjects)
-        reader, from_file, blocked = reading.reader, reading.outcomes, blocked or reading.blocked
+        reading = read_reports([Upload(submission.report.data)], sheet, request.subjects)
+        reader, blocked = reading.files[0].reader, blocked or reading.blocked
         parts |= {"file": submission.report.data, "file.name": submission.report.name}
     if len(submission.attachments) > limits.ATTACHMENTS:
         raise Invalid(f"a run may have {limits.ATTACHMENTS} attachments, no more", "attachment")
@@ -76,7 +77,7 @@ def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) ->
         submission.document,
         decided=submission.decided,
         stated=request.outcomes,
-        from_file=from_file,
+        reading=reading,
         subjects=request.subjects or (),
         blocked=blocked is not None,
     )

@@ -1,11 +1,14 @@
-"""A first sheet for a tool's report, as YAML for a person to edit."""
+"""A first sheet for tools' reports, as YAML for a person to edit."""
 
 import json
 import re
+from collections.abc import Iterator, Sequence
 
 from sheets import library, limits
+from sheets.model import gravest
 from sheets.readers.records import ToolReport, ToolRule, brief, identifier
-from sheets.readers.reports import open_report
+from sheets.readers.reports import Upload, naming, open_report
+from sheets.scoring_versions import NEWEST, scoring_version
 
 _HEAD = """\
 # A draft. Set each rule's tier (high, mid or low), then register it with `verdict sheet add`.
@@ -19,6 +22,7 @@ tool: {tool}
 """
 _CATCH_ALL = """\
     # Takes whatever the rules above do not, so a later report with a new id is still accepted.
+    # A result that its tool calls graver than this tier keeps the tool's.
     - id: {id}
       label: Other results
       tier: mid
@@ -28,33 +32,53 @@ _CATCH_ALL = """\
 """
 
 
-def draft_sheet(data: bytes, slug: str) -> str:
-    """A sheet that accepts this report and later ones from the same tool."""
-    _, report = open_report(data)
-    rules = _rules(report)
-    catch_all = "other-results"
-    while catch_all in rules:
-        catch_all += "-"
-    if report.ruleset:
-        return _site_sheet(slug, report.ruleset) + _CATCH_ALL.format(id=catch_all)
-    name = identifier(report.scans[0].tool).strip() if report.scans else ""
-    tool = _TOOL.format(tool=_scalar(name)) if name else ""
-    entries = "".join(_entry(rule_id, rule) for rule_id, rule in list(rules.items())[: limits.RULES - 1])
-    return f"{_HEAD.format(slug=_scalar(slug))}{tool}eval_spec:\n  rules:\n{entries}{_CATCH_ALL.format(id=catch_all)}"
+def draft_sheet(uploads: Sequence[Upload], slug: str) -> str:
+    """A sheet that accepts these reports, and later ones from the same tools."""
+    tools: dict[str, dict[str, ToolRule]] = {}
+    scanners, ruleset = [], None
+    for upload in uploads:
+        with naming(upload.name if uploads[1:] else ""):
+            reader, report = open_report(upload.data, scoring_version(NEWEST))
+            ruleset = ruleset or report.ruleset
+            for tool, rule_id, rule in _rules(reader.partition("/")[0], report):
+                known = tools.setdefault(tool, {}).setdefault(rule_id, rule)
+                tools[tool][rule_id] = ToolRule(known.label or rule.label, gravest(known.tier, rule.tier))
+            scanners += [identifier(scan.tool).strip() for scan in report.scans]
+    for tool in filter(None, scanners):
+        tools.setdefault(tool, {"scan-finished": ToolRule("The scan ran to its end")})
+
+    if ruleset:
+        tools.pop("geo-report", None)
+        head = _site_sheet(slug, ruleset)
+    else:
+        sole = _TOOL.format(tool=_scalar(scanners[0])) if len(tools) == 1 and any(scanners[:1]) else ""
+        head = f"{_HEAD.format(slug=_scalar(slug))}{sole}eval_spec:\n  rules:\n"
+    taken: set[str] = set()
+    entries = [
+        _entry(_unused(rule_id, taken, f"-{tool}"), rule_id, rule, tool if ruleset or len(tools) > 1 else "")
+        for tool, rules in tools.items()
+        for rule_id, rule in rules.items()
+    ]
+    return head + "".join(entries[: limits.RULES - 1]) + _CATCH_ALL.format(id=_unused("other-results", taken, "-"))
 
 
-def _rules(report: ToolReport) -> dict[str, ToolRule]:
-    rules = {record.rule: report.rules.get(record.rule, ToolRule()) for record in report.records}
-    if report.scans:
-        # Only the first tool's rules: its silence must not pass a rule that belongs to another tool in the log.
-        own = [scan for scan in report.scans if scan.tool == report.scans[0].tool]
-        rules = {
-            rule_id: rule
-            for scan in own
-            for rule_id, rule in scan.rules.items()
-            if rule_id in rules or rule_id not in scan.disabled
-        } or {"scan-finished": ToolRule("The scan ran to its end")}
-    return {identifier(rule_id): rule for rule_id, rule in rules.items() if rule_id.strip()}
+def _rules(kind: str, report: ToolReport) -> Iterator[tuple[str, str, ToolRule]]:
+    """Each rule that was in force, with its tool and its id."""
+    reported = {record.rule: None for record in report.records if not record.unselected}
+    found = [
+        (identifier(scan.tool).strip(), rule_id, rule)
+        for scan in report.scans
+        for rule_id, rule in scan.rules.items()
+        if rule_id in reported or rule_id not in scan.disabled
+    ] or [(kind, rule_id, report.rules.get(rule_id, ToolRule())) for rule_id in reported]
+    return ((tool, identifier(rule_id), rule) for tool, rule_id, rule in found if rule_id.strip())
+
+
+def _unused(rule_id: str, taken: set[str], ending: str) -> str:
+    while rule_id in taken:
+        rule_id = identifier(rule_id + ending)
+    taken.add(rule_id)
+    return rule_id
 
 
 def _site_sheet(slug: str, ruleset: tuple[int, int]) -> str:
@@ -64,10 +88,16 @@ def _site_sheet(slug: str, ruleset: tuple[int, int]) -> str:
     return sheet.replace("\nslug: site-readiness", f"\nslug: {_scalar(slug)}")
 
 
-def _entry(rule_id: str, rule: ToolRule) -> str:
+def _entry(rule_id: str, tool_id: str, rule: ToolRule, tool: str) -> str:
     label = identifier(brief(rule.label))
-    labelled = f"      label: {_scalar(label)}\n" if label else ""
-    return f"    - id: {_scalar(rule_id)}\n{labelled}      tier: {rule.tier}\n      reported: true\n"
+    fields = {
+        "label": label and _scalar(label),
+        "tier": rule.tier,
+        "reported": "true",
+        "tool": tool and _scalar(tool),
+        "match": "" if rule_id == tool_id else f"[{_scalar(tool_id)}]",
+    }
+    return f"    - id: {_scalar(rule_id)}\n" + "".join(f"      {key}: {text}\n" for key, text in fields.items() if text)
 
 
 def _scalar(text: str) -> str:

@@ -85,11 +85,11 @@ def _compile(top: Section, scoring: ScoringVersion) -> Sheet:
             approval.whole("quorum", 1, schema.QUORUM), approval.flag("allow_self"), approval.flag("allow_relay")
         ),
         tool=as_identifier(top.fields["tool"], "tool") if "tool" in top else None,
-        rules=_compile_rules(top.section("eval_spec", schema.SPEC_KEYS)),
+        rules=_compile_rules(top.section("eval_spec", schema.SPEC_KEYS), scoring),
     )
 
 
-def _compile_rules(spec: Section) -> tuple[Rule, ...]:
+def _compile_rules(spec: Section, scoring: ScoringVersion) -> tuple[Rule, ...]:
     bands = read_bands(spec.section("penalty", schema.BAND_KEYS), DEFAULT_BANDS)
     items = spec.items("rules")
     if not items:
@@ -98,7 +98,7 @@ def _compile_rules(spec: Section) -> tuple[Rule, ...]:
         raise Invalid(f"has {len(items):,} rules; the limit is {limits.RULES:,}", spec.at("rules"))
     rules: dict[str, Rule] = {}
     for item, path in items:
-        rule = read_rule(item, path, bands)
+        rule = read_rule(item, path, bands, scoring)
         if rules.setdefault(rule.id, rule) is not rule:
             raise Invalid(f"the id {quoted(rule.id)} is used by two rules", f"{path}.id")
     sheet_formulas(rules.values())

@@ -13,6 +13,7 @@ from sheets.language.objects import read_expression, read_operand
 from sheets.language.sections import Section, as_identifier
 from sheets.language.shapes import read_schema
 from sheets.model import Bands, Blocker, Category, Kind, Math, Node, Rule, Subcheck, Tier
+from sheets.scoring_versions import ScoringVersion
 from sheets.text import strip
 
 _WEIGHTS: dict[Tier, int] = {"low": 1, "mid": 2, "high": 3}
@@ -30,7 +31,7 @@ _RESULTS = {
 }
 
 
-def read_rule(value: Any, path: str, bands: Bands) -> Rule:
+def read_rule(value: Any, path: str, bands: Bands, scoring: ScoringVersion) -> Rule:
     """Compile a rule. `bands` are the sheet's, which a math test may override."""
     section = Section(value, path, schema.RULE_KEYS)
     rule_id = as_identifier(section.required("id"), section.at("id"))
@@ -40,12 +41,13 @@ def read_rule(value: Any, path: str, bands: Bands) -> Rule:
         test = _read_reported(section)
     elif stray := next((key for key in schema.REPORTED_KEYS if key in section), None):
         raise Invalid("belongs only on a rule with `reported: true`", section.at(stray))
+    category = scoring.reported_category if kind == "reported" else _CATEGORIES.get(kind, "policy")
     return Rule(
         id=rule_id,
         label=section.prose("label") or rule_id,
         tier=tier,
         weight=weight,
-        category=section.choice("category", schema.CATEGORIES, _CATEGORIES.get(kind, "policy")),
+        category=section.choice("category", schema.CATEGORIES, category),
         kind=kind,
         description=section.prose("description"),
         controls=_read_controls(section),
@@ -171,6 +173,7 @@ def _read_reported(section: Section) -> dict[str, Any]:
         "blocker": _read_blocker(blocker, subchecks) if "blocker" in section else None,
         "match": tuple(as_identifier(pattern, path) for pattern, path in patterns),
         "optional": section.flag("optional"),
+        "tool": as_identifier(section.fields["tool"], section.at("tool")) if "tool" in section else None,
     }
 
 

@@ -81,6 +81,7 @@ REPORTED_KEYS: Keys = {
     "blocker": _closed(BLOCKER_KEYS, "When failures cap readiness.", "when"),
     "match": _key(["array", "string"], "Glob patterns over a tool's rule ids.", items={"type": "string"}),
     "optional": _key("boolean", "A `match` that claims nothing is not applicable."),
+    "tool": _key("string", "The one tool whose reports decide this rule."),
 }
 RULE_KEYS: Keys = {
     "id": _key("string", "Unique in the sheet.", minLength=1, maxLength=limits.IDENTIFIER_CHARS),

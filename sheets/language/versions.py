@@ -118,9 +118,9 @@ def _moved_calculations(old: Sheet, new: Sheet) -> set[str]:
     return moved
 
 
-def _claims(sheet: Sheet) -> list[tuple[str, tuple[str, ...]]]:
+def _claims(sheet: Sheet) -> list[tuple[str, tuple[str, ...], str | None]]:
     """What settles which of a tool's records a `match` rule receives."""
-    return [(rule.id, rule.match) for rule in sheet.rules if rule.kind == "reported"]
+    return [(rule.id, rule.match, rule.tool) for rule in sheet.rules if rule.kind == "reported"]
 
 
 def _rule_changes(old: Rule, new: Rule) -> list[Change]:

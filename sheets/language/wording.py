@@ -66,7 +66,7 @@ def _test(rule: Rule) -> str:
         return f"The document must match the JSON Schema {clip(rule.schema, 600)}."
     if rule.kind == "checklist":
         return f"A person decides: {rule.label.rstrip('.')}."
-    text = f"Reported by a tool, {'once for the run' if rule.scope == 'run' else 'for each subject'}"
+    text = f"Reported by {rule.tool or 'a tool'}, {'once for the run' if rule.scope == 'run' else 'for each subject'}"
     if rule.match:
         text += f", under ids that match {' or '.join(rule.match)}{', if there are any' if rule.optional else ''}"
     if rule.subchecks:

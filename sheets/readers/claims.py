@@ -1,10 +1,12 @@
 """Which rule of a sheet takes a tool's rule id."""
 
 import re
+from collections.abc import Set
 from fnmatch import fnmatchcase
 
 from sheets.errors import TooLarge
 from sheets.model import Rule, Sheet
+from sheets.readers.records import tool_key
 
 _COMPARISONS = 5_000_000
 _ANCHOR_CHARS = 200
@@ -13,14 +15,18 @@ _ANCHOR_CHARS = 200
 class Claims:
     """A reported rule of that id wins, then one that lists the id under `match`, then the first pattern that fits.
 
+    At each step the rules that name the id's tool come first, and those that name another tool do not count.
     Patterns are filed under the plain text that they start or end with, so an id is tried against few of them.
     """
 
-    def __init__(self, sheet: Sheet) -> None:
-        rules = [rule for rule in sheet.rules if rule.kind == "reported"]
+    def __init__(self, sheet: Sheet, tools: Set[str]) -> None:
+        reported = [rule for rule in sheet.rules if rule.kind == "reported"]
+        rules = [rule for rule in reported if rule.tool and tool_key(rule.tool, sheet.scoring) in tools]
+        rules += [rule for rule in reported if not rule.tool]
         self._patterns = [(pattern, rule) for rule in rules for pattern in rule.match]
         self._known: dict[str, Rule | None] = dict(reversed(self._patterns))
         self._known.update((rule.id, rule) for rule in rules)
+        self._named = frozenset(self._known)
         self._starts: dict[int, dict[str, list[int]]] = {}
         self._ends: dict[int, dict[str, list[int]]] = {}
         self._comparisons = 0
@@ -36,6 +42,14 @@ class Claims:
         if tool_id not in self._known:
             self._known[tool_id] = self._search(tool_id)
         return self._known[tool_id]
+
+    def is_named(self, tool_id: str) -> bool:
+        """Whether a rule has or lists this very id."""
+        return tool_id in self._named
+
+    def is_left_over(self, tool_id: str, rule: Rule) -> bool:
+        """Whether the rule took the id only as a catch-all, so that the sheet's author never weighed it."""
+        return not self.is_named(tool_id) and not any(fnmatchcase(tool_id, p) for p in rule.match if p.strip("*?"))
 
     def _search(self, tool_id: str) -> Rule | None:
         candidates = [order for size, index in self._starts.items() for order in index.get(tool_id[:size], ())]

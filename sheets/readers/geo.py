@@ -9,6 +9,7 @@ from sheets.decoding import decode_json
 from sheets.errors import Invalid, quoted
 from sheets.outcomes import Status, SubcheckStatus
 from sheets.readers.records import Record, ToolReport, brief, convert
+from sheets.scoring_versions import ScoringVersion
 
 _UNSCORED = frozenset({"GEO-010", "GEO-102"})
 
@@ -54,7 +55,7 @@ class _Report(_Object):
     blocked: str | bool | dict[str, Any] | None = None
 
 
-def read(data: bytes) -> ToolReport:
+def read(data: bytes, _scoring: ScoringVersion) -> ToolReport:
     """The scored evaluations, the ruleset that they were made under, and whether the scan was blocked."""
     report = convert(decode_json(data), _Report)
     version = re.fullmatch(r"(\d{1,9})\.(\d{1,9})(\..*)?", report.tool.ruleset_version, re.ASCII)
@@ -65,7 +66,8 @@ def read(data: bytes) -> ToolReport:
         for index, evaluation in enumerate(report.evaluations)
         if evaluation.rule_id not in _UNSCORED
     )
-    return ToolReport(records, ruleset=(int(version[1]), int(version[2])), blocked=_reason(report.blocked))
+    ruleset = int(version[1]), int(version[2])
+    return ToolReport(records, ruleset=ruleset, blocked=_reason(report.blocked), tools=frozenset({"geo-report"}))
 
 
 def _reason(blocked: str | bool | dict[str, Any] | None) -> str | None:

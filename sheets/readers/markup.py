@@ -1,5 +1,6 @@
 """XML for the readers. It is streamed, and no DTD is read, so no entity is expanded and nothing is fetched."""
 
+import re
 from collections.abc import Callable
 from xml.parsers import expat
 
@@ -8,8 +9,12 @@ import msgspec
 from sheets import limits
 from sheets.errors import Invalid, Unreadable
 from sheets.readers.records import check_records
+from sheets.scoring_versions import ScoringVersion
 
 _TEXT_CHARS = 2 * limits.IDENTIFIER_CHARS
+_REFERENCE = rb"&#(?:0*(?:[0-8]|1[124-9]|2[0-9]|3[01])|x0*(?:[0-8bcefBCEF]|1[0-9a-fA-F]));"
+_COLOUR = re.compile(rb"(?:\x1b|&#0*27;|&#x0*1[bB];)\[[0-9;?]{0,40}[A-Za-z]")
+_CONTROL = re.compile(rb"[\x01-\x08\x0b\x0c\x0e-\x1f]|" + _REFERENCE)
 
 
 class Element(msgspec.Struct, gc=False):
@@ -73,7 +78,22 @@ def stream(
         parser.StartElementHandler = parser.StartDoctypeDeclHandler = None
 
 
-def outline(data: bytes, name_of: Callable[[str], str | None]) -> Element:
+def check_well_formed(data: bytes) -> None:
+    """Raise unless the bytes are XML to their end. A DTD is allowed, since nothing is read from it."""
+    try:
+        expat.ParserCreate().Parse(data, True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise Unreadable(f"not valid XML: {error}") from None
+
+
+def without_controls(data: bytes) -> bytes:
+    """XML forbids control characters, but test runners copy them from what a test printed, colour codes above all."""
+    if b"\0" in data[:4]:  # In UTF-16 these bytes are halves of other characters.
+        return data
+    return _CONTROL.sub(b"?", _COLOUR.sub(b"", data))
+
+
+def outline(data: bytes, name_of: Callable[[str], str | None], scoring: ScoringVersion) -> Element:
     """The elements that `name_of` names, each under its nearest named ancestor, below one nameless root."""
     root = Element("", {}, 1)
     named = [root]
@@ -100,7 +120,8 @@ def outline(data: bytes, name_of: Callable[[str], str | None]) -> Element:
     def text(piece: str) -> None:
         element = path[-1]
         if element is not None and not element.children and len(element.text) < _TEXT_CHARS:
-            element.text += piece
+            # Where a piece ends is up to the parser's version.
+            element.text += piece[: _TEXT_CHARS - len(element.text)] if scoring.mends_xml_text else piece
 
     stream(data, start, end, text)
     return root

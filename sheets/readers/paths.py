@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
+from sheets.text import is_recent
+
 _URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _FILE_SCHEME = re.compile(r"^file:(//localhost(?=/)|//(?=/|[a-z]:))?", re.IGNORECASE)
 _LINE_FRAGMENT = re.compile(r"#L\d+(-L?\d+)?$")
@@ -15,7 +17,7 @@ def path_of(uri: str) -> str:
     """The plain path that a URI reference names. A web address stays as it is."""
     if _URL.match(uri):
         return uri
-    return _normal(unquote(_LINE_FRAGMENT.sub("", _FILE_SCHEME.sub("", uri)), errors="backslashreplace"))
+    return _normal(unquote(_LINE_FRAGMENT.sub(_unless_recent, _FILE_SCHEME.sub("", uri)), errors="backslashreplace"))
 
 
 def is_absolute(path: str) -> bool:
@@ -44,13 +46,19 @@ class ScannedFiles:
         return self._by_tail.get(path, set())
 
 
+def _unless_recent(fragment: re.Match[str]) -> str:
+    """Pythons disagree on which of the newer characters are digits."""
+    return fragment[0] if any(map(is_recent, fragment[0])) else ""
+
+
 def _normal(path: str) -> str:
     if not path or _URL.match(path):
         return path
     path = path.replace("\\", "/")
     if drive := _DRIVE.match(path):
         path = f"{drive[1].upper()}:{path[drive.end() :]}"
-    return posixpath.normpath(path)
+    # Before Python 3.11.5, a NUL ended the path here.
+    return posixpath.normpath(path.replace("\0", "\\u0000"))
 
 
 def _tails(path: str) -> Iterator[str]:

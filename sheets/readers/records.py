@@ -11,10 +11,14 @@ from sheets.decoding import as_invalid
 from sheets.engine.expressions.values import clip
 from sheets.errors import TooLarge
 from sheets.model import Tier
-from sheets.outcomes import Evidence, Status, SubcheckStatus
+from sheets.outcomes import Evidence, Gap, Status, SubcheckStatus
+from sheets.scoring_versions import ScoringVersion
+from sheets.text import fold
 
 T = TypeVar("T")
 
+UNCOMPUTED = "\ud800"
+"""The cell of a formula whose value was never stored. No decoded text can hold this character."""
 DETAIL_CHARS = 300
 RECORDS = 5 * limits.OUTCOMES
 """Many records may merge into one outcome, so they have a limit of their own."""
@@ -31,6 +35,16 @@ class Record(msgspec.Struct, gc=False):
     subchecks: dict[str, SubcheckStatus] | None = None
     blocker: bool = False
     also: tuple[str, ...] = ()
+    tier: Tier | None = None
+    """How grave the tool says that it is."""
+    identity: str = ""
+    """What tells it from other results of its rule and subject, where there can be several."""
+    tool: str | None = None
+    """Where one report holds the results of several tools."""
+    unselected: bool = False
+    """The tool knows the rule, and was told to leave it out."""
+    report: int = 0
+    """Which of the reports that were sent together it is from."""
 
 
 class ToolRule(msgspec.Struct, frozen=True):
@@ -57,6 +71,11 @@ class ToolReport(msgspec.Struct, frozen=True):
     scans: tuple[Scan, ...] = ()
     ruleset: tuple[int, int] | None = None
     blocked: str | None = None
+    tools: frozenset[str] = frozenset()
+    """The names by which a rule's `tool` may mean this report."""
+    gap: Gap | None = None
+    finished_exits: tuple[int, ...] | None = None
+    """The exit codes of a run that went to its end, where the tool is known to have others."""
 
 
 def check_records(count: int) -> None:
@@ -72,6 +91,12 @@ def identifier(text: str) -> str:
     if len(text) > limits.IDENTIFIER_CHARS:
         return f"{text[: limits.IDENTIFIER_CHARS - 33]}…{sha256(text.encode()).hexdigest()[:32]}"
     return text
+
+
+def tool_key(name: str, scoring: ScoringVersion) -> str:
+    """A tool's name, whatever its letter case."""
+    name = identifier(name).strip()
+    return fold(name) if scoring.fixes_report_words else name.casefold()
 
 
 def brief(text: str) -> str:

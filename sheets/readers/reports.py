@@ -1,70 +1,100 @@
-"""A tool's report as outcomes under a sheet.
+"""Tools' reports as outcomes under a sheet.
 
-A run stores the file with the name of its reader, and the verifier reads it again. What a released reader makes of
-a file therefore never changes: new behaviour, here or in a module that this one uses, gets a new reader name.
+A run stores each file with the name of its reader, and the verifier reads it again. What a released reader makes of
+a file therefore never changes: new behaviour gets a flag in `sheets.scoring_versions`, and with it a new reader name.
 """
 
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 import msgspec
+from msgspec.structs import replace
 
-from sheets import limits
-from sheets.errors import Invalid, TooLarge, Unreadable, Unsupported, quoted
+from sheets.errors import Invalid, Unreadable, VerdictError, quoted
 from sheets.model import Sheet
-from sheets.outcomes import Reported
-from sheets.readers.claims import Claims
+from sheets.outcomes import Gap
 from sheets.readers.formats import recognise
-from sheets.readers.merging import merge
-from sheets.readers.records import DETAIL_CHARS, Record, ToolReport, check_records, identifier
+from sheets.readers.merging import Merger, check_outcomes
+from sheets.readers.names import MODULES, format_of, reader_name
+from sheets.readers.records import Record, Scan, ToolReport, brief, identifier, tool_key
 from sheets.readers.silence import unspoken
+from sheets.reading import FileReading, Reading
+from sheets.scoring_versions import ScoringVersion
 
-__all__ = ["Reading", "open_report", "read_report", "recognise"]
+__all__ = ["Upload", "open_report", "read_reports", "recognise"]
 
-_MODULES = {"sarif/1": "sarif", "junit/1": "junit", "xccdf/1": "xccdf", "table/1": "table", "geo-report/1": "geo"}
-_NEWEST = {reader.partition("/")[0]: reader for reader in _MODULES}
-_LISTED_IDS = 20
-
-
-class Reading(msgspec.Struct, frozen=True):
-    """What one version of one reader made of a file: an outcome for each pair, and why the run was blocked."""
-
-    reader: str
-    outcomes: list[Reported]
-    blocked: str | None
+_KILLED = frozenset({124, *range(129, 160)})
+"""How `timeout` and a shell tell of a process that was ended from outside."""
 
 
-def read_report(data: bytes, sheet: Sheet, subjects: Sequence[str] | None = None, reader: str | None = None) -> Reading:
-    """Read a report with the named reader, or with the newest one for its format. `subjects` were scanned."""
+class Upload(msgspec.Struct, frozen=True):
+    """A report to read. Its format is that of the `reader` that first read it, or is recognised.
+
+    `name` is only for messages."""
+
+    data: bytes
+    name: str = ""
+    reader: str | None = None
+
+
+def read_reports(
+    uploads: Sequence[Upload], sheet: Sheet, subjects: Sequence[str] | None = None, tool_exit: int | None = None
+) -> Reading:
+    """Read reports that were sent together. `subjects` were scanned, by a tool that then exited with `tool_exit`."""
     subjects = list(dict.fromkeys(subjects or ()))
-    _check_count(len(subjects) * sum(rule.kind == "reported" and rule.scope == "subject" for rule in sheet.rules))
-    reader, report = open_report(data, reader)
+    check_outcomes(len(subjects) * sum(rule.kind == "reported" and rule.scope == "subject" for rule in sheet.rules))
+    merger, reports = Merger(sheet), []
+    for upload in uploads:
+        with naming(upload.name if uploads[1:] else ""):
+            reader, report = open_report(upload.data, sheet.scoring, upload.reader)
+            _check_fits(report, sheet, alone=not uploads[1:])
+            merger.add(map(_withheld, report.records) if report.blocked else report.records, report.tools)
+        reports.append((reader, replace(report, records=())))
+    if tool_exit and not _accounts_for(tool_exit, merger.has_failure, [report for _, report in reports]):
+        gap = Gap("tool_exit", f"exit code {tool_exit}")
+        reports = [(reader, _unfinished(report, None if n else gap)) for n, (reader, report) in enumerate(reports)]
+    outcomes = merger.outcomes()
+    for outcome in unspoken(sheet, [report for _, report in reports], subjects, merger.mentioned):
+        outcomes.setdefault((outcome.rule, outcome.subject), outcome)
+        check_outcomes(len(outcomes))
+    files = [_file_reading(reader, report, sheet.scoring) for reader, report in reports]
+    # A test runner's subjects are its tests, so a list of scanned files is not about them.
+    listing = {
+        tool_key(tool, sheet.scoring) for _, report in reports if "junit" not in report.tools for tool in report.tools
+    }
+    elsewhere = {rule.id for rule in sheet.rules if rule.tool and tool_key(rule.tool, sheet.scoring) not in listing}
+    return Reading(files, list(outcomes.values()), reports[0][1].blocked, frozenset(elsewhere))
+
+
+def open_report(data: bytes, scoring: ScoringVersion, reader: str | None = None) -> tuple[str, ToolReport]:
+    """The reader's name, and the report in the tool's own terms."""
+    found = recognise(data) if reader is None else format_of(reader)
+    if found is None:
+        raise Unreadable(
+            "the file is not a report: expected SARIF, JUnit XML, XCCDF, geo-report/v1, "
+            "or a table whose header names the columns rule and status"
+        )
+    return reader_name(found, scoring), import_module(f"sheets.readers.{MODULES[found]}").read(data, scoring)
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Say which of several files a refusal is about."""
+    try:
+        yield
+    except VerdictError as error:
+        if not name:
+            raise
+        raise type(error)(error.cause, ", ".join(filter(None, [quoted(name), error.field]))) from None
+
+
+def _check_fits(report: ToolReport, sheet: Sheet, *, alone: bool) -> None:
     if report.ruleset not in (None, sheet.version_key[:2]):
         found = ".".join(map(str, report.ruleset or ()))
         raise Invalid(f"is {found}, but sheet {sheet.slug} is version {sheet.version}", "tool.rulesetVersion")
-    records = map(_withheld, report.records) if report.blocked else report.records
-    pairs, mentioned = _claim(records, sheet)
-    outcomes = {pair: merge(sheet.by_id[pair[0]], pair[1], merged) for pair, merged in pairs.items()}
-    for outcome in unspoken(sheet, report.scans, subjects, mentioned):
-        outcomes.setdefault((outcome.rule, outcome.subject), outcome)
-        _check_count(len(outcomes))
-    return Reading(reader, list(outcomes.values()), report.blocked)
-
-
-def open_report(data: bytes, reader: str | None = None) -> tuple[str, ToolReport]:
-    """The reader's name, and the report in the tool's own terms."""
-    if reader is None:
-        found = recognise(data)
-        if found is None:
-            raise Unreadable(
-                "the file is not a report: expected SARIF, JUnit XML, XCCDF, geo-report/v1, "
-                "or a table whose header names the columns rule and status"
-            )
-        reader = _NEWEST[found]
-    if reader not in _MODULES:
-        raise Unsupported(f"the reader {quoted(reader)} needs a newer release")
-    return reader, import_module(f"sheets.readers.{_MODULES[reader]}").read(data)
+    if report.blocked and not alone:
+        raise Invalid("the scan was blocked, so its report can only be submitted alone", "blocked")
 
 
 def _withheld(record: Record) -> Record:
@@ -74,37 +104,19 @@ def _withheld(record: Record) -> Record:
     return Record(record.rule, record.subject, "not_evaluated", "the scan was blocked", record.evidence)
 
 
-def _claim(records: Iterable[Record], sheet: Sheet) -> tuple[dict[tuple[str, str], list[Record]], dict[str, set[str]]]:
-    """The records of each pair, and the tool's subjects under each rule."""
-    claims = Claims(sheet)
-    pairs: dict[tuple[str, str], list[Record]] = {}
-    mentioned: dict[str, set[str]] = {}
-    unclaimed: dict[str, None] = {}
-    # One long name may be shared by every record.
-    name = cache(identifier)
-    for count, record in enumerate(records, 1):
-        check_records(count)
-        tool_id = name(record.rule)
-        rule = claims.rule_for(tool_id)
-        if rule is None:
-            unclaimed[tool_id] = None
-        else:
-            subject = name(record.subject)
-            mentioned.setdefault(rule.id, set()).update((subject, *record.also))
-            if rule.id != tool_id:
-                subject = identifier(f"{tool_id}: {subject}") if subject else tool_id
-            if rule.scope == "run" and subject:
-                record.detail = f"{subject[:DETAIL_CHARS]}: {record.detail[:DETAIL_CHARS] or record.status}"
-                subject = ""
-            pairs.setdefault((rule.id, subject), []).append(record)
-        _check_count(len(pairs) + len(unclaimed))
-    if unclaimed:
-        names = ", ".join(map(quoted, list(unclaimed)[:_LISTED_IDS]))
-        more = f" and {len(unclaimed) - _LISTED_IDS:,} more" if len(unclaimed) > _LISTED_IDS else ""
-        raise Invalid(f"no reported rule of sheet {sheet.slug} claims {names}{more}; add a rule or a match pattern")
-    return pairs, mentioned
+def _accounts_for(tool_exit: int, has_failure: bool, reports: list[ToolReport]) -> bool:
+    """Whether a code other than 0 may only be saying that the tool found something."""
+    if not has_failure or tool_exit < 0 or tool_exit in _KILLED:
+        return False
+    return any(report.finished_exits is None or tool_exit in report.finished_exits for report in reports)
 
 
-def _check_count(outcomes: int) -> None:
-    if outcomes > limits.OUTCOMES:
-        raise TooLarge(f"the report makes more than the limit of {limits.OUTCOMES:,} outcomes in a run")
+def _unfinished(report: ToolReport, gap: Gap | None) -> ToolReport:
+    scans: tuple[Scan, ...] = tuple(replace(scan, complete=False) for scan in report.scans)
+    return replace(report, scans=scans, gap=report.gap or gap)
+
+
+def _file_reading(reader: str, report: ToolReport, scoring: ScoringVersion) -> FileReading:
+    scanners = {identifier(scan.tool) for scan in report.scans if scan.complete and scoring.finds_gaps}
+    gap = report.gap and Gap(report.gap.cause, brief(report.gap.message))
+    return FileReading(reader, gap, tuple(sorted(scanners)))

@@ -18,6 +18,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 from sheets import limits
 from sheets.errors import TooLarge, Unreadable, VerdictError, quoted
 from sheets.readers.markup import Element, local_name, outline, stream
+from sheets.readers.records import UNCOMPUTED
+from sheets.scoring_versions import ScoringVersion
 
 Row = tuple[int, dict[int, str]]
 """A row's number and its filled cells by column."""
@@ -30,14 +32,14 @@ _SPAN = re.compile(r"([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})")
 _ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
 
 
-def worksheets(data: bytes) -> Iterator[tuple[str, list[Row]]]:
+def worksheets(data: bytes, scoring: ScoringVersion) -> Iterator[tuple[str, list[Row]]]:
     """The name and the filled rows of each worksheet, hidden ones too."""
-    package = _Package(data)
+    package = _Package(data, scoring)
     book = package.elements("xl/workbook.xml", "sheet", "workbookPr")
     links = package.elements("xl/_rels/workbook.xml.rels", "Relationship")
     parts = {link.get("Id"): posixpath.normpath(posixpath.join("/xl", link.get("Target")))[1:] for link in links}
     by_type = {link.get("Type").rpartition("/")[2]: parts[link.get("Id")] for link in links}
-    strings = _Cells([], set(), "")
+    strings = _Cells([], set(), "", scoring)
     if "sharedStrings" in by_type:
         package.feed(by_type["sharedStrings"], strings)
     dates = _date_styles(package.elements(by_type["styles"], "numFmt", "cellXfs", "xf") if "styles" in by_type else [])
@@ -45,7 +47,7 @@ def worksheets(data: bytes) -> Iterator[tuple[str, list[Row]]]:
     for sheet in book:
         if sheet.name == "sheet":
             link = next((value for key, value in sheet.attributes.items() if key.endswith(" id")), "")
-            cells = _Cells(strings.shared, dates, epoch)
+            cells = _Cells(strings.shared, dates, epoch, scoring)
             package.feed(parts.get(link, link), cells)
             yield sheet.get("name"), cells.rows
 
@@ -53,7 +55,7 @@ def worksheets(data: bytes) -> Iterator[tuple[str, list[Row]]]:
 class _Cells:
     """Collects the shared strings or the rows of one part."""
 
-    def __init__(self, shared: list[str], date_styles: set[str], epoch: str) -> None:
+    def __init__(self, shared: list[str], date_styles: set[str], epoch: str, scoring: ScoringVersion) -> None:
         self.shared = shared
         self.rows: list[Row] = []
         self._date_styles, self._epoch = date_styles, epoch
@@ -61,16 +63,21 @@ class _Cells:
         self._cell: dict[str, str] = {}
         self._number = self._column = 0
         self._text = ""
-        self._in_value = self._phonetic = False
+        self._in_value = self._phonetic = self._formula = self._has_value = False
+        self._scoring = scoring
         self._fills_left = 5 * _ROWS
 
     def start(self, tag: str, attributes: dict[str, str], _line: int) -> None:
         name = _local_name(tag)
+        self._check_ascii(attributes.get("r", ""))
         if name == "c":
             self._cell, self._text = attributes, ""
+            self._formula = self._has_value = False
             self._column = _column(attributes.get("r", "").rstrip("0123456789")) or self._column + 1
         elif name in ("v", "t"):
-            self._in_value = not self._phonetic
+            self._in_value = self._has_value = not self._phonetic
+        elif name == "f":
+            self._formula = self._scoring.guards_rows
         elif name == "row":
             number = attributes.get("r", "")
             self._number = int(number) if number.isdecimal() and len(number) < 10 else self._number + 1
@@ -94,6 +101,8 @@ class _Cells:
         if name == "c":
             if self._text and (value := self._value()):
                 self._row[self._column - 1] = value
+            elif self._formula and not self._text and not (self._has_value and self._cell.get("t") == "str"):
+                self._row[self._column - 1] = UNCOMPUTED
         elif name == "row" and self._row:
             self.rows.append((self._number, self._row))
             if len(self.rows) > _ROWS:
@@ -113,8 +122,15 @@ class _Cells:
             for _, cells in self.rows[start:stop]:
                 cells.setdefault(column, value)
 
+    def _check_ascii(self, numeral: str) -> None:
+        """Which other characters are digits is up to the Python."""
+        if not numeral.isascii() and self._scoring.fixes_report_words:
+            raise Unreadable(f"row {self._number} holds a damaged cell")
+
     def _value(self) -> str:
         kind = self._cell.get("t", "n")
+        if kind in ("s", "b", "n"):
+            self._check_ascii(self._text)
         try:
             if kind == "s":
                 return self.shared[int(self._text)]
@@ -133,16 +149,19 @@ class _Cells:
 class _Package:
     """The zip around a workbook. All that is unpacked counts against one limit, however often a part is named."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, scoring: ScoringVersion) -> None:
         try:
             self._zip = ZipFile(BytesIO(data))
         except (BadZipFile, NotImplementedError, ValueError):
             raise Unreadable("the XLSX file is damaged or cut short") from None
-        self._allowance = _UNPACKED_BYTES
+        self._allowance, self._scoring = _UNPACKED_BYTES, scoring
 
     def elements(self, part: str, *names: str) -> list[Element]:
         try:
-            return outline(self._read(part), lambda tag: name if (name := local_name(tag)) in names else None).children
+            data = self._read(part)
+            return outline(
+                data, lambda tag: name if (name := local_name(tag)) in names else None, self._scoring
+            ).children
         except VerdictError as error:
             raise type(error)(str(error), quoted(part)) from None
 

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 from sheets.errors import Invalid, quoted
 from sheets.model import Tier
-from sheets.outcomes import Status
+from sheets.outcomes import BADNESS, Status
 from sheets.readers.markup import Element, outline
 from sheets.readers.records import Record, ToolReport, ToolRule
+from sheets.scoring_versions import ScoringVersion
 
-_NAMES = {
-    f"http://checklists.nist.gov/xccdf/{version} {name}": name
-    for version in ("1.1", "1.2")
-    for name in ("Rule", "title", "TestResult", "target", "target-address", "rule-result", "result", "message")
-}
+_READ = ("Rule", "title", "TestResult", "target", "target-address", "rule-result", "result", "message")
+_OF_OVERRIDES = ("old-result", "new-result", "remark")
 _STATUSES: dict[str, Status] = {
     "pass": "pass",
     "fixed": "pass",
@@ -24,12 +22,16 @@ _STATUSES: dict[str, Status] = {
     "notselected": "not_applicable",
     "informational": "not_applicable",
 }
-_TIERS: dict[str, Tier] = {"high": "high", "low": "low", "info": "low"}
+_TIERS: dict[str, Tier] = {"high": "high", "medium": "mid", "low": "low", "info": "low"}
 
 
-def read(data: bytes) -> ToolReport:
+def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
     """Every rule result of every `TestResult`."""
-    found = outline(data, _NAMES.get).children
+    wanted = _READ + _OF_OVERRIDES if scoring.doubts_tailoring else _READ
+    names = {
+        f"http://checklists.nist.gov/xccdf/{version} {name}": name for version in ("1.1", "1.2") for name in wanted
+    }
+    found = outline(data, names.get, scoring).children
     tests = [element for element in found if element.name == "TestResult"]
     if not tests:
         raise Invalid("the XML holds no XCCDF 1.1 or 1.2 TestResult; give the results of a scan, not its benchmark")
@@ -37,24 +39,40 @@ def read(data: bytes) -> ToolReport:
     rules = {}
     for test in tests:
         for result in _results(test):
-            definition = definitions.get(result.get("idref"), result)
-            severity = result.get("severity") or definition.get("severity")
-            rules[result.get("idref")] = ToolRule(definition.text_of("title"), _TIERS.get(severity, "mid"))
-    return ToolReport((record for test in tests for record in _records(test)), rules)
+            title = definitions.get(result.get("idref"), result).text_of("title")
+            rules[result.get("idref")] = ToolRule(title, _tier(result, definitions) or "mid")
+    records = (record for test in tests for record in _records(test, definitions, scoring))
+    return ToolReport(records, rules, tools=frozenset({"xccdf"}))
 
 
 def _results(test: Element) -> list[Element]:
     return [child for child in test.children if child.name == "rule-result"]
 
 
-def _records(test: Element) -> Iterator[Record]:
+def _tier(result: Element, definitions: dict[str, Element]) -> Tier | None:
+    return _TIERS.get(result.get("severity") or definitions.get(result.get("idref"), result).get("severity"))
+
+
+def _records(test: Element, definitions: dict[str, Element], scoring: ScoringVersion) -> Iterator[Record]:
     host = test.text_of("target") or test.text_of("target-address")
     for result in _results(test):
-        words = [child.text.strip() for child in result.children if child.name == "result"]
-        if not result.get("idref") or len(words) != 1:
+        stated = [child for child in result.children if child.name == "result"]
+        if not result.get("idref") or len(stated) != 1:
             raise Invalid("a rule-result needs an idref and exactly one result", f"line {result.line}")
-        if words[0] not in _STATUSES:
-            raise Invalid(f"{quoted(words[0])} is not an XCCDF result", f"line {result.line}")
-        status = _STATUSES[words[0]]
-        detail = result.text_of("message") or ("" if words[0] == status else words[0])
-        yield Record(result.get("idref"), host, status, detail)
+        # An override is somebody's word against the scanner's, so it can make a result worse and never better.
+        overridden = [child for child in result.children if child.name in ("old-result", "new-result")]
+        words = [_word(child, result) for child in stated + overridden]
+        word = max(words, key=lambda word: BADNESS["not_evaluated" if word == "notselected" else _STATUSES[word]])
+        status = _STATUSES[word]
+        detail = result.text_of("message") or ("" if word == status else word)
+        if word != words[0]:
+            detail = f"(overridden) {detail or result.text_of('remark')}"
+        unselected = word == "notselected" and scoring.doubts_tailoring
+        yield Record(result.get("idref"), host, status, detail, tier=_tier(result, definitions), unselected=unselected)
+
+
+def _word(element: Element, result: Element) -> str:
+    word = element.text.strip()
+    if word not in _STATUSES:
+        raise Invalid(f"{quoted(word)} is not an XCCDF result", f"line {result.line}")
+    return word

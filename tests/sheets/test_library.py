@@ -7,8 +7,9 @@ from sheets.decoding import decode_json
 from sheets.errors import Invalid
 from sheets.language.parsing import parse_sheet
 from sheets.outcomes import OPEN
-from sheets.readers.reports import read_report, recognise
+from sheets.readers.reports import recognise
 from sheets.submission import resolve
+from tests.sheets.readers.helpers import read_report
 
 CASES = Path(__file__).parents[1] / "cases"
 FLAGS = {
@@ -34,7 +35,7 @@ def sheet_of(name):
 def outcomes_of(name, sample):
     sheet, data = sheet_of(name), library.files(name)[sample]
     if recognise(data):
-        return resolve(sheet, None, from_file=read_report(data, sheet).outcomes)
+        return resolve(sheet, None, reading=read_report(data, sheet))
     return resolve(sheet, decode_json(data))
 
 

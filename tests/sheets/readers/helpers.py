@@ -8,18 +8,23 @@ import xlsxwriter
 from sheets.language.draft import draft_sheet
 from sheets.language.parsing import parse_sheet
 from sheets.outcomes import accept
-from sheets.readers.reports import read_report
+from sheets.readers.reports import Upload, read_reports
+from sheets.scoring_versions import NEWEST
 
 
-def sheet_of(*rules, **top):
+def sheet_of(*rules, under=NEWEST, **top):
     """A sheet of reported rules, each given as an id or as its keys."""
     entries = [{"reported": True} | ({"id": rule} if isinstance(rule, str) else rule) for rule in rules]
     fields = {"slug": "s", "version": "1.0.0", "eval_spec": {"rules": entries}} | top
-    return parse_sheet(json.dumps(fields).encode()).sheet
+    return parse_sheet(json.dumps(fields).encode(), under).sheet
 
 
-def drafted(data):
-    return parse_sheet(draft_sheet(data, "draft").encode()).sheet
+def drafted(*reports):
+    return parse_sheet(draft_sheet([Upload(data) for data in reports], "draft").encode()).sheet
+
+
+def read_report(data, sheet, subjects=None, reader=None, tool_exit=None):
+    return read_reports([Upload(data, reader=reader)], sheet, subjects, tool_exit)
 
 
 def outcomes(data, sheet=None, subjects=None):

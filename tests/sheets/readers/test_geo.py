@@ -3,8 +3,7 @@ import json
 import pytest
 
 from sheets.errors import Invalid
-from sheets.readers.reports import read_report
-from tests.sheets.readers.helpers import drafted, outcomes, sheet_of, statuses
+from tests.sheets.readers.helpers import drafted, outcomes, read_report, sheet_of, statuses
 
 SHEET = sheet_of({"id": "G", "subchecks": ["a", "b"], "blocker": {"when": "marked"}})
 

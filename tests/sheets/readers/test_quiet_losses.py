@@ -8,7 +8,7 @@ import xlsxwriter
 
 from sheets.errors import VerdictError
 from sheets.language.parsing import parse_sheet
-from sheets.readers.reports import read_report
+from tests.sheets.readers.helpers import read_report
 from tests.site import sheet_of
 
 SHEET = parse_sheet(

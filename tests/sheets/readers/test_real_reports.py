@@ -6,14 +6,22 @@ from collections import Counter
 import pytest
 
 from sheets.readers.reports import open_report, recognise
+from sheets.scoring_versions import NEWEST, scoring_version
 from tests.shared import public_file
-from tests.sheets.readers.helpers import drafted, sheet_of, statuses
+from tests.sheets.readers.helpers import drafted, read_report, sheet_of, statuses
 
 SAMPLES = [
     *("axe-core.sarif", "spotbugs.sarif", "dockle.sarif", "tutorial-suppressions.sarif"),
     *("pytest.xml", "surefire-flaky.xml", "tst-disabled.xml"),
     *("openscap-ocp4.xml", "stig-manager.xml", "ios-sample-override.xml"),
 ]
+
+
+STRICTER = {
+    "openscap-ocp4.xml": {("not_applicable", "not_evaluated"): 193},
+    "ios-sample-override.xml": {("pass", "fail"): 1},
+}
+"""The expected counts are those of scoring version 1, which trusted `notselected` and overrides."""
 
 
 def expectations():
@@ -27,12 +35,15 @@ def test_every_public_sample_is_listed_here():
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_public_sample_reads_to_its_expected_counts(name):
     data, expected = public_file(f"reports/{name}").read_bytes(), expectations()[name]
-    rules = {record.rule for record in open_report(data)[1].records}
-    found = statuses(data, sheet_of(*rules))
+    rules = {record.rule for record in open_report(data, scoring_version(NEWEST))[1].records}
+    first, found = (statuses(data, sheet_of(*rules, under=version)) for version in (1, NEWEST))
     assert recognise(data) == expected["format"]
     assert len(rules) == expected["rules"]
-    assert Counter(found.values()) == Counter(expected["pairs"])
-    assert found.items() <= statuses(data).items()
+    assert Counter(first.values()) == Counter(expected["pairs"])
+    assert Counter((first[pair], status) for pair, status in found.items() - first.items()) == STRICTER.get(name, {})
+    assert {item for item in found.items() if item[1] in ("pass", "fail")} <= statuses(data).items()
+    gap = read_report(data, sheet_of(*rules)).files[0].gap
+    assert "were missing" in gap.message if name == "spotbugs.sarif" else gap is None
 
 
 def test_pytest_output_is_read(tmp_path):

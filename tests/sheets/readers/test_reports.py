@@ -6,8 +6,18 @@ import pytest
 
 from sheets import library, limits
 from sheets.errors import Invalid, TooLarge, Unsupported, VerdictError
-from sheets.readers.reports import read_report, recognise
-from tests.sheets.readers.helpers import drafted, outcomes, result, run, sarif, sheet_of, statuses, workbook
+from sheets.readers.reports import recognise
+from tests.sheets.readers.helpers import (
+    drafted,
+    outcomes,
+    read_report,
+    result,
+    run,
+    sarif,
+    sheet_of,
+    statuses,
+    workbook,
+)
 
 EVERYTHING = sheet_of({"id": "all", "match": ["*"]}, tool="lint")
 REPORTS = {

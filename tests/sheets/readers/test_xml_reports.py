@@ -7,7 +7,7 @@ XCCDF = "http://checklists.nist.gov/xccdf/1.2"
 
 
 def suite(body):
-    return f'<testsuite name="s" tests="99" failures="0">{body}</testsuite>'.encode()
+    return f'<testsuite name="s" tests="0" failures="0">{body}</testsuite>'.encode()
 
 
 def scan(word, host="web", rule="r", more=""):
@@ -91,7 +91,7 @@ def test_truncated_xml_is_refused_with_its_line():
         ("fail", "fail"),
         ("error", "error"),
         ("unknown notchecked", "not_evaluated"),
-        ("notapplicable notselected informational", "not_applicable"),
+        ("notapplicable informational", "not_applicable"),
     ],
 )
 def test_xccdf_results_map_to_statuses(words, status):

@@ -1,0 +1,41 @@
+"""What tells one result from another in the same file, and stays the same from one build to the next."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+
+import msgspec
+
+from sheets.readers.paths import is_absolute
+from sheets.readers.records import Record
+
+_PLACE = re.compile(r"\b(?:lines?|columns?|col|row) \d+(?:-\d+)?|(?<=[\w>]):\d+(?::\d+)?\b", re.ASCII | re.IGNORECASE)
+_SPACE = re.compile(r"\s+", re.ASCII)
+
+
+def digest(*parts: object) -> str:
+    """A short name for some JSON values."""
+    return sha256(msgspec.json.encode(parts)).hexdigest()[:32]
+
+
+def by_content(path: str, message: str, snippet: str) -> str:
+    """For a result with no fingerprint: the flagged code and the message, less line numbers and the file's folder."""
+    if path:
+        message = message.replace(path, posixpath.basename(path))
+    return digest(_PLACE.sub("", message), _SPACE.sub("", snippet))
+
+
+def within_run(tool_id: str, subject: str, record: Record) -> str:
+    """For a rule whose one outcome takes every subject, so that only the identity can say where a result was."""
+    movable = record.identity and is_absolute(subject)
+    return digest(tool_id, posixpath.basename(subject) if movable else subject, record.identity)
+
+
+def occurrences(records: Sequence[Record]) -> list[str]:
+    """The identity of each failure, sorted. What two reports both say is one occurrence."""
+    most: dict[str, int] = {}
+    for (identity, _), count in Counter((r.identity, r.report) for r in records if r.status == "fail").items():
+        most[identity] = max(most.get(identity, 0), count)
+    return sorted(Counter(most).elements())
