@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from sheets.errors import Invalid, VerdictError
 
 T = TypeVar("T")
 
-Query = Mapping[str, str | int | bool | None]
+Query = Mapping[str, str | int | bool | Sequence[str] | None]
 
 _ERRORS = {status: error for error, status in STATUSES.items() if status != 500}
 _PASSING = (502, 503, 504)

@@ -11,15 +11,16 @@ from typing import IO
 import click
 import msgspec
 
+from api.calls.connection import filter_query, path
 from api.cli.options import NEW_FILE, as_json, as_of, with_client, with_filter
 from api.cli.terminal import heading, inert, print_json, progress, say, table
-from api.client import Client, filter_query, path
+from api.client import Client
 from api.transport import Query
 from ledger.errors import Unavailable
 from ledger.storage.files import sync
 from projections.exceptions import ExceptionItem, ExceptionsReport
 from projections.report import ERASED_TEXT
-from projections.sampling import MOST_RUNS, Sample
+from projections.sampling import MOST_RUNS
 from projections.summary import RunFilter
 from projections.wording import moment, plural
 from sheets.errors import Invalid
@@ -96,13 +97,12 @@ def sample_command(
         raise Invalid("the folder is not empty, and two samples must not mix", str(output))
     if inert(seed) != seed:
         raise Invalid("must be printable text", "seed")
-    sample = client.transport.get(Sample, "/v1/samples", filter_query(chosen, at=at, seed=seed, size=size))
+    sample = client.sample(seed, size, chosen, at)
     output.mkdir(parents=True, exist_ok=True)
     with progress("Fetching bundles") as advance:
         for done, run in enumerate(sample.runs, 1):
-            route = path("runs", run.id, "bundle")
             with _whole(output / f"run-{run.id}.zip") as file:
-                client.download(route, {"since": sample.position}, file)
+                client.run_bundle(run.id, file, sample.position)
             advance(done, len(sample.runs))
     # The record comes last, so a folder that has one has every bundle.
     record = msgspec.json.format(msgspec.json.encode(sample)) + b"\n"

@@ -52,7 +52,7 @@ def print_entry(client: Client, position: int) -> None:
 @with_client
 def print_proof(client: Client, position: int) -> None:
     """Print the proof that the entry at POSITION is in the log."""
-    _print_text(client.log_text("proof", str(position)))
+    _print_text(client.proof(position))
 
 
 @click.command("monitor")

@@ -1,0 +1,1 @@
+"""The parts that `api.client.Client` is made of."""

@@ -1,0 +1,56 @@
+"""Files, exports and audit tests."""
+
+from io import BytesIO
+from typing import IO, Literal
+
+from api.calls.connection import ALL_RUNS, At, Connection, filter_query, path
+from api.transport import Query
+from projections.exceptions import ExceptionsReport
+from projections.sampling import Sample
+from projections.summary import RunFilter
+
+
+class EvidenceCalls(Connection):
+    """What may be large is written to a file that the caller has opened."""
+
+    def file(self, run_id: str, part: str) -> bytes:
+        """A run's document, tool's report or attachment. The report's `files` names the parts."""
+        self.download(path("runs", run_id, "files", part), {}, into := BytesIO())
+        return into.getvalue()
+
+    def run_bundle(self, run_id: str, into: IO[bytes], since: int | None = None) -> None:
+        """The evidence for one run. With `since`, it proves growth from a kept checkpoint of that size."""
+        self.download(path("runs", run_id, "bundle"), {"since": since}, into)
+
+    def run_pdf(self, run_id: str, into: IO[bytes]) -> None:
+        """The record of one run."""
+        self.download(path("runs", run_id, "pdf"), {}, into)
+
+    def export(
+        self,
+        format: Literal["csv", "xlsx", "jsonl", "oscal", "bundle"],
+        into: IO[bytes],
+        chosen: RunFilter = ALL_RUNS,
+        *,
+        at: At = None,
+        since: int | None = None,
+    ) -> None:
+        """The chosen runs, pinned to one checkpoint."""
+        self.download("/v1/exports/runs", filter_query(chosen, format=format, at=at, since=since), into)
+
+    def sample(self, seed: str, size: int, chosen: RunFilter = ALL_RUNS, at: At = None) -> Sample:
+        """An audit sample. The same seed, size, filter and `at` give the same runs."""
+        return self.transport.get(Sample, "/v1/samples", filter_query(chosen, at=at, seed=seed, size=size))
+
+    def exceptions(self, chosen: RunFilter = ALL_RUNS, at: At = None) -> ExceptionsReport:
+        """What an auditor should look at in the chosen runs."""
+        return self.transport.get(ExceptionsReport, "/v1/exceptions", filter_query(chosen, at=at))
+
+    def metrics(self) -> str:
+        """The server's metrics, in Prometheus's text format."""
+        return self.transport.send("GET", "/metrics").text
+
+    def download(self, route: str, query: Query, into: IO[bytes]) -> None:
+        """Write a bundle, an export or a stored file to a file. One that was cut short raises."""
+        with self.transport.stream(route, query) as response:
+            into.writelines(response.iter_bytes())
