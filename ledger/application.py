@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from eventsourcing.application import AggregateNotFoundError, Application, LRUCache
+from eventsourcing.application import AggregateNotFoundError, Application
 from eventsourcing.persistence import ApplicationRecorder, Mapper
 from eventsourcing.utils import Environment, EnvType
 
@@ -15,10 +15,11 @@ from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
 from ledger.domain.times import Clock, format_time
-from ledger.errors import Unavailable, no_such_run
+from ledger.errors import Unavailable, Unread, no_such_run
 from ledger.storage import log
 from ledger.storage.continuity import Guarded
 from ledger.storage.keyring import Keyring
+from ledger.storage.long_runs import LongRuns
 from ledger.storage.recorder import BlockRecorder
 from ledger.storage.registries import RegistryCache
 from ledger.storage.streams import EntryMapper, is_run_id, project_run
@@ -30,7 +31,7 @@ from ledger.write.transaction import Command, Committed, Earlier, Results
 from ledger.write.writer import Projection, Shown, Writer
 
 LONG_RUN = 2_000
-"""From this many outcomes on, a run is worth keeping in memory and is too slow to handle on an event loop."""
+"""From this many outcomes on, a run is too slow to handle on an event loop."""
 
 
 class Ledger(Application[str]):
@@ -50,9 +51,9 @@ class Ledger(Application[str]):
         self.clock = clock
         self.watch = database.watch
         self._registries = RegistryCache()
-        self.writer = Writer(database, keyring, self.guard, clock, self._registries, projections)
+        self._long_runs = LongRuns()
+        self.writer = Writer(database, keyring, self.guard, clock, self._registries, self._long_runs, projections)
         self._request_key = keyring.secret("idempotency")
-        self._long_runs: LRUCache[tuple[int, str], list[Run]] = LRUCache(2)
         super().__init__()
 
     def construct_env(self, name: str, env: EnvType | None = None) -> Environment:
@@ -102,18 +103,21 @@ class Ledger(Application[str]):
 
     def commit(self, commands: Sequence[Command], shown: Shown | None = None) -> Results:
         """Finish the commands in one durable transaction, and return what became of each."""
-        results = self.writer.commit(commands, shown)
-        for result in results:
-            if type(result) is Committed and result.run and result.run.position == result.run.submitted.end:
-                self._keep_if_long(result.run)
-        return results
+        return self.writer.commit(commands, shown)
 
     def execute(self, command: Command) -> Committed:
         """Commit one command, raising its refusal."""
         [result] = self.commit([command])
+        while isinstance(result, Unread):
+            self.read_ahead(result.run_id)
+            [result] = self.commit([command])
         if isinstance(result, Exception):
             raise result
         return self.recall(result) if isinstance(result, Earlier) else result
+
+    def read_ahead(self, run_id: str) -> None:
+        """Fold and count a long run outside the write lock, for the writer to go on from."""
+        _ = self.view().run(run_id).tally
 
     def upgrade(self) -> None:
         """Move a ledger of an older format to the newest. If writes are refused just now, the first one will."""
@@ -137,14 +141,19 @@ class Ledger(Application[str]):
     def load_run(self, registry: Registry, run_id: str, at: int) -> Run:
         """A run as it stood at a position."""
         projector = partial(project_run, registry, at)
-        states = self._states(run_id)
-        if start := next((state for state in reversed(states) if state.position <= at), None):
-            run = projector(start, self.events.get(run_id, gt=start.version)) or start
-            return self._keep_if_long(run, states[0])
-        if is_run_id(run_id):
+        run = None
+        if run_id in self._long_runs:
+            with self.database.session() as session:
+                run = self._long_runs.find(session, run_id, at)
+        if run:
+            run = projector(run, self.events.get(run_id, gt=run.version))
+        elif is_run_id(run_id):
             with suppress(AggregateNotFoundError):
-                return self._keep_if_long(self.repository.get(run_id, projector_func=projector))
-        raise no_such_run(run_id)
+                run = self.repository.get(run_id, projector_func=projector)
+        if run is None:
+            raise no_such_run(run_id)
+        self._long_runs.keep(run)
+        return run
 
     def close(self) -> None:
         """Close the database and the guard."""
@@ -153,14 +162,3 @@ class Ledger(Application[str]):
             self.watch.wake()
             self.database.close()
             self.guard.close()
-
-    def _states(self, run_id: str) -> list[Run]:
-        with suppress(KeyError):
-            return self._long_runs.get((self._registries.setbacks, run_id))
-        return []
-
-    def _keep_if_long(self, run: Run, earliest: Run | None = None) -> Run:
-        """Keep a run's earliest known state beside the last one read, so that its past is as quick as its present."""
-        if len(run.outcomes) >= LONG_RUN and run is not earliest:
-            self._long_runs.put((self._registries.setbacks, run.id), [earliest, run] if earliest else [run])
-        return run

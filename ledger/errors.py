@@ -25,6 +25,13 @@ class Outdated(Exception):
     """A command was prepared against a registry that has changed since. Prepare it again."""
 
 
+class Unread(Outdated):
+    """A command's run is too long to fold under the write lock. Read it with `Ledger.read_ahead`, and try again."""
+
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+
+
 class Unavailable(VerdictError):
     """The ledger cannot answer now. A write may or may not have committed; its idempotency key settles that."""
 

@@ -9,7 +9,7 @@ from api.service.node import Node
 from ledger.commands.requests import RunRequest
 from ledger.domain.access import Caller
 from ledger.domain.registry import Registry
-from ledger.errors import Outdated, Unavailable
+from ledger.errors import Outdated, Unavailable, Unread
 from ledger.write.transaction import Command, Committed, Earlier, Results, Transaction
 from sheets.errors import VerdictError
 from sheets.language.dependencies import runs_submitted_formulas
@@ -59,13 +59,16 @@ class Committer:
         """Commit many commands in one transaction, which may be under way. Each stands or falls alone."""
         results = await (started or self._commit_slowly(work))
         for _ in range(_ATTEMPTS - 1):
-            if not (outdated := [index for index, result in enumerate(results) if type(result) is Outdated]):
+            if not (outdated := [index for index, result in enumerate(results) if isinstance(result, Outdated)]):
                 return results
+            for run_id in {result.run_id for result in results if isinstance(result, Unread)}:
+                await self.node.lanes.deciding.run(self.ledger.read_ahead, run_id)
             again = await self._commit_slowly([work[index] for index in outdated])
             for index, result in zip(outdated, again, strict=True):
                 results[index] = result
         return [
-            Unavailable("sheets or people keep changing") if type(result) is Outdated else result for result in results
+            Unavailable("sheets, people or the run keep changing") if isinstance(result, Outdated) else result
+            for result in results
         ]
 
     async def _commit_slowly(self, work: Work) -> Results:

@@ -2,7 +2,7 @@
 
 from threading import Lock
 
-from ledger.domain.events import RestoreRecorded, decode_entry
+from ledger.domain.events import decode_entry
 from ledger.domain.registry import Registry
 from ledger.storage.blocks import entry_at
 from ledger.storage.database import Session
@@ -16,8 +16,6 @@ class RegistryCache:
     def __init__(self) -> None:
         self.latest = Registry()
         """The latest committed registry that this process has seen."""
-        self.setbacks = 0
-        """How often the log was found set back, so that other caches of it can be dropped."""
         self._seen = "", self.latest
         self._lock = Lock()
 
@@ -43,7 +41,4 @@ class RegistryCache:
             last = known.history[-1]
             if (entry := entry_at(session, last.position)) is None or decode_entry(entry) != last:
                 known = Registry()
-        registry = catch_up(session, known, head.registry_version)
-        if not known.history or any(type(event) is RestoreRecorded for event in registry.history[known.version :]):
-            self.setbacks += 1
-        return registry
+        return catch_up(session, known, head.registry_version)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import groupby
+from operator import itemgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +16,7 @@ from ledger.domain.events import (
     REGISTRY_STREAM,
     Event,
     LedgerUpgraded,
+    decode_entries,
     decode_entry,
     encode_entry,
     sheet_named,
@@ -25,15 +28,19 @@ from ledger.domain.registry_policy import check_registry_event
 from ledger.domain.run import Run, fold
 from ledger.domain.run_policy import check_run_command
 from ledger.domain.times import format_time
-from ledger.errors import Unavailable, Unproven, no_such_run, no_such_sheet
-from ledger.storage.blocks import block_rows, entry_at
+from ledger.errors import Unavailable, Unread, no_such_run, no_such_sheet
+from ledger.storage.blocks import ENTRIES, LEAVES, block_rows, entry_at
 from ledger.storage.database import Row, Session
 from ledger.storage.log import Head
-from ledger.storage.streams import fold_blocks, load_runs, run_blocks
+from ledger.storage.long_runs import FEW_EVENTS, LongRuns
+from ledger.storage.streams import is_run_id, load_runs
 from ledger.tlog.merkle import leaf_hashes
-from sheets.errors import Invalid
+from sheets.errors import Invalid, VerdictError
 
 _TICK = timedelta(microseconds=1)
+_NEXT_BLOCKS = f"""
+    SELECT stream, version, {ENTRIES}, {LEAVES} FROM events WHERE stream = ANY(?) AND version > ? AND version <= ?
+"""
 UNSIGNED = -1
 """In place of the size of this transaction's own checkpoint, which is not known until its last command."""
 
@@ -48,6 +55,8 @@ class Command(msgspec.Struct):
     """A run that `act` will ask for, so that a batch reads all of them at once."""
     idempotency: tuple[str, bytes] | None = None
     """The caller's key, and a keyed digest of the request."""
+    foresee: Callable[["Transaction", Run], None] | None = None
+    """Starts the queries about `run` that `act` will wait for, so that a batch shares their round trip."""
 
 
 class Committed(msgspec.Struct):
@@ -74,17 +83,24 @@ Results = list[Committed | Earlier | Exception]
 
 
 class Stored(msgspec.Struct):
-    """The rows that some commands will ask about: the blocks of their runs, and the records of their keys."""
+    """What some commands will ask about: their runs, and the records of their keys."""
 
+    known: dict[str, Run]
+    """The long runs, as last seen."""
     blocks: list[Row]
+    """`(stream, version, entries, leaves)` of the first few blocks that follow what is known of each run."""
     requests: list[Row]
 
 
-def read_stored(session: Session, commands: Sequence[Command]) -> Stored:
+def read_stored(session: Session, commands: Sequence[Command], long_runs: LongRuns) -> Stored:
     """Read them all in one round trip."""
     keys = [_request_id(command) for command in commands if command.idempotency]
     requests = session.ask("SELECT id, digest, position, size FROM requests WHERE id = ANY(?)", keys) if keys else list
-    return Stored(run_blocks(session, {command.run for command in commands if command.run}), requests())
+    run_ids = {command.run for command in commands if command.run and is_run_id(command.run)}
+    known = {run.id: run for run in (long_runs.find(session, run_id) for run_id in run_ids) if run}
+    starts = [([run.id], run.version) for run in known.values()] + [(list(run_ids - known.keys()), 0)]
+    asked = [session.ask(_NEXT_BLOCKS, ids, version, version + 2 * FEW_EVENTS) for ids, version in starts if ids]
+    return Stored(known, sorted(row for rows in asked for row in rows()), requests())
 
 
 class Transaction:
@@ -110,6 +126,7 @@ class Transaction:
         """The time of the command in hand: the clock's, but always after that of the command before."""
         self._moment = max(now, datetime.fromisoformat(head.time) + _TICK) if head.time else now
         self._runs: dict[str, Run] = {}
+        self._unread: set[str] = set()
         self._known: dict[str, tuple[bytes, Earlier]] = {}
         self._caller = THE_OPERATOR
         self._actor: Principal | None = None
@@ -117,12 +134,13 @@ class Transaction:
 
     def execute(self, commands: Sequence[Command], stored: Stored) -> Results:
         """Finish each command. One that fails, fails alone; a fault of the database fails them all."""
-        # If one run is damaged, each command reads its own, and only those on the damaged run fail.
-        with suppress(Unproven):
-            self._runs = fold_blocks(self.registry, stored.blocks)
+        self._fold(stored)
         self._known = {key: (digest, Earlier(position, size)) for key, digest, position, size in stored.requests}
         if self.registry.format_at() is not FORMAT:
             self._execute(Command(THE_OPERATOR, _upgrade))
+        for command in commands:
+            if command.foresee and (run := self._runs.get(command.run or "")):
+                command.foresee(self, run)
         results: Results = []
         for command in commands:
             try:
@@ -140,6 +158,8 @@ class Transaction:
 
     def run(self, run_id: str) -> Run:
         """A run as it stands now. It does not exist for an actor who has no role for its sheet."""
+        if run_id in self._unread:
+            raise Unread(run_id)
         if run_id not in self._runs:
             self._runs |= load_runs(self.session, self.registry, [run_id])
         run = self._runs.get(run_id)
@@ -190,6 +210,19 @@ class Transaction:
             self._runs[after.id] = after
             self.changed[after.id] = (self.changed[after.id][0] if after.id in self.changed else before, after)
         self._result = Committed(events[-1], leaves[-1], registry, run, bodies)
+
+    def _fold(self, stored: Stored) -> None:
+        self._runs = stored.known
+        for run_id, group in groupby(stored.blocks, itemgetter(0)):
+            blocks, known = list(group), self._runs.pop(run_id, None)
+            # Blocks start at most FEW_EVENTS apart, so if none starts later than this, these are all that there are.
+            if blocks[-1][1] > (known.version if known else 0) + FEW_EVENTS:
+                self._unread.add(run_id)
+                continue
+            # If a run is damaged, its commands read it again, and only they fail.
+            with suppress(VerdictError):
+                events = decode_entries(b"\n".join([block[2] for block in blocks]).split(b"\n"))
+                self._runs[run_id] = fold(self.registry, known, events, b"".join([block[3] for block in blocks]))
 
     def _place(
         self, drafts: Sequence[Draft], stream: str, size: int, version: int, end: int, bodies: dict[int, bytes]

@@ -14,6 +14,7 @@ from ledger.storage.continuity import Guarded
 from ledger.storage.database import Session
 from ledger.storage.keyring import Keyring
 from ledger.storage.log import Head
+from ledger.storage.long_runs import LongRuns
 from ledger.storage.recorder import Block, BlockRecorder
 from ledger.storage.registries import RegistryCache
 from ledger.tlog.checkpoints import sign_checkpoint
@@ -38,6 +39,7 @@ class Writer:
         guard: Guard,
         clock: Clock,
         registries: RegistryCache,
+        long_runs: LongRuns,
         projections: Sequence[Projection],
     ) -> None:
         self._recorder = recorder
@@ -45,6 +47,7 @@ class Writer:
         self._guard = guard
         self._clock = clock
         self._registries = registries
+        self._long_runs = long_runs
         self._projections = projections
         self._lock = Lock()
         self._written = Head()
@@ -54,7 +57,7 @@ class Writer:
         with self._lock:
             with self._recorder.session("write") as session:
                 known = self._registries.latest
-                locking, stored = log.start_locking(session), read_stored(session, commands)
+                locking, stored = log.start_locking(session), read_stored(session, commands, self._long_runs)
                 head = locking()
                 registry = self._registries.under(session, head, known)
                 kept = self._check_head(session, head, registry, restoring=restoring)
@@ -66,6 +69,8 @@ class Writer:
             # Only now is the checkpoint true, and fit to leave the process.
             self._written = head
             self._registries.keep(head, transaction.registry)
+            for _, run in transaction.changed.values():
+                self._long_runs.keep(run)
             if transaction.rows:
                 self._guard.advance(head.checkpoint, replacing=kept)
         bodies = asked()
@@ -86,10 +91,9 @@ class Writer:
         if guarded:
             return head.checkpoint
         kept = self._guard.read()
-        if how := Guarded(kept, self._keyring.verifiers()).setback(session, head, registry):
-            self._registries.setbacks += 1
-            if not restoring:
-                raise refuse_writes(how)
+        how = Guarded(kept, self._keyring.verifiers()).setback(session, head, registry)
+        if how and not restoring:
+            raise refuse_writes(how)
         return kept
 
     def _store(self, transaction: Transaction) -> Head:
