@@ -26,4 +26,28 @@ REVOKE DELETE ON head FROM verdict_app;
 -- For erasure. A trigger lets a body be replaced by zeros, and by nothing else.
 GRANT UPDATE (body) ON contents TO verdict_app;
 
+-- PostgreSQL only warns when a GRANT or a REVOKE does nothing, so look at what came of them.
+DO $$
+BEGIN
+    IF has_schema_privilege('verdict_app', current_schema(), 'CREATE') THEN
+        RAISE EXCEPTION 'verdict_app could still create tables in the schema %', current_schema()
+            USING HINT = format('Have a superuser run: ALTER SCHEMA %I OWNER TO %I', current_schema(), current_user);
+    END IF;
+    IF NOT (has_schema_privilege('verdict_app', current_schema(), 'USAGE')
+        AND has_table_privilege('verdict_app', 'events', 'INSERT')) THEN
+        RAISE EXCEPTION 'verdict_app could not write to the ledger'
+            USING HINT = 'Run this as the owner of the tables and of their schema.';
+    END IF;
+    IF EXISTS (
+        SELECT FROM pg_class
+        WHERE oid = ANY ('{events, contents, nodes, requests}'::regclass[])
+            AND (has_table_privilege('verdict_app', oid, 'UPDATE, DELETE, TRUNCATE, TRIGGER')
+                OR pg_has_role('verdict_app', relowner, 'MEMBER'))
+    ) THEN
+        RAISE EXCEPTION 'verdict_app could still change the log'
+            USING HINT = 'Take away what it has through PUBLIC or as a member of another role.';
+    END IF;
+END
+$$;
+
 COMMIT;

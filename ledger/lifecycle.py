@@ -23,6 +23,8 @@ def open_ledger(folder: Folder, clock: Clock, projections: Sequence[Projection],
         on_failure.callback(database.close)
         folder.require_ledger(database)
         keyring = folder.keyring()
+        if not standby:
+            database.check_files()
         folder.path.mkdir(0o700, parents=True, exist_ok=True)
         ledger = Ledger(database, keyring, folder.guard_path, clock, projections)
         on_failure.pop_all()
@@ -38,7 +40,7 @@ def create_ledger(folder: Folder, clock: Clock, origin: str | None = None) -> bo
             # What a killed restore left behind would keep text out of an erasure's reach.
             for draft in folder.path.glob(f".{folder.sqlite_path.name}.*.partial*"):
                 draft.unlink(missing_ok=True)
-        guarded = folder.guard_path.exists() and folder.guard_path.stat().st_size
+        guarded = folder.is_guarded
         if folder.size(database):
             return False
         if guarded:

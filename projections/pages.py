@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from ledger.storage.blocks import PAGE
 from ledger.storage.database import Source
 
-S = TypeVar("S", bound=Source)
 T = TypeVar("T")
 
 Progress = Callable[[int, int], None]
@@ -28,7 +27,7 @@ def no_progress(done: int, total: int) -> None:
 
 
 def map_pages(
-    database: S, job: Callable[[S, int], T], after: int, last: int, progress: Progress = no_progress
+    database: Source, job: Callable[[Source, int], T], after: int, last: int, progress: Progress = no_progress
 ) -> Iterator[T]:
     """Call `job(database, start)` for each page of positions, and give the results in order. The job must pickle."""
     starts = range(after, last, PAGE)
@@ -43,7 +42,7 @@ def map_pages(
         progress(min(start + PAGE, last) - after, last - after)
 
 
-def _in_parallel(database: S, job: Callable[[S, int], T], starts: range, workers: int) -> Iterator[T]:
+def _in_parallel(database: Source, job: Callable[[Source, int], T], starts: range, workers: int) -> Iterator[T]:
     # Spawned, because a forked child would share the parent's database connections.
     with ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (database, job)) as pool:
         running: deque[Future[T]] = deque()
@@ -55,7 +54,7 @@ def _in_parallel(database: S, job: Callable[[S, int], T], starts: range, workers
             yield running.popleft().result()
 
 
-def _start_worker(database: Source, job: Callable[[Any, int], Any]) -> None:
+def _start_worker(database: Source, job: Callable[[Source, int], Any]) -> None:
     _in_worker.update(database=database, job=job)
     gc.freeze()
     gc.set_threshold(50_000)

@@ -8,14 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from api.operations.verifying import verify_copy, verify_folder
-from api.service import sessions
+from api.service.wiring import TABLES
 from ledger.errors import Conflict
-from ledger.storage import log, sightings
+from ledger.storage import log
 from ledger.storage.copying import copy_ledger
 from ledger.storage.database import Database, Table
 from ledger.storage.files import sync
 from ledger.storage.folder import Folder
 from ledger.storage.log import Head
+from ledger.storage.schema import Schema
 from ledger.storage.sqlite import SQLiteDatabase, files_of, is_sqlite_file
 from ledger.storage.streams import find_event
 from projections.evidence.outcome import Verification
@@ -128,26 +129,19 @@ def _write_file(source: Database, path: Path, progress: Progress) -> Head:
 
 
 def _copy(source: Database, target: Database, progress: Progress) -> Head:
-    """Sessions stay behind. Spent sign-in links come along, or they would work once more."""
     present = _tables_of(source)
 
-    def more(generation: int) -> list[Table]:
-        return [
-            table
-            for table in (*index.index_of(generation), *sessions.TABLES[1:], *sightings.TABLES)
-            if table in present
-        ]
+    def chosen(generation: int) -> list[Table]:
+        return [table for table in (*TABLES, *index.index_of(generation)) if table.backed_up and table in present]
 
-    return copy_ledger(source, target, more, progress)
+    return copy_ledger(source, target, chosen, progress)
 
 
 def _tables_of(source: Database) -> list[Table]:
-    """A ledger may lack its index, its sightings or the console's tables, which a server makes when it starts."""
-    names = source.table_names()
-    return [
-        *log.TABLES,
-        *(table for table in (*index.TABLES, *sessions.TABLES, *sightings.TABLES) if table.name in names),
-    ]
+    """What another release lacks is made when the copy is opened, and so is an index in place of that release's."""
+    schema = Schema(source)
+    derived = index.TABLES if schema.has(index.TABLES, index.VERSION) else ()
+    return [table for table in (*TABLES, *derived) if table.name in schema.names]
 
 
 @contextmanager

@@ -18,6 +18,7 @@ TABLES = (
         {"digest": "bytes", "principal": "text", "token": "text", "position": "int", "expires": "text"},
         key=("digest",),
         indexes={"expiry": "(expires)"},
+        backed_up=False,
     ),
     Table("console_links", {"token": "text"}, key=("token",)),
 )

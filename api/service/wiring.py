@@ -1,35 +1,43 @@
 """Wiring: a ledger with its projections and tables."""
 
+from contextlib import ExitStack
+
 from api.service import sessions
+from api.service.upgrading import bring_up_to_date, naming_the_owners_steps
 from ledger import lifecycle
 from ledger.application import LONG_RUN, Ledger
 from ledger.domain.run import Run
 from ledger.domain.times import Clock, system_clock
-from ledger.storage import sightings
+from ledger.storage import log, sightings
 from ledger.storage.folder import Folder
+from ledger.storage.schema import VERSIONS
+from ledger.storage.tracking import FOLLOWERS
 from ledger.write.writer import Projection
-from projections.index.rebuild import ensure_index
 from projections.index.rows import project_runs
 from projections.report import report_slots
 
+TABLES = (*log.TABLES, VERSIONS, FOLLOWERS, *sessions.TABLES, *sightings.TABLES)
+"""Every table but the index's. Each is created, given the columns that it lacks, and backed up."""
 PROJECTIONS: tuple[Projection, ...] = (project_runs,)
 """What commits with the events, in this order."""
 
 
 def open_ledger(folder: Folder, clock: Clock = system_clock, *, standby: bool = False) -> Ledger:
-    """Open a ledger that exists, changing nothing."""
-    return lifecycle.open_ledger(folder, clock, PROJECTIONS, standby=standby)
+    """Open a ledger that exists. Unless it is a standby, bring it up to this release."""
+    with naming_the_owners_steps(), ExitStack() as on_failure:
+        ledger = lifecycle.open_ledger(folder, clock, PROJECTIONS, standby=standby)
+        on_failure.callback(ledger.close)
+        if not standby:
+            bring_up_to_date(ledger, TABLES)
+        on_failure.pop_all()
+    return ledger
 
 
 def start_ledger(folder: Folder, clock: Clock = system_clock, origin: str | None = None) -> Ledger:
-    """Open a ledger to serve it, creating whatever is missing."""
-    lifecycle.create_ledger(folder, clock, origin)
-    ledger = open_ledger(folder, clock)
-    ledger.view()
-    ensure_index(ledger)
-    ledger.database.create(*sessions.TABLES, *sightings.TABLES)
-    ledger.upgrade()
-    return ledger
+    """Open a ledger, creating it if there is none."""
+    with naming_the_owners_steps():
+        lifecycle.create_ledger(folder, clock, origin)
+    return open_ledger(folder, clock)
 
 
 def shown_slots(run: Run) -> list[int]:

@@ -22,8 +22,17 @@ Mode = Literal["read", "snapshot", "write"]
 
 LOCK_SECONDS = 20
 _ROWS_IN_A_STATEMENT = 128
+_NOT_NOW = "the database cannot be used just now"
 KEEP = "NOTHING"
 """The action on a taken key that leaves its row alone."""
+
+
+class Damaged(Unavailable):
+    """The database answered, and what it holds is not whole. Trying again will not help."""
+
+
+class Denied(Unavailable):
+    """The database's role lacks a right."""
 
 
 class Table(msgspec.Struct, frozen=True, eq=False):
@@ -36,12 +45,19 @@ class Table(msgspec.Struct, frozen=True, eq=False):
     """By name, what follows `ON table` in CREATE INDEX."""
     unique: tuple[str, ...] = ()
     protection: Literal["append-only", "erasable"] | None = None
+    backed_up: bool = True
 
     def definition(self, types: dict[str, str]) -> str:
         """The part of CREATE TABLE that the databases share."""
-        columns = "".join(f"{name} {types[kind]}, " for name, kind in self.columns.items())
+        columns = "".join(f"{self.column_definition(name, types)}, " for name in self.columns)
         unique = f", UNIQUE ({', '.join(self.unique)})" if self.unique else ""
         return f"CREATE TABLE {self.name} ({columns}PRIMARY KEY ({', '.join(self.key)}){unique})"
+
+    def column_definition(self, name: str, types: dict[str, str]) -> str:
+        """A column. Rows from before it was added have zero in it, or nothing."""
+        kind = self.columns[name]
+        zero = "x''" if types[kind] == "BLOB" else "0" if kind in ("int", "float") else "''"
+        return f"{name} {types[kind]}" + ("" if name in self.key else f" DEFAULT {zero}")
 
     def index_definitions(self) -> list[str]:
         """The CREATE INDEX statements, which are the same in both."""
@@ -91,6 +107,13 @@ class Source(ABC):
         """The tables that exist."""
 
     @abstractmethod
+    def column_names(self, table: str) -> list[str]:
+        """The columns that a table has, in order."""
+
+    def check_pages(self) -> None:  # noqa: B027
+        """Raise `Damaged` if a page is, even one that no query reads. A database server sees to that itself."""
+
+    @abstractmethod
     def close(self) -> None:
         """Close every connection."""
 
@@ -107,6 +130,17 @@ class Database(Source):
         """Create those tables that are missing. Several processes may do so at once."""
 
     @abstractmethod
+    def add_columns(self, table: Table, names: Sequence[str]) -> None:
+        """Add columns to a table that exists."""
+
+    @abstractmethod
+    def upgrading(self) -> AbstractContextManager[object]:
+        """Keep other processes out of the same block, however long it takes. Reads and writes go on."""
+
+    def check_files(self) -> None:
+        """Raise `Damaged` unless a write would survive a restart. A database server sees to that itself."""
+
+    @abstractmethod
     def scrub(self) -> None:
         """Leave no copy of erased content in the database's own files, as far as the database allows."""
 
@@ -116,7 +150,7 @@ def insertion(table: Table, count: int, on_conflict: str) -> str:
     """The INSERT of so many rows."""
     row = f"({', '.join('?' * len(table.columns))})"
     action = on_conflict and f" ON CONFLICT ({', '.join(table.key)}) DO {on_conflict}"
-    return f"INSERT INTO {table.name} VALUES {', '.join([row] * count)}{action}"
+    return f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES {', '.join([row] * count)}{action}"
 
 
 def in_statements(rows: Sequence[Row]) -> Iterator[tuple[int, Sequence[Any]]]:
@@ -133,7 +167,7 @@ def replacing(*columns: str) -> str:
     return f"UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in columns)}"
 
 
-def unavailable(error: Exception) -> Unavailable:
+def unavailable(error: Exception, kind: type[Unavailable] = Unavailable) -> Unavailable:
     """Log a database's own words, which are for the operator, and give the refusal that a client may see."""
-    logging.getLogger("verdict").warning("database fault: %s", str(error).partition("\n")[0])
-    return Unavailable("the database cannot be used just now")
+    logging.getLogger("verdict").warning("database fault: %s", words := str(error).partition("\n")[0])
+    return kind(f"the database is damaged or incomplete: {words}" if kind is Damaged else _NOT_NOW)

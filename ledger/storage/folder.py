@@ -38,6 +38,11 @@ class Folder:
     def admin_token_path(self) -> Path:
         return self.path / "admin.token"
 
+    @property
+    def is_guarded(self) -> bool:
+        """Whether the guard has seen a log."""
+        return self.guard_path.exists() and self.guard_path.stat().st_size > 0
+
     def claim(self, *, alone: bool = False) -> IO[bytes]:
         """A lock that lasts until it is closed. All users of the SQLite file share it; a restore takes it alone."""
         self.path.joinpath("in-use.lock").touch(0o600)
@@ -57,7 +62,7 @@ class Folder:
     def guarded(self) -> Guarded:
         """What the guard has seen, for those who do not write."""
         keys = self.keyring().verifiers()
-        if not self.guard_path.exists():
+        if not self.is_guarded:
             return Guarded("", keys)
         with locked(self.guard_path):
             return Guarded(self.guard_path.read_text("utf-8", "replace"), keys)
@@ -79,7 +84,7 @@ class Folder:
         if not (self.database_url or self.sqlite_path.exists()) or log.HEAD.name not in database.table_names():
             return 0
         with database.session() as session:
-            return log.read_head(session).size
+            return max((size for (size,) in session.rows("SELECT size FROM head")), default=0)
 
     def require_ledger(self, database: Source) -> None:
         """Raise unless the database holds a ledger."""

@@ -9,6 +9,11 @@ from pathlib import Path
 from ledger.errors import Unavailable
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0001, 0.002
+BUSY = "the database is busy with another write"
+
+
+class Busy(Unavailable):
+    """A lock was not had in time."""
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
@@ -33,7 +38,7 @@ def holding(descriptor: int, seconds: float | None = None) -> Iterator[None]:
         started = time.monotonic()
         while not try_lock(descriptor):
             if (waited := time.monotonic() - started) > seconds:
-                raise Unavailable("the database is busy with another write")
+                raise Busy(BUSY)
             time.sleep(min(_SHORTEST_PAUSE + waited / 20, _LONGEST_PAUSE))
     try:
         yield

@@ -5,6 +5,7 @@ Round trips cost more than rows do. This uses libpq's pipeline mode through `psy
 """
 
 import select
+import time
 from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
@@ -20,6 +21,7 @@ from psycopg.types.string import BytesBinaryDumper
 from ledger.storage.database import Row
 
 _MOST_PREPARED = 400
+_IDLE_SECONDS = 0.1
 
 
 class Answer:
@@ -35,6 +37,7 @@ class Pipeline(psycopg.Connection[Any]):
         super().__init__(*arguments, **options)
         self.owed: deque[Answer] = deque()
         """The answers that have yet to come."""
+        self._used = time.monotonic()
         self._names: dict[tuple[str, Any], bytes] = {}
         self._transformers: dict[tuple[int, ...], psycopg.abc.Transformer] = {}
 
@@ -67,17 +70,25 @@ class Pipeline(psycopg.Connection[Any]):
                     raise psycopg.errors.error_from_result(result)
                 self.owed.popleft().rows = self._rows(result) if result.ntuples else []
             self.pgconn.exit_pipeline_mode()
+            self._used = time.monotonic()
         except BaseException:
             self.close()
             raise
+
+    def was_ended(self) -> bool:
+        """Whether the server or a proxy hung up while it was idle, when nothing else has cause to speak."""
+        return time.monotonic() - self._used > _IDLE_SECONDS and self._wait(0)
+
+    def _wait(self, milliseconds: int | None = None, *, writing: bool = False) -> bool:
+        ready = select.poll()
+        ready.register(self.pgconn.socket, select.POLLIN | (select.POLLOUT if writing else 0))
+        return bool(ready.poll(milliseconds))
 
     def _next_result(self) -> PGresult:
         pgconn = self.pgconn
         while not self.closed:
             while pgconn.is_busy():
-                ready = select.poll()
-                ready.register(pgconn.socket, select.POLLIN | (select.POLLOUT if pgconn.flush() else 0))
-                ready.poll()
+                self._wait(writing=bool(pgconn.flush()))
                 pgconn.consume_input()
             if result := pgconn.get_result():
                 return result

@@ -12,8 +12,11 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ledger.domain.content import ERASED
+from ledger.errors import Unavailable
 from ledger.storage.database import (
     LOCK_SECONDS,
+    Damaged,
+    Denied,
     Later,
     Mode,
     Row,
@@ -46,6 +49,11 @@ _SETTINGS = f"""
     SET lock_timeout = '{LOCK_SECONDS}s';
     SET statement_timeout = '60s';
     SET idle_in_transaction_session_timeout = '60s';
+    SET tcp_keepalives_idle = 5;
+    SET tcp_keepalives_interval = 2;
+    SET tcp_keepalives_count = 3;
+    SET tcp_user_timeout = '15s';
+    SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN ('idle_session_timeout', 'transaction_timeout');
     SET jit = off;
     SET enable_seqscan = off;
     SET plan_cache_mode = force_generic_plan;
@@ -53,8 +61,17 @@ _SETTINGS = f"""
     SELECT set_config(name, 'lz4', false) FROM pg_settings
         WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
 """
+# The keepalives free the write lock of a node that is cut off. Idle connections are the pool's to close.
 # Every statement has an index to use, and a plan made while the tables were small must not scan them once they are not.
 # Entries and documents are compressed under the write lock, and lz4 does that several times faster than the default.
+_FAULTS: dict[str | None, type[Unavailable]] = {
+    "42501": Denied,  # insufficient_privilege
+    "42P01": Damaged,  # undefined_table
+    "42703": Damaged,  # undefined_column
+    "58P01": Damaged,  # undefined_file
+    "XX001": Damaged,  # data_corrupted
+    "XX002": Damaged,  # index_corrupted
+}
 _REFUSE = """
     CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS
     'BEGIN RAISE EXCEPTION ''the ledger is append-only''; END'
@@ -93,7 +110,7 @@ class _Session(Session):
         try:
             return partial(self._wait_for, self._connection.send(sql.replace(" AS BLOB)", " AS bytea)"), values))
         except psycopg.Error as error:
-            raise unavailable(error) from error
+            raise _fault(error) from error
 
     def scan(self, table: Table) -> Iterator[Row]:
         self.rows("SET LOCAL statement_timeout = 0")
@@ -113,7 +130,7 @@ class _Session(Session):
             for count, values in in_statements(rows):
                 self._connection.send(insertion(table, count, on_conflict), values, _types(table, count))
         except psycopg.Error as error:
-            raise unavailable(error) from error
+            raise _fault(error) from error
 
     def send_ahead(self) -> None:
         self._connection.pgconn.flush()
@@ -130,9 +147,13 @@ class _Session(Session):
             try:
                 self._connection.finish()
             except psycopg.Error as error:
-                raise unavailable(error) from error
+                raise _fault(error) from error
         assert answer.rows is not None
         return answer.rows
+
+
+def _fault(error: psycopg.Error) -> Unavailable:
+    return unavailable(error, _FAULTS.get(error.sqlstate, Unavailable))
 
 
 @cache
@@ -164,11 +185,14 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
             finally:
                 self._give_back(connection)
         except psycopg.Error as error:
-            raise unavailable(error) from error
+            raise _fault(error) from error
 
     def _borrow(self) -> Pipeline:
         self.datastore.pool.open()
-        return cast("Pipeline", self.datastore.pool.getconn())
+        while (connection := cast("Pipeline", self.datastore.pool.getconn())).was_ended():
+            connection.close()
+            self.datastore.pool.putconn(cast("Any", connection))
+        return connection
 
     def _give_back(self, connection: Pipeline) -> None:
         if not connection.closed and (connection.owed or connection.pgconn.transaction_status != _IDLE):
@@ -185,11 +209,53 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
     def probe(self) -> None:
         """Connect once outside the pool, which hides the reason for a failure."""
         try:
-            with psycopg.connect(**self.datastore.pool.kwargs) as connection:  # type: ignore[arg-type]
+            with self._connect() as connection:
                 if connection.info.parameter_status("server_encoding") != "UTF8":
                     raise Invalid("its encoding must be UTF8, so that any identifier can be stored", "database")
+                if self._shares_sessions(connection):
+                    raise Invalid(
+                        "it is behind a pooler in transaction or statement mode, which loses settings and prepared "
+                        "statements; connect directly, or set pool_mode = session",
+                        "database",
+                    )
         except psycopg.Error as error:
             raise Invalid(" ".join(str(error).split()), "database") from None
+
+    def _connect(self) -> psycopg.Connection[Row]:
+        return psycopg.connect(**self.datastore.pool.kwargs)  # type: ignore[arg-type]
+
+    def _shares_sessions(self, first: psycopg.Connection[Row]) -> bool:
+        """Whether two open connections can get the same server process, or one can get another."""
+        ours = _process_of(first)
+        if ours == first.info.backend_pid:  # A pooler makes up the process id that it greets with.
+            return False
+        with self._connect() as second:
+            try:
+                with second.transaction():
+                    return _process_of(second) == ours or _process_of(first) != ours
+            except psycopg.errors.ProtocolViolation:  # Statement mode allows no transaction.
+                return True
+
+    def column_names(self, table: str) -> list[str]:
+        sql = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(?::text) AND attnum > 0"
+        with self.session() as session:
+            return [name for (name,) in session.rows(f"{sql} AND NOT attisdropped ORDER BY attnum", table)]
+
+    def add_columns(self, table: Table, names: Sequence[str]) -> None:
+        for name in names:
+            with self.session("write") as session:
+                session.rows(f"ALTER TABLE {table.name} ADD COLUMN {table.column_definition(name, _TYPES)}")
+            self.datastore.pool.drain()  # A prepared statement fails once its result has other columns.
+
+    @contextmanager
+    def upgrading(self) -> Iterator[None]:
+        try:
+            with self._connect() as connection:
+                connection.execute(f"{_SETTINGS} SET lock_timeout = 0; SET statement_timeout = 0")
+                connection.execute("SELECT pg_advisory_lock(1, hashtext(current_schema()))")
+                yield
+        except psycopg.Error as error:
+            raise _fault(error) from error
 
     def table_names(self) -> set[str]:
         with self.session() as session:
@@ -207,6 +273,10 @@ class PostgresDatabase(BlockRecorder, PostgresApplicationRecorder):
 
     def close(self) -> None:
         self.datastore.close()
+
+
+def _process_of(connection: psycopg.Connection[Row]) -> int:
+    return int(connection.execute("SELECT pg_backend_pid()").fetchall()[0][0])
 
 
 def _table_names(session: Session) -> set[str]:

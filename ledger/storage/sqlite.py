@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
@@ -18,6 +18,7 @@ from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteConnection, SQ
 from ledger.errors import Unavailable
 from ledger.storage.database import (
     LOCK_SECONDS,
+    Damaged,
     Later,
     Mode,
     Row,
@@ -27,8 +28,9 @@ from ledger.storage.database import (
     insertion,
     unavailable,
 )
-from ledger.storage.locks import holding
+from ledger.storage.locks import BUSY, Busy, holding, locked
 from ledger.storage.recorder import BlockRecorder
+from ledger.storage.sqlite_files import OpenFiles, find_damage
 from sheets.errors import Invalid
 
 _TYPES = {"int": "INTEGER", "float": "REAL", "text": "TEXT", "bytes": "BLOB"}
@@ -76,7 +78,7 @@ class _Session(Session):
         try:
             return self._cursor.execute(sql, values).fetchall()
         except sqlite3.Error as error:
-            raise unavailable(error) from error
+            raise _fault(error) from error
 
     def scan(self, table: Table) -> Iterator[Row]:
         columns = ", ".join(f"CAST({name} AS {_TYPES[kind]})" for name, kind in table.columns.items())
@@ -93,6 +95,16 @@ class _Session(Session):
         # The same length keeps the write in place. A delete would move neighbouring rows between pages, which can
         # leave copies of them that a later erasure does not reach.
         self.rows("UPDATE contents SET body = zeroblob(length(body)) WHERE slot = ANY(?)", slots)
+
+
+def _fault(error: Exception) -> Unavailable:
+    """The pool hands on an error of SQLite's as the cause of its own."""
+    code = getattr(error.__cause__ or error, "sqlite_errorcode", 0)
+    is_corrupt = (
+        code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or code == sqlite3.SQLITE_IOERR_SHORT_READ
+    )
+    is_damaged = is_corrupt or str(error).startswith(("no such", "Could not decode", "unsupported file format"))
+    return unavailable(error, Damaged if is_damaged else Unavailable)
 
 
 @cache
@@ -118,6 +130,7 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
         self._claim = claim
         self._folder = os.open(path.parent, os.O_RDONLY) if claim else None
         self._writing = Lock()
+        self._files: OpenFiles | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SQLiteDatabase, (self.path, None, True)
@@ -140,35 +153,56 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
                 finally:
                     self.datastore.pool.put_connection(connection)
         except (sqlite3.Error, PersistenceError) as error:
-            raise unavailable(error) from error
+            raise _fault(error) from error
 
     @contextmanager
     def _write(self) -> Iterator[Session]:
         with self._turn():
-            cursor = self._writer
+            cursor = self._checked_writer()
             try:
                 cursor.execute("BEGIN IMMEDIATE")
                 yield _Session(cursor)
                 cursor.connection.commit()
             finally:
                 cursor.connection.rollback()
+            self._note_files()
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
         """Be the only connection of any process that writes or checkpoints.
 
         SQLite's own lock is let go before the checkpoint that follows a commit. Up to 3.51.2, a write at that moment
         can make a later checkpoint skip committed pages (the WAL-reset bug). This lock lasts until both are done.
         """
-        if not self._writing.acquire(timeout=LOCK_SECONDS):
-            raise Unavailable("the database is busy with another write")
+        if not self._writing.acquire(timeout=seconds):
+            raise Busy(BUSY)
         try:
-            with nullcontext() if self._folder is None else holding(self._folder, LOCK_SECONDS):
+            with nullcontext() if self._folder is None else holding(self._folder, seconds):
                 yield
         except (sqlite3.Error, PersistenceError) as error:
-            raise unavailable(error) from error
+            raise _fault(error) from error
         finally:
             self._writing.release()
+
+    def check_files(self) -> None:
+        # A probe must not wait for the turn. Whoever has it checks, and the next probe will.
+        with suppress(Busy), self._turn(0):
+            self._checked_writer()
+        if self._files:
+            self._files.refuse_if_damaged()
+
+    def _checked_writer(self) -> sqlite3.Cursor:
+        if self._claim and self._files is None:
+            self._writer.execute("PRAGMA journal_mode = WAL").fetchall()  # A restored backup is not in that mode yet.
+            self._writer.execute("SELECT count(*) FROM sqlite_master").fetchall()  # A read opens the write-ahead log.
+            self._files = OpenFiles(self.path)
+        if self._files:
+            self._files.check()
+        return self._writer
+
+    def _note_files(self) -> None:
+        if self._files:
+            self._files.note()
 
     @cached_property
     def _writer(self) -> sqlite3.Cursor:
@@ -178,6 +212,23 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
     def table_names(self) -> set[str]:
         with self.session() as session:
             return _table_names(session)
+
+    def column_names(self, table: str) -> list[str]:
+        with self.session() as session:
+            return [name for (name,) in session.rows("SELECT name FROM pragma_table_info(?) ORDER BY cid", table)]
+
+    def check_pages(self) -> None:
+        if found := find_damage(self.path):
+            raise Damaged(f"the database is damaged: {found}")
+
+    def add_columns(self, table: Table, names: Sequence[str]) -> None:
+        for name in names:
+            with self.session("write") as session:
+                session.rows(f"ALTER TABLE {table.name} ADD COLUMN {table.column_definition(name, _TYPES)}")
+
+    def upgrading(self) -> AbstractContextManager[object]:
+        (lock := self.path.with_name("upgrading.lock")).touch(0o600)
+        return locked(lock)
 
     def create(self, *tables: Table) -> None:
         with self._turn():
@@ -196,10 +247,11 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
         # Truncating holds the write lock while it waits for readers, such as a backup. So it waits in short turns.
         for _ in range(_SCRUB_TURNS):
             with self._turn(), self.session() as session:
+                self._checked_writer()
                 session.rows("PRAGMA busy_timeout = 100")
                 try:
                     if not session.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                        return
+                        return self._note_files()
                 finally:
                     session.rows(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
             time.sleep(0.2)
@@ -210,6 +262,9 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
         if writer := vars(self).pop("_writer", None):
             writer.connection.close()
         self.datastore.close()
+        if files := self._files:
+            self._files = None
+            files.close()
         if self._claim and self._folder is not None:
             os.close(self._folder)
             self._claim.close()

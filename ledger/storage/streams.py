@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from eventsourcing.persistence import Mapper, StoredEvent
 
@@ -23,6 +23,13 @@ Stream = tuple[list[Event], bytes]
 """The events of one stream, and their leaf hashes end to end."""
 
 
+class DecodedBlock(NamedTuple):
+    """What eventsourcing calls a domain event: a `Stream` of neighbouring events, which committed together."""
+
+    events: list[Event]
+    leaves: bytes
+
+
 class EntryMapper(Mapper[str]):
     """Turns a block into its events. An entry names its own type, so no import path is written into history."""
 
@@ -30,7 +37,7 @@ class EntryMapper(Mapper[str]):
         """Entries are never compressed or enciphered, so the mapper needs none of eventsourcing's parts."""
 
     def to_domain_event(self, stored_event: StoredEvent) -> Any:
-        return stream_of(stored_event.state.split(b"\n"))
+        return DecodedBlock(*stream_of(stored_event.state.split(b"\n")))
 
 
 def stream_of(entries: list[bytes]) -> Stream:

@@ -35,7 +35,7 @@ from ledger.domain.registry_policy import check_compiled, check_registry_event
 from ledger.domain.run import Run, fold
 from ledger.domain.run_policy import check_run_command, check_scoring_version, check_successor
 from ledger.errors import Unproven
-from ledger.storage.database import Database
+from ledger.storage.database import Source
 from ledger.storage.streams import Stream, load_streams
 from ledger.tlog.merkle import HASH_BYTES, unpack
 from projections.evidence.outcome import ERASED, NO_MEMORY, AuditCounts
@@ -51,7 +51,7 @@ EventFinder = Callable[[int], Event | None]
 _end_of = attrgetter("end")
 
 
-def audit_registry(database: Database, stream: Stream, bodies: Bodies, *, whole: bool) -> Registry:
+def audit_registry(database: Source, stream: Stream, bodies: Bodies, *, whole: bool) -> Registry:
     """Fold the registry, checking each event. `whole` says that none may be left out."""
     registry = Registry()
     first = None
@@ -126,7 +126,7 @@ def _within_reach(run_id: str, counts: AuditCounts) -> Iterator[None]:
         counts.leave(run_id, NO_MEMORY)
 
 
-def _find_run(database: Database, registry: Registry, at: int, run_id: str) -> Run | None:
+def _find_run(database: Source, registry: Registry, at: int, run_id: str) -> Run | None:
     with database.session() as session:
         streams = load_streams(session, [run_id], at)
     return fold(registry, None, *streams[0]) if streams and streams[0][0][0].version == 1 else None

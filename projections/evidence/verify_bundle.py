@@ -27,7 +27,7 @@ from ledger.domain.events import PrincipalErased
 from ledger.domain.registry import Registry
 from ledger.domain.run import each_state, fold_until
 from ledger.errors import Unproven
-from ledger.storage.database import Database
+from ledger.storage.database import Source
 from ledger.storage.log import read_bodies
 from ledger.storage.streams import Stream, find_event, stream_of, streams_starting, with_bodies
 from ledger.tlog.checkpoints import Checkpoint, open_checkpoint
@@ -66,7 +66,7 @@ class ProvenBundle:
 
     result: Verification
     archive: Archive
-    database: Database
+    database: Source
     registry: Registry
 
 
@@ -199,7 +199,7 @@ def _records(
 
 
 def _audit_page(
-    manifest: Manifest, registry: Registry, size: int, database: Database, after: int
+    manifest: Manifest, registry: Registry, size: int, database: Source, after: int
 ) -> tuple[AuditCounts, list[_Record]]:
     with database.session() as session:
         streams = streams_starting(session, after, size)

@@ -10,16 +10,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import cast
 
 from ledger.domain import content
 from ledger.domain.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased
+from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
 from ledger.errors import Unproven
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, stream_entries
 from ledger.storage.continuity import Guarded
-from ledger.storage.database import Database, Source
+from ledger.storage.database import Source
 from ledger.storage.streams import find_event, load_runs, load_streams, stream_of, streams_starting, with_bodies
 from ledger.tlog.checkpoints import follow_rotations, open_checkpoint
 from ledger.tlog.growth import check_growth
@@ -48,6 +48,7 @@ def verify_ledger(
     outsiders: Outsiders | None = None,
 ) -> Verification:
     """Check everything, while the ledger may go on taking writes."""
+    is_indexed = has_index(database)
     with database.session("snapshot") as session:
         head = log.read_head(session)
         last_row = session.rows("SELECT max(position) FROM events")[0][0] or 0
@@ -58,7 +59,7 @@ def verify_ledger(
             rehash(database, head.size)
             raise
         bodies = log.read_bodies(session, content.slots_of(events))
-        stored_index = StoredIndex(session, head) if has_index(database, head) else None
+        stored_index = StoredIndex(session, head) if is_indexed else None
 
     # Step 1
     rotations = [event.statement for event in events if isinstance(event, KeyRotated)]
@@ -68,7 +69,7 @@ def verify_ledger(
         raise Unproven("the entry was added without a checkpoint", f"position {checkpoint.size + 1}")
 
     def audit() -> tuple[Registry, AuditCounts]:
-        registry = audit_registry(cast("Database", database), (events, leaves), bodies, whole=True)
+        registry = audit_registry(database, (events, leaves), bodies, whole=True)
         counts = _audit_runs(
             database, registry, head.size, stored_index, lambda done, total: progress(total + 9 * done, 10 * total)
         )
@@ -90,6 +91,7 @@ def verify_ledger(
 
     # Step 3
     registry, counts = audit()
+    database.check_pages()
 
     # Step 4
     if kept is not None:
@@ -110,6 +112,9 @@ def verify_ledger(
         unchecked=counts.unchecked(),
         on_trust=on_trust(registry),
     )
+    if guarded and not is_indexed:
+        index = "the run index, which is not this release's: `verdict init` builds it again"
+        (result.unchecked if registry.format_at() is FORMAT else result.on_trust).append(index)
 
     # Step 5
     if outsiders:

@@ -4,23 +4,25 @@ from ledger.domain.registry import Registry
 from ledger.errors import Unproven
 from ledger.storage.database import Row, Session, Source
 from ledger.storage.log import Head, read_head
+from ledger.storage.schema import Schema
 from ledger.storage.streams import load_runs
 from projections.index.rows import IndexRows
-from projections.index.tables import index_of
+from projections.index.tables import TABLES, VERSION, index_of
 
 _REBUILD = "differs from a rebuild; `verdict rebuild` mends that"
 
 
-def has_index(database: Source, head: Head) -> bool:
-    """Whether there is an index to check. A ledger without one serves no list until a server has built it."""
-    return index_of(head.index_generation).summaries.name in database.table_names()
+def has_index(database: Source) -> bool:
+    """Whether there is an index that this release would serve. Any other is rebuilt when the ledger is opened."""
+    return Schema(database).has(TABLES, VERSION)
 
 
 class StoredIndex:
     """The index's totals under one head."""
 
     def __init__(self, session: Session, head: Head) -> None:
-        summaries, cohorts, tallies = (table.name for table in index_of(head.index_generation))
+        index = index_of(head.index_generation)
+        summaries, cohorts, tallies = index.summaries.name, index.cohorts.name, index.tallies.name
         self._stray = session.rows(f"SELECT id FROM {summaries} WHERE position < 1 OR position > ? LIMIT 1", head.size)
         self._cohorts = set(session.rows(f"SELECT * FROM {cohorts}"))
         self._tallies = {row[:-1]: row[-1] for row in session.rows(f"SELECT * FROM {tallies} WHERE runs != 0")}

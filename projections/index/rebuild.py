@@ -13,28 +13,27 @@ from ledger.domain.registry import Registry
 from ledger.domain.run import fold
 from ledger.errors import Conflict
 from ledger.storage.blocks import PAGE, entries_between
-from ledger.storage.database import Database, Session, replacing
+from ledger.storage.database import Database, Session, Source, replacing
 from ledger.storage.log import lock_head, read_head, write_head
 from ledger.storage.streams import catch_up, load_runs, streams_starting
 from projections.index.rows import IndexRows, update_index
-from projections.index.tables import REBUILDS, TABLES, index_of
+from projections.index.tables import REBUILDS, index_of
 from projections.pages import Progress, map_pages, no_progress
 
 
-def ensure_index(ledger: Ledger) -> None:
-    """Create the index's tables. If they were dropped or emptied though the ledger has runs, rebuild."""
-    ledger.database.create(*TABLES)
+def is_emptied(ledger: Ledger) -> bool:
+    """Whether a table that every run has a part in is empty, though the ledger has runs."""
     with ledger.database.session("snapshot") as session:
         head = read_head(session)
-        filled = all(session.rows(f"SELECT 1 FROM {table.name} LIMIT 1") for table in index_of(head.index_generation))
-    if head.size > head.registry_version and not filled:
-        rebuild(ledger)
+        index = index_of(head.index_generation)
+        tables = index.summaries, index.cohorts, index.tallies
+        filled = all(session.rows(f"SELECT 1 FROM {table.name} LIMIT 1") for table in tables)
+    return head.size > head.registry_version and not filled
 
 
 def rebuild(ledger: Ledger, progress: Progress = no_progress) -> int:
     """Fill the spare tables and switch to them in one commit. Stopping sooner changes nothing. Counts the runs."""
     database, claim = ledger.database, os.urandom(16).hex()
-    database.create(*TABLES)
     with database.session("write") as session:
         session.insert(REBUILDS, [(1, claim)], replacing("claim"))
         spare = lock_head(session).index_generation + 1
@@ -67,7 +66,7 @@ def rebuild(ledger: Ledger, progress: Progress = no_progress) -> int:
     return runs
 
 
-def index_page(registry: Registry, at: int, database: Database, after: int) -> IndexRows:
+def index_page(registry: Registry, at: int, database: Source, after: int) -> IndexRows:
     """The rows of the runs that were submitted in one page of the log."""
     with database.session() as session:
         streams = streams_starting(session, after, at)

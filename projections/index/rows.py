@@ -60,13 +60,13 @@ class IndexRows:
 
     def _count(self, run: Run, sign: int) -> None:
         submitted, assessment = run.submitted, assessment_of(run)
-        day, sheet, version = submitted.time[:10], submitted.sheet, submitted.sheet_version
+        under = submitted.time[:10], submitted.sheet, submitted.sheet_version, run.sheet.scoring_version
         state = f"{assessment.verdict(run.review)} {run.review} {'superseded' if run.superseded_by else 'current'}"
-        self.tallies[day, sheet, version, state, NO_RULE] += sign
+        self.tallies[*under, state, NO_RULE] += sign
         if assessment.flags:
             for place, result in enumerate(assessment.results.values()):
                 if result == "problem":
-                    self.tallies[day, sheet, version, FLAGGED, place] += sign
+                    self.tallies[*under, FLAGGED, place] += sign
 
 
 def project_runs(transaction: Transaction) -> None:

@@ -9,7 +9,10 @@ reference they name. Any filter picks whole cohorts, so one index of each cohort
 from typing import NamedTuple
 from zlib import crc32
 
+from ledger.domain.formats import FORMAT
 from ledger.storage.database import Table
+from ledger.storage.schema import version_of
+from sheets.scoring_versions import NEWEST
 
 COHORT_BITS = 31
 SEARCH_KEYS = ("cohort_key", "target_key", "reference_key", "pair_key")
@@ -21,13 +24,16 @@ NO_RULE = -1
 
 
 class Index(NamedTuple):
-    """One set of tables."""
+    """One set of tables. One that is added here is created, backed up and rebuilt with the rest."""
 
     summaries: Table
     cohorts: Table
     """Every cohort that has had a run."""
     tallies: Table
-    """How many of a day's runs are in each state, or have a rule flagged. A rule is known by its place in its sheet."""
+    """How many of a day's runs are in each state, or have a rule flagged.
+
+    A rule is known by its place in its sheet as one scoring version compiles it, since an id may be too long for a key.
+    """
 
 
 def _index(number: int) -> Index:
@@ -66,8 +72,16 @@ def _index(number: int) -> Index:
     )
     tallies = Table(
         f"tallies_{number}",
-        {"day": "text", "sheet": "text", "version": "text", "state": "text", "rule": "int", "runs": "int"},
-        key=("day", "sheet", "version", "state", "rule"),
+        {
+            "day": "text",
+            "sheet": "text",
+            "version": "text",
+            "scoring": "int",
+            "state": "text",
+            "rule": "int",
+            "runs": "int",
+        },
+        key=("day", "sheet", "version", "scoring", "state", "rule"),
     )
     return Index(summaries, cohorts, tallies)
 
@@ -75,6 +89,8 @@ def _index(number: int) -> Index:
 _SETS = _index(0), _index(1)
 REBUILDS = Table("rebuilds", {"id": "int", "claim": "text"}, key=("id",))
 TABLES = (*_SETS[0], *_SETS[1], REBUILDS)
+VERSION = version_of(TABLES, FORMAT.number, NEWEST)
+"""A ledger whose index has another is rebuilt when it is opened."""
 
 
 def index_of(generation: int) -> Index:

@@ -31,7 +31,7 @@ async def submit_batch(request: Call, commands: Given[Commands], body: RawBody) 
             items += await asyncio.to_thread(_items, ledger, results) if repeats else _items(ledger, results)
             if last := next((result for result in reversed(results) if type(result) is Committed), None):
                 receipt = receipt_of(last)
-            if fault := next((result for result in results if type(result) is Unavailable), None):
+            if fault := next((result for result in results if isinstance(result, Unavailable)), None):
                 raise fault
     except Unavailable as fault:
         # A client sends again what was answered with 503, so that must not hide a run that would then be doubled.
