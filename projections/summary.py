@@ -83,6 +83,11 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
     within: Scope | None = None
     """Only these sheets."""
 
+    @property
+    def slug(self) -> str:
+        """The sheet that is named, without a version, or nothing."""
+        return (self.sheet or "").partition("@")[0]
+
     def normalised(self) -> "RunFilter":
         """The filter as a user typed it, checked, with dates and the version written out in full."""
         for field in ("sheet", "target", "reference", "submitter"):

@@ -90,6 +90,7 @@ def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts:
                 else:
                     run.apply(command, leaves)
                 _check_succession(registry, run, first, find)
+                counts.commands.note(run.submitted.sheet, first)
         assert run is not None
         counts.decisions += len(run.decisions)
         return run

@@ -4,6 +4,7 @@ import msgspec
 
 from ledger.domain.events import RestoreRecorded
 from ledger.domain.registry import Registry
+from projections.evidence.serials import Commands
 from projections.wording import plural
 
 ERASED = "inputs were erased"
@@ -54,11 +55,13 @@ class AuditCounts(msgspec.Struct):
     """How many that it chooses, then or now, have changed since."""
     left: dict[str, tuple[int, list[str]]] = {}
     """By cause, how many runs could not be re-performed, and the first few of them."""
+    commands: Commands = msgspec.field(default_factory=Commands)
 
     def add(self, other: "AuditCounts") -> None:
         """Take in the counts of one more page."""
-        for name in set(self.__struct_fields__) - {"left"}:
+        for name in set(self.__struct_fields__) - {"left", "commands"}:
             setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.commands.add(other.commands)
         for cause, (count, first) in other.left.items():
             cause = cause if cause in self.left or len(self.left) < _MOST_CAUSES else "of further such causes"
             before, named = self.left.get(cause, (0, []))

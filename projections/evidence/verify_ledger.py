@@ -2,7 +2,8 @@
 
 1. The head's checkpoint is signed by the pinned key, or by one that it leads to.
 2. Every entry hashes to the signed root, and every stored hash is right.
-3. The registry and every run pass the audit, no entry is left over, and the index is what a rebuild gives.
+3. The registry and every run pass the audit, no entry is left over, each sheet's commands are numbered without
+   holes, and the index is what a rebuild gives.
 4. The log extends the guard's checkpoint, and the auditor's if one is given.
 5. If the auditor names witnesses or timestamp authorities, they saw each entry soon after its date.
 """
@@ -14,6 +15,7 @@ from functools import partial
 from ledger.domain import content
 from ledger.domain.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased
 from ledger.domain.formats import FORMAT
+from ledger.domain.numbering import pack_serials
 from ledger.domain.registry import Registry
 from ledger.errors import Unproven
 from ledger.storage import log
@@ -31,6 +33,7 @@ from projections.evidence.outcome import ERASED, AuditCounts, Verification, on_t
 from projections.evidence.outsiders import Outsiders, Timeline
 from projections.evidence.rehash import rehash
 from projections.evidence.sequence import check_sequence
+from projections.evidence.serials import NUMBERED
 from projections.evidence.sighted import Sightings
 from projections.index.checking import StoredIndex, check_summaries, has_index
 from projections.index.rows import IndexRows
@@ -91,6 +94,8 @@ def verify_ledger(
 
     # Step 3
     registry, counts = audit()
+    if not counts.unfolded:
+        _check_numbering(registry, counts, head)
     database.check_pages()
 
     # Step 4
@@ -107,6 +112,7 @@ def verify_ledger(
             f"{plural(head.size, 'entry', 'entries')} hash to the root signed by {keys[-1].label}",
             *([] if kept is None else ["history was not rewritten since the kept checkpoint"]),
             *counts.proved(),
+            *([] if counts.unfolded else [NUMBERED]),
             *(["the run index equals a rebuild"] if stored_index and not counts.unfolded else []),
         ],
         unchecked=counts.unchecked(),
@@ -131,6 +137,13 @@ def _pages(database: Source, size: int) -> Iterator[list[bytes]]:
         with database.session() as session:
             page = entries_between(session, after, min(after + PAGE, size))
         yield page
+
+
+def _check_numbering(registry: Registry, counts: AuditCounts, head: log.Head) -> None:
+    counts.commands.add_registry(registry)
+    counts.commands.check_whole(registry)
+    if (head.serials or pack_serials(registry, {})) != pack_serials(registry, counts.commands.last()):
+        raise Unproven("the head of the log does not agree with the numbers of the sheets' commands")
 
 
 def _audit_runs(
