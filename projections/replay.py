@@ -6,10 +6,11 @@ from itertools import groupby
 import msgspec
 
 from ledger.domain import content
-from ledger.domain.content import Bodies
+from ledger.domain.content import Bodies, BodyReader
 from ledger.domain.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
 from ledger.domain.registry import Registry
 from ledger.domain.run import Review, Run
+from ledger.storage.streams import Stream
 from ledger.tlog.merkle import HASH_BYTES
 from ledger.view import View
 from projections.credentials import Credential, Grants
@@ -48,6 +49,18 @@ class ReplayedEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     self_attested: bool = False
     detail: str | None = None
 
+    def working(self) -> dict[str, str]:
+        """An outcome's rule, values, arithmetic and detail, under short titles, as far as it has them."""
+        lines = {
+            "rule": self.declared,
+            "read": "; ".join(f"{name} = {value}" for name, value in (self.values or {}).items()),
+            "math": self.arithmetic,
+            "band": self.band,
+            "note": "self-attested: the formula is the submitter's own" if self.self_attested else None,
+            "says": self.detail,
+        }
+        return {title: text for title, text in lines.items() if text}
+
 
 class Step(msgspec.Struct, frozen=True, kw_only=True):
     """One command, which ends at `position`, and where the run stood after it."""
@@ -80,21 +93,34 @@ class Replay(msgspec.Struct, frozen=True):
 def replay(view: View, latest: Run, window: slice = EVERYTHING) -> Replay:
     """Replay a run as it stands in the view. `window` picks the events to show of each step."""
     run = latest if latest.position == latest.submitted.end else view.at(latest.submitted.end).run(latest.id).copy()
-    later, leaves = view.stream(run.id, after=run.version)
+    erased = bool(view.at(view.head.size).run(run.id).erasures)
+    return replay_from(run, view.stream(run.id, after=run.version), latest, view.registry, view.bodies, window, erased)
+
+
+def replay_from(
+    run: Run,
+    since: Stream,
+    latest: Run,
+    registry: Registry,
+    read: BodyReader,
+    window: slice = EVERYTHING,
+    erased: bool = False,
+) -> Replay:
+    """The same from a run as it was submitted, which this moves on, and its events since."""
+    later, leaves = since
     commands: list[list[Event]] = [[run.submitted, *run.outcomes.values()]]
     commands += [list(group) for _, group in groupby(later, lambda event: event.end)]
     shown = [event for command in commands for event in command[window]] + [command[0] for command in commands]
-    bodies = view.bodies(content.slots_of(shown, "document", "detail", "reason"))
+    bodies = read(content.slots_of(shown, "document", "detail", "reason"))
 
-    narrator = _Narrator(run, view.registry, bodies)
+    narrator = _Narrator(run, registry, bodies)
     steps, done = [narrator.step(commands[0], window)], 0
     for command in commands[1:]:
         run.apply(command, leaves[done : (done := done + len(command) * HASH_BYTES)])
         steps.append(narrator.step(command, window))
 
-    erased = view.at(view.head.size).run(run.id).erasures
     inputs = [part for part in run.submitted.content or () if erased and not part.endswith(".name")]
-    return Replay(run.id, steps, inputs, why(load_report(latest, view.registry, view.bodies, slice(100))))
+    return Replay(run.id, steps, inputs, why(load_report(latest, registry, read, slice(100))))
 
 
 class _Narrator:

@@ -1,9 +1,7 @@
 """The auditor's commands: `export`, `sample` and `exceptions`."""
 
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -13,14 +11,14 @@ import msgspec
 
 from api.calls.connection import filter_query, path
 from api.cli.options import NEW_FILE, as_json, as_of, with_client, with_filter
+from api.cli.saving import whole_file
 from api.cli.terminal import heading, inert, print_json, progress, say, table
 from api.client import Client
 from api.transport import Query
 from ledger.errors import Unavailable
-from ledger.storage.files import sync
 from projections.exceptions import ExceptionItem, ExceptionsReport
 from projections.report import ERASED_TEXT
-from projections.sampling import MOST_RUNS
+from projections.sampling import CHECKPOINT, MOST_RUNS, RECORD, bundle_name
 from projections.summary import RunFilter
 from projections.wording import moment, plural
 from sheets.errors import Invalid
@@ -73,7 +71,7 @@ def export_command(
     if output is None:
         _download(client, route, query, sys.stdout.buffer)
         return
-    with _whole(output) as file:
+    with whole_file(output) as file:
         summary = _download(client, route, query, file)
     click.echo(inert(f"Wrote {output}: {summary}"), err=True)
 
@@ -101,13 +99,13 @@ def sample_command(
     output.mkdir(parents=True, exist_ok=True)
     with progress("Fetching bundles") as advance:
         for done, run in enumerate(sample.runs, 1):
-            with _whole(output / f"run-{run.id}.zip") as file:
+            with whole_file(output / bundle_name(run.id)) as file:
                 client.run_bundle(run.id, file, sample.position)
             advance(done, len(sample.runs))
     # The record comes last, so a folder that has one has every bundle.
     record = msgspec.json.format(msgspec.json.encode(sample)) + b"\n"
-    for name, data in (("checkpoint.txt", sample.checkpoint.encode()), ("sample.json", record)):
-        with _whole(output / name) as file:
+    for name, data in ((CHECKPOINT, sample.checkpoint.encode()), (RECORD, record)):
+        with whole_file(output / name) as file:
             file.write(data)
     if as_json:
         print_json(sample)
@@ -188,23 +186,3 @@ def _download(client: Client, route: str, query: Query, into: IO[bytes]) -> str:
             if shown:
                 click.echo("\r\x1b[K", nl=False, err=True)
     return about + plural(size, "byte")
-
-
-@contextmanager
-def _whole(output: Path) -> Iterator[IO[bytes]]:
-    """A file that takes its name only once it is complete and on disk. A pipe or a device is written as it is."""
-    if output.exists() and not output.is_file():
-        with output.open("wb") as file:
-            yield file
-        return
-    if not output.parent.is_dir():
-        raise Invalid("there is no such folder", str(output.parent))
-    output = output.resolve()
-    draft = output.with_name(f".verdict-{os.urandom(6).hex()}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-        sync(draft)
-        draft.replace(output)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -30,6 +30,13 @@ def print_key(client: Client) -> None:
     _print_text(client.log_text("key"))
 
 
+@log_group.command("rotations")
+@with_client
+def print_rotations(client: Client) -> None:
+    """Print the signed statements that lead from the first key to the present one."""
+    _print_text("".join(client.keys().rotations))
+
+
 @log_group.command("checkpoint")
 @with_client
 def print_checkpoint(client: Client) -> None:

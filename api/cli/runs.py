@@ -1,18 +1,26 @@
 """Reading runs: `runs`, `show` and `replay`."""
 
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
 
 from api.cli.gate import all_option
-from api.cli.options import as_json, as_of, with_client, with_filter
+from api.cli.options import Command, as_json, as_of, connect, server_options, text_or_file, with_client, with_filter
 from api.cli.reports import print_report
-from api.cli.terminal import colour_of, print_json, say, table
+from api.cli.terminal import colour_of, inert, print_json, say, table
 from api.client import Client
 from ledger.domain.events import REGISTRY_STREAM, decode_entry
 from ledger.tlog.checkpoints import parse_checkpoint
+from ledger.tlog.notes import Verifier
 from projections.replay import ReplayedEvent
 from projections.report import Report
 from projections.summary import RunFilter, Summary
 from projections.wording import figure, moment
+
+if TYPE_CHECKING:
+    from projections.evidence.reading import BundleRuns
 
 RUN_HEADER = ("run", "submitted", "sheet", "target", "verdict", "review", "score", "readiness")
 
@@ -72,25 +80,54 @@ def _summary(report: Report) -> Summary:
     return Summary(**shared | own)  # type: ignore[arg-type]
 
 
+def _one_run(command: Command) -> Command:
+    """Add the arguments that name a run on a server or in a bundle, and pass the command its `source` and id."""
+
+    @click.argument("name", metavar="RUN|BUNDLE")
+    @click.argument("run", required=False)
+    @click.option("--key", envvar="VERDICT_KEY", help="For a bundle: the pinned verifier key, or a file that holds it.")
+    @server_options
+    @wraps(command)
+    def located(name: str, run: str | None, key: str | None, url: str, token: str | None, **options: Any) -> None:
+        if run is None and not name.lower().endswith(".zip") and not Path(name).is_file():
+            with connect(url, token) as client:
+                command(client, name, **options)
+            return
+        from projections.evidence.reading import BundleRuns
+        from projections.evidence.verify_bundle import open_proven
+
+        with open_proven(Path(name), None if key is None else Verifier.parse(text_or_file(key))) as proven:
+            runs = BundleRuns(proven)
+            command(runs, runs.pick(run), **options)
+            for line in proven.result.unchecked:
+                click.secho(inert(f"Not checked: {line}"), fg="yellow", err=True)
+
+    return located
+
+
 @click.command("show")
-@click.argument("run")
 @as_of
 @all_option
 @as_json
-@with_client
-def show_command(client: Client, run: str, at: str | None, everything: bool, as_json: bool) -> None:
-    """Show the report of RUN, now or as it stood."""
-    print_report(client.run(run, at), as_json=as_json, everything=everything)
+@_one_run
+def show_command(source: "Client | BundleRuns", run: str, at: str | None, everything: bool, as_json: bool) -> None:
+    """Show the report of RUN, now or as it stood.
+
+    A BUNDLE needs no server, and is verified first. If it has several runs, name one after it.
+    """
+    print_report(source.run(run, at), as_json=as_json, everything=everything)
 
 
 @click.command("replay")
-@click.argument("run")
 @as_of
 @as_json
-@with_client
-def replay_command(client: Client, run: str, at: str | None, as_json: bool) -> None:
-    """Show each event of RUN in order: who, when, the rule, the values it read, the arithmetic, and the verdict."""
-    replay = client.replay(run, at)
+@_one_run
+def replay_command(source: "Client | BundleRuns", run: str, at: str | None, as_json: bool) -> None:
+    """Show each event of RUN in order: who, when, the rule, the values it read, the arithmetic, and the verdict.
+
+    A BUNDLE needs no server, and is verified first. If it has several runs, name one after it.
+    """
+    replay = source.replay(run, at)
     if as_json:
         print_json(replay)
         return
@@ -113,14 +150,5 @@ def replay_command(client: Client, run: str, at: str | None, as_json: bool) -> N
 
 def _print_outcome(event: ReplayedEvent) -> None:
     say(f"#{event.position} {event.explanation}", indent=2, colour="red" if event.status == "fail" else None)
-    working = {
-        "rule": event.declared,
-        "read": "; ".join(f"{name} = {value}" for name, value in (event.values or {}).items()),
-        "math": event.arithmetic,
-        "band": event.band,
-        "note": "self-attested: the formula is the submitter's own" if event.self_attested else None,
-        "says": event.detail,
-    }
-    for name, text in working.items():
-        if text:
-            say(f"{name}  {text}", indent=6, dim=name == "rule")
+    for name, text in event.working().items():
+        say(f"{name}  {text}", indent=6, dim=name == "rule")

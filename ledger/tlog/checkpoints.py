@@ -68,6 +68,11 @@ def format_proof(index: int, path: Sequence[bytes], checkpoint: str) -> str:
     return f"{_PROOF_HEADER}index {index}\n" + "".join(f"{to_base64(node)}\n" for node in path) + f"\n{checkpoint}"
 
 
+def is_proof(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is meant as an inclusion proof."""
+    return _PROOF_HEADER.rstrip().encode() in start[: 2 * len(_PROOF_HEADER)]
+
+
 def check_proof(proof: str, leaf: bytes, position: int, *keys: Verifier) -> Checkpoint:
     """Raise unless the proof puts this leaf at this position under a checkpoint that one of the keys signed."""
     found = _PROOF.fullmatch(proof)

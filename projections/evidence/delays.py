@@ -24,12 +24,12 @@ def check_dates(
     outsiders = timeline.outsiders
     late: list[Seen] = []
     unseen: list[Seen] = []
-    timely = earlier = excused = 0
+    timely, excused, earlier = 0, 0, False
     due = lru_cache(1)(lambda seen: format_time(datetime.fromisoformat(seen) - outsiders.max_delay))
     for entry in _commands(pages):
         seen = timeline.seen(entry.end)
         if entry.position < first or (start and seen and seen < start):
-            earlier += 1
+            earlier = True
             continue
         is_late = seen is not None and max(entry.time, outsiders.since) < due(seen)
         found = Seen(entry.position, entry.type, _run_of(entry), entry.time, seen, is_late)
@@ -65,7 +65,7 @@ def check_dates(
         result.on_trust.remove(CLOCK)
         result.on_trust.append("that nothing is dated later than it was written")
     if earlier:
-        result.on_trust.append(f"the dates of {plural(earlier, 'earlier command')}, shown only to have come before")
+        result.on_trust.append("the dates of the earlier entries that this rests on, shown only to have come before")
     if excused:
         result.on_trust.append(
             f"the dates of {plural(excused, 'command')} from before witnessing began at {moment(outsiders.since)}"

@@ -65,21 +65,11 @@ class ProvenBundle:
     """A bundle in which nothing wrong was found, with its entries and content at hand."""
 
     result: Verification
+    counts: AuditCounts
+    checkpoint: Checkpoint
     archive: Archive
     database: Source
     registry: Registry
-
-
-def verify_bundle(
-    path: Path,
-    pinned: Verifier | None,
-    kept: str | None = None,
-    progress: Progress = no_progress,
-    outsiders: Outsiders | None = None,
-) -> Verification:
-    """Check a bundle. Raises `Unproven` at the first thing that is wrong."""
-    with open_proven(path, pinned, kept, progress, outsiders) as proven:
-        return proven.result
 
 
 @contextmanager
@@ -90,7 +80,7 @@ def open_proven(
     progress: Progress = no_progress,
     outsiders: Outsiders | None = None,
 ) -> Iterator[ProvenBundle]:
-    """The same, for reading the bundle's runs afterwards."""
+    """Check a bundle, and keep it open for the block. Raises `Unproven` at the first thing that is wrong."""
     with open_archive(path, pinned) as archive, TemporaryDirectory(prefix="verdict-") as scratch:  # Step 1
         manifest, key = archive.manifest, archive.keys[-1]
         checkpoint = open_checkpoint(archive.small(format.CHECKPOINT).decode(errors="replace"), key)
@@ -122,7 +112,7 @@ def open_proven(
                 )
             if pinned is None:
                 result.unchecked.append(NO_KEY)
-            yield ProvenBundle(result, archive, unpacked.database, registry)
+            yield ProvenBundle(result, counts, checkpoint, archive, unpacked.database, registry)
 
 
 def _state(
