@@ -53,12 +53,14 @@ class Client(EvidenceCalls):
         reference: str | None = None,
         labels: dict[str, str] | None = None,
         supersedes: str | None = None,
+        authors: Sequence[str] = (),
         idempotency_key: str | None = None,
     ) -> Report:
         """Submit a run. `document` is any JSON value, with `Decimal` for exact numbers, or JSON as `msgspec.Raw`."""
         fields = {"sheet": sheet, "document": document, "outcomes": outcomes or None, "subjects": subjects}
         fields |= {"blocked": blocked, "target": target, "reference": reference, "labels": labels}
-        request = {name: value for name, value in (fields | {"supersedes": supersedes}).items() if value is not None}
+        fields |= {"supersedes": supersedes, "authors": list(authors) or None}
+        request = {name: value for name, value in fields.items() if value is not None}
         if report is None and not attachments:
             return self._write(Report, "POST", "/v1/runs", request, idempotency_key)
         parts = [("run", File("run.json", encode_request(request))), *([("file", report)] if report else [])]
@@ -133,7 +135,7 @@ class Client(EvidenceCalls):
         return self._write(schemas.PrincipalView, "POST", "/v1/principals", request)
 
     def change_principal(self, principal_id: str, change: PrincipalChange) -> schemas.PrincipalView:
-        """Set a principal's roles, standing or account."""
+        """Set a principal's roles, aliases, standing or account."""
         return self._write(schemas.PrincipalView, "PATCH", path("principals", principal_id), change)
 
     def principals(self) -> schemas.Principals:
@@ -141,7 +143,7 @@ class Client(EvidenceCalls):
         return self.transport.get(schemas.Principals, "/v1/principals")
 
     def issue_token(self, request: TokenRequest) -> schemas.TokenView:
-        """Issue a token or a sign-in link."""
+        """Issue a token, a sign-in link or an invitation."""
         return self._write(schemas.TokenView, "POST", "/v1/tokens", request)
 
     def revoke_token(self, token_id: str) -> schemas.TokenView:

@@ -46,6 +46,7 @@ class PrincipalView(msgspec.Struct, kw_only=True, omit_defaults=True):
     owner: str | None
     disabled: bool
     has_account: bool
+    aliases: list[str] = []
     token: str | None = None
     token_id: str | None = None
     receipt: Receipt | None = None
@@ -61,15 +62,17 @@ class PrincipalView(msgspec.Struct, kw_only=True, omit_defaults=True):
             owner=principal.owner,
             disabled=principal.disabled,
             has_account=principal.identity is not None,
+            aliases=list(principal.aliases),
         )
 
 
 class TokenView(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """A token or a sign-in link. The secret, `token`, is there only in the answer that issues it."""
+    """A token, a sign-in link or an invitation. The secret, `token`, is there only in the answer that issues it."""
 
     id: str
     principal: str
     link: bool
+    invitation: bool = False
     issued: str
     issued_by: str
     expires: str | None
@@ -85,6 +88,7 @@ class TokenView(msgspec.Struct, kw_only=True, omit_defaults=True):
             id=event.id,
             principal=event.principal,
             link=event.link,
+            invitation=event.invitation,
             issued=event.time,
             issued_by=event.actor,
             expires=event.expires,
@@ -191,6 +195,27 @@ class Holds(msgspec.Struct, frozen=True):
     """All holds, oldest first."""
 
     items: list[HoldView]
+
+
+class DestinationView(msgspec.Struct, frozen=True, kw_only=True):
+    """A destination of notices, which has had all of its own up to `position`."""
+
+    name: str
+    sheets: list[str]
+    events: list[str]
+    position: int
+    behind: int
+    """How many events follow that position."""
+    waiting_since: str | None
+    """The time of the first of them."""
+    fault: str | None
+    """Why the last attempt failed, until one succeeds."""
+
+
+class Destinations(msgspec.Struct, frozen=True):
+    """The destinations, in the order of the operator's file."""
+
+    items: list[DestinationView]
 
 
 class Erased(msgspec.Struct, frozen=True):

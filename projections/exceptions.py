@@ -179,8 +179,11 @@ class Exceptions:
         if decision.decision != "approve":
             return
         if run.is_interested(decision.person, decision.position):
-            own = decision.person in run.submitters
-            yield "self_approval", "approved their own run" if own else "approved after lifting another's flag"
+            if decision.person in run.submitters:
+                own = "their own run" if decision.person in run.senders else "a run of which they are an author"
+            else:
+                own = "after lifting another's flag"
+            yield "self_approval", f"approved {own}"
         if tiers := Counter(flag.tier or run.sheet.by_id[flag.rule].tier for flag in _flags_at(run, decision.position)):
             mix = ", ".join(f"{tiers[tier]:,} {tier}" for tier in TIER_WEIGHTS if tiers[tier])
             yield "approval_over_flags", f"approved over {plural(tiers.total(), 'flag')} ({mix})"

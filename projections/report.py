@@ -120,6 +120,8 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
     basis: bytes
     time: str
     submitter: Person
+    authors: list[Person]
+    """They count as its submitters."""
     target: str | None
     reference: str | None
     labels: dict[str, str] | list[str] | None
@@ -185,6 +187,7 @@ def build_report(run: Run, registry: Registry, bodies: Bodies, window: slice = E
         basis=run.basis,
         time=submitted.time,
         submitter=Person(submitted.actor, registry.name(submitted.actor)),
+        authors=[Person(author, registry.name(author)) for author in submitted.authors],
         target=submitted.target,
         reference=submitted.reference,
         labels=submitted.labels,

@@ -101,6 +101,7 @@ class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
     quorum: int = 1
     allow_self: bool = False
     allow_relay: bool = False
+    require_authors: bool = False
 
 
 class Sheet(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, weakref=True):

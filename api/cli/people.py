@@ -1,6 +1,7 @@
 """`user` and `token`."""
 
 from datetime import timedelta
+from itertools import compress
 
 import click
 
@@ -8,7 +9,7 @@ from api.cli.options import as_json, with_client
 from api.cli.terminal import print_json, say, table
 from api.client import Client
 from api.schemas import PrincipalView
-from ledger.commands.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
+from ledger.commands.requests import INVITATION_DAYS, Account, PrincipalChange, PrincipalRequest, TokenRequest
 from ledger.domain.scopes import ROLES
 from ledger.domain.times import format_time, system_clock
 from projections.wording import moment
@@ -22,6 +23,9 @@ _roles = click.option(
     help=f"One of {', '.join(ROLES)}, for every sheet or for those that match, as in 'auditor:credit-*'; may repeat.",
 )
 _account = click.option("--account", nargs=2, metavar="ISSUER SUBJECT", help="The OpenID account to sign in with.")
+_aliases = click.option(
+    "--alias", "aliases", multiple=True, help="Another name for it in `submit --author`, such as an e-mail; may repeat."
+)
 _expires = click.option("--expires", metavar="DATE", help="When the token stops working.")
 
 
@@ -35,10 +39,14 @@ def principal_id(client: Client, who: str) -> str:
 
 def _print_principals(principals: list[PrincipalView]) -> None:
     rows = [
-        (p.id, p.name or "(erased)", p.kind, ", ".join(p.roles) or "none", p.owner, "disabled" if p.disabled else "")
+        (p.id, p.name or "(erased)", p.kind, ", ".join(p.roles) or "none", p.owner, ", ".join(p.aliases), _notes(p))
         for p in principals
     ]
-    table(("id", "name", "kind", "roles", "owner", ""), rows)
+    table(("id", "name", "kind", "roles", "owner", "aliases", ""), rows)
+
+
+def _notes(principal: PrincipalView) -> str:
+    return ", ".join(compress(("disabled", "account linked"), (principal.disabled, principal.has_account)))
 
 
 def _print_secret(secret: str | None) -> None:
@@ -56,6 +64,7 @@ def user_group() -> None:
 @click.option("--service", is_flag=True, help="It is a program, not a person.")
 @click.option("--owner", metavar="WHO", help="The person who counts as the submitter of a service's runs.")
 @_account
+@_aliases
 @_expires
 @as_json
 @with_client
@@ -66,13 +75,20 @@ def add_user(
     service: bool,
     owner: str | None,
     account: tuple[str, str] | None,
+    aliases: tuple[str, ...],
     expires: str | None,
     as_json: bool,
 ) -> None:
     """Add a person or a service, and print its first token."""
     owner = owner and principal_id(client, owner)
     request = PrincipalRequest(
-        name, "service" if service else "human", list(roles), owner, account and Account(*account), expires
+        name,
+        "service" if service else "human",
+        list(roles),
+        owner,
+        account and Account(*account),
+        expires,
+        list(aliases),
     )
     created = client.create_principal(request)
     if as_json:
@@ -106,6 +122,11 @@ def show_me(client: Client, as_json: bool) -> None:
 @click.option("--no-roles", is_flag=True, help="Take every role away.")
 @click.option("--disable/--enable", "disabled", default=None, help="A disabled principal's tokens and sessions stop.")
 @_account
+@click.option(
+    "--unlink", is_flag=True, help="Stop its OpenID account from signing in, and end that account's sessions."
+)
+@_aliases
+@click.option("--no-aliases", is_flag=True, help="Take every alias away.")
 @as_json
 @with_client
 def set_user(
@@ -115,14 +136,37 @@ def set_user(
     no_roles: bool,
     disabled: bool | None,
     account: tuple[str, str] | None,
+    unlink: bool,
+    aliases: tuple[str, ...],
+    no_aliases: bool,
     as_json: bool,
 ) -> None:
-    """Change a principal. The roles that you name replace those that it had."""
-    change = PrincipalChange(list(roles) if roles or no_roles else None, disabled, account and Account(*account))
+    """Change a principal. The roles or aliases that you name replace those that it had."""
+    change = PrincipalChange(
+        roles=list(roles) if roles or no_roles else None,
+        disabled=disabled,
+        account=account and Account(*account),
+        unlink=unlink,
+        aliases=list(aliases) if aliases or no_aliases else None,
+    )
     if change == PrincipalChange():
         raise click.UsageError("name something to change")
     changed = client.change_principal(principal_id(client, who), change)
     print_json(changed) if as_json else _print_principals([changed])
+
+
+@user_group.command("invite")
+@click.argument("who")
+@click.option(
+    "--days", type=click.IntRange(1, 30), default=INVITATION_DAYS, show_default=True, help="How long it lasts."
+)
+@as_json
+@with_client
+def invite_user(client: Client, who: str, days: int, as_json: bool) -> None:
+    """Print a link for single sign-on. The account that follows it signs in as this person from then on."""
+    expires = format_time(system_clock() + timedelta(days=days))
+    issued = client.issue_token(TokenRequest(principal_id(client, who), expires, invitation=True))
+    print_json(issued) if as_json else say(f"{client.transport.url}/sign-in/invitation?secret={issued.token}")
 
 
 @click.group("token")
@@ -169,7 +213,7 @@ def list_tokens(client: Client, as_json: bool) -> None:
         (
             token.id,
             names[token.principal],
-            "link" if token.link else "token",
+            "invitation" if token.invitation else "link" if token.link else "token",
             moment(token.issued),
             "revoked" if token.revoked else token.expires and moment(token.expires),
         )

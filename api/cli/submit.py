@@ -24,6 +24,13 @@ from projections.wording import plural
 @click.option("--target", help="What was assessed: a deal, a site, a branch. Runs of one target are compared.")
 @click.option("--reference", help="Your own id for this run.")
 @click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", help="A label; may repeat.")
+@click.option(
+    "--author",
+    "authors",
+    multiple=True,
+    metavar="WHO",
+    help="Who did the work, by id or by an alias such as a commit e-mail address; may repeat. They cannot approve it.",
+)
 @click.option("--attach", "attachments", multiple=True, type=FILE, help="A file to keep with the run; may repeat.")
 @click.option("--supersedes", metavar="RUN", help="The run that this one replaces.")
 @click.option("--blocked", metavar="REASON", help="Record that the target could not be assessed.")

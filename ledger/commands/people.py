@@ -6,9 +6,12 @@ from ledger.commands.checks import new_id
 from ledger.commands.drafts import draft
 from ledger.commands.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
 from ledger.domain.access import Caller, identity_digest, token_digest
+from ledger.domain.authors import checked_aliases
 from ledger.domain.content import Draft
 from ledger.domain.events import (
     REGISTRY_STREAM,
+    AccountLinked,
+    AliasesSet,
     PrincipalChanged,
     PrincipalCreated,
     RolesScoped,
@@ -32,7 +35,12 @@ def new_secret() -> str:
 def create_principal(registry: Registry, caller: Caller, request: PrincipalRequest, secret: str | None) -> Command:
     """Create a principal, with a first token where a secret is given."""
     drafts = draft_principal(registry, request, secret)
-    return Command(caller, lambda transaction: transaction.append((REGISTRY_STREAM, drafts)))
+
+    def act(transaction: Transaction) -> None:
+        checked_aliases(transaction.registry, None, request.aliases)
+        transaction.append((REGISTRY_STREAM, drafts))
+
+    return Command(caller, act)
 
 
 def draft_principal(registry: Registry, request: PrincipalRequest, secret: str | None) -> list[Draft]:
@@ -48,11 +56,14 @@ def draft_principal(registry: Registry, request: PrincipalRequest, secret: str |
         identity=_identity(registry, request.account),
     )
     token = [] if secret is None else [_draft_token(TokenRequest(created.principal, request.expires), secret)]
-    return [draft(created, name=request.name), *_draft_scoped(created.principal, {}, scoped), *token]
+    aliases = _draft_aliases(registry, created.principal, (), request.aliases)
+    return [draft(created, name=request.name), *_draft_scoped(created.principal, {}, scoped), *aliases, *token]
 
 
 def change_principal(caller: Caller, principal_id: str, change: PrincipalChange) -> Command:
-    """Set roles, disable or enable, or link an OpenID account."""
+    """Set roles or aliases, disable or enable, or link or unlink an OpenID account."""
+    if change.unlink and change.account:
+        raise Invalid("give either an account or unlink", "unlink")
 
     def act(transaction: Transaction) -> None:
         registry = transaction.registry
@@ -62,15 +73,22 @@ def change_principal(caller: Caller, principal_id: str, change: PrincipalChange)
             principal=old.id,
             roles=roles,
             disabled=old.disabled if change.disabled is None else change.disabled,
-            identity=_identity(registry, change.account) or old.identity,
+            identity=None if change.unlink else _identity(registry, change.account) or old.identity,
         )
-        transaction.append((REGISTRY_STREAM, [draft(event), *_draft_scoped(old.id, old.scoped, scoped)]))
+        aliases = [] if change.aliases is None else _draft_aliases(registry, old.id, old.aliases, change.aliases)
+        transaction.append((REGISTRY_STREAM, [draft(event), *_draft_scoped(old.id, old.scoped, scoped), *aliases]))
 
     return Command(caller, act)
 
 
+def accept_invitation(registry: Registry, invited: Caller, account: Account) -> Command:
+    """Link the account that followed an invitation."""
+    linked = AccountLinked(principal=invited.id, identity=identity_digest(registry, account.issuer, account.subject))
+    return Command(invited, lambda transaction: transaction.append((REGISTRY_STREAM, [draft(linked)])))
+
+
 def issue_token(caller: Caller, request: TokenRequest, secret: str) -> Command:
-    """Issue a token or a sign-in link."""
+    """Issue a token, a sign-in link or an invitation."""
     token = _draft_token(request, secret)
     return Command(caller, lambda transaction: transaction.append((REGISTRY_STREAM, [token])))
 
@@ -90,12 +108,22 @@ def _draft_scoped(principal_id: str, old: dict[str, Roles], new: dict[str, Roles
     ]
 
 
+def _draft_aliases(registry: Registry, principal_id: str, old: tuple[str, ...], given: list[str]) -> list[Draft]:
+    aliases = checked_aliases(registry, principal_id, given)
+    return [] if aliases == old else [draft(AliasesSet(principal=principal_id), aliases="\n".join(aliases) or None)]
+
+
 def _draft_token(request: TokenRequest, secret: str) -> Draft:
     expires = None if request.expires is None else parse_time(request.expires, "expires", end_of_day=True)
-    digest = token_digest(secret)
-    return draft(
-        TokenIssued(id=new_id("t"), principal=request.principal, digest=digest, expires=expires, link=request.link)
+    issued = TokenIssued(
+        id=new_id("t"),
+        principal=request.principal,
+        digest=token_digest(secret),
+        expires=expires,
+        link=request.link or request.invitation,
+        invitation=request.invitation,
     )
+    return draft(issued)
 
 
 def _identity(registry: Registry, account: Account | None) -> bytes | None:

@@ -7,6 +7,8 @@ import msgspec
 from ledger.domain.events import Decision, PrincipalKind
 from sheets.outcomes import Reported
 
+INVITATION_DAYS = 3
+"""How long the command line and the console make an invitation last."""
 Grant = Annotated[str, msgspec.Meta(description="ROLE, or ROLE:PATTERN for some sheets", examples=["auditor:credit-*"])]
 
 
@@ -22,6 +24,7 @@ class RunRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     reference: str | None = None
     labels: dict[str, str] | list[str] | None = None
     supersedes: str | None = None
+    authors: list[Annotated[str, msgspec.Meta(description="A principal's id, or an alias")]] = []
 
 
 class OutcomesRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -59,6 +62,8 @@ class PrincipalRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
     account: Account | None = None
     expires: str | None = None
     """When the first token stops working."""
+    aliases: list[str] = []
+    """Other names by which a run may give it as an author, such as a commit e-mail address."""
 
 
 class PrincipalChange(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -67,14 +72,18 @@ class PrincipalChange(msgspec.Struct, frozen=True, forbid_unknown_fields=True, o
     roles: list[Grant] | None = None
     disabled: bool | None = None
     account: Account | None = None
+    unlink: bool = False
+    """Stop its OpenID account from signing in."""
+    aliases: list[str] | None = None
 
 
 class TokenRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A token for a principal, or a link that signs a person in to the console once."""
+    """A token for a principal, a link that signs a person in once, or an invitation that links their OpenID account."""
 
     principal: str
     expires: str | None = None
     link: bool = False
+    invitation: bool = False
 
 
 class ReasonRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -38,7 +38,7 @@ def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Co
         if request.basis is not None:
             check_basis(run, request.basis)
         outcomes = accept(run.sheet, request.outcomes, "submitter", blocked=run.submitted.blocked)
-        own = actor.id in run.submitters
+        own = actor.id in run.senders
         outcomes = [o if own and not needs_approver(run, o) else replace(o, source="approver") for o in outcomes]
         changes = _changes(transaction, run, outcomes)
         if not changes:

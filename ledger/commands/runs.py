@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ledger.commands.drafts import Submission, draft, draft_run
 from ledger.domain.access import Caller, check_visible, find_sheet
+from ledger.domain.authors import find_authors, inherited_authors
 from ledger.domain.events import NOW, RunSubmitted, RunSuperseded
 from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
@@ -32,14 +33,16 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
         if transaction.registry is not registry or "@" in request.sheet:
             if find_sheet(transaction.registry, transaction.actor, request.sheet).leaf != registration.leaf:
                 raise Outdated
-            drafts[0] = (
-                replace(submitted, newer_version=newer_version(transaction.registry, sheet.slug, sheet.version, NOW)),
-                bodies,
-            )
-        if request.supersedes is None:
+            newer = newer_version(transaction.registry, sheet.slug, sheet.version, NOW)
+            submitted = replace(submitted, newer_version=newer)
+        old = None if request.supersedes is None else transaction.run(request.supersedes)
+        if old or request.authors:
+            inherited = inherited_authors(old.submitted, submitted) if old else ()
+            submitted = replace(submitted, authors=find_authors(transaction.registry, request.authors, inherited))
+        drafts[0] = submitted, bodies
+        if old is None:
             transaction.append((run_id, drafts))
             return
-        old = transaction.run(request.supersedes)
         check_visible(transaction.actor, old)
         check_successor(FORMAT, old.submitted, submitted)
         transaction.append((old.id, [draft(RunSuperseded(by=run_id))]), (run_id, drafts))

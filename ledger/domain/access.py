@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger.domain.events import NOW, OPERATOR, Role
 from ledger.domain.narrowing import narrowed
@@ -39,10 +40,10 @@ def identity_digest(registry: Registry, issuer: str, subject: str) -> bytes:
     return sha256(msgspec.json.encode([registry.keys[0], issuer, subject])).digest()
 
 
-def authenticate(registry: Registry, secret: str, now: str, *, link: bool = False) -> Caller:
-    """The caller whose token, or sign-in link, this is."""
+def authenticate(registry: Registry, secret: str, now: str, *, link: bool = False, invitation: bool = False) -> Caller:
+    """The caller whose token, sign-in link or invitation this is."""
     token = registry.tokens.get(registry.token_ids.get(token_digest(secret), ""))
-    if token is None or token.issued.link != link:
+    if token is None or (token.issued.link, token.issued.invitation) != (link, invitation):
         raise Unauthenticated("the token is not known")
     if link and (token.issued.expires or "") <= now:
         raise Unauthenticated("the link has expired")
@@ -52,7 +53,11 @@ def authenticate(registry: Registry, secret: str, now: str, *, link: bool = Fals
 
 
 def check_credential(registry: Registry, caller: Caller, time: str, at: int = NOW) -> Principal:
-    """Raise unless the caller's credential worked at that time and position. A link's expiry bounds only its use."""
+    """Raise unless the caller's credential worked at that time and position. A link's expiry bounds only its use.
+
+    An invitation carries none of its principal's roles.
+    """
+    token = None
     if caller.token is not None:
         token = registry.tokens.get(caller.token)
         if token is None or token.issued.principal != caller.id or token.issued.position >= at:
@@ -66,7 +71,19 @@ def check_credential(registry: Registry, caller: Caller, time: str, at: int = NO
         raise Unauthenticated("this principal is disabled")
     if caller.token is None and principal.identity is None:
         raise Unauthenticated("there is no credential: no token is named, and no sign-in account is linked")
-    return principal
+    return replace(principal, roles=(), scoped={}) if token and token.issued.invitation else principal
+
+
+def check_invitation(registry: Registry, invited: Caller, time: str, at: int = NOW) -> None:
+    """Raise unless the caller's token can still link an account. It lapses when any account is linked."""
+    states = check_credential(registry, invited, time, at).states()
+    token = registry.tokens.get(invited.token or "")
+    if token is None or not token.issued.invitation:
+        raise Unauthenticated("only an invitation links an account")
+    if (token.issued.expires or "") <= time:
+        raise Unauthenticated("the link has expired")
+    if any(state.identity for state in states if state.since > token.issued.position):
+        raise Unauthenticated("this invitation was already used; ask an admin for another")
 
 
 def require(principal: Principal, *roles: Role) -> None:
@@ -94,7 +111,7 @@ def find_sheet(registry: Registry, principal: Principal, reference: str) -> Shee
 def is_visible(principal: Principal, run: Run) -> bool:
     """Whether the principal reads all runs of this one's sheet, or submits to that sheet and submitted this one."""
     roles = principal.on(run.submitted.sheet).roles
-    return "approver" in roles or "auditor" in roles or ("submitter" in roles and principal.id in run.submitters)
+    return "approver" in roles or "auditor" in roles or ("submitter" in roles and principal.id in run.senders)
 
 
 def check_visible(principal: Principal, run: Run) -> None:

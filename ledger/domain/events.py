@@ -113,6 +113,19 @@ class RolesScoped(Event, frozen=True, kw_only=True, tag="RolesScoped"):
     roles: tuple[Role, ...]
 
 
+class AliasesSet(Event, frozen=True, kw_only=True, tag="AliasesSet"):
+    """The other names by which a run may give a principal as an author, from now on. Content: aliases, one a line."""
+
+    principal: str
+
+
+class AccountLinked(Event, frozen=True, kw_only=True, tag="AccountLinked"):
+    """A person followed an invitation, which is this event's token, and signs in with this OpenID account."""
+
+    principal: str
+    identity: bytes
+
+
 class PrincipalErased(Event, frozen=True, kw_only=True, tag="PrincipalErased"):
     """The content of the earlier events about a principal is gone. Content: reason."""
 
@@ -127,6 +140,8 @@ class TokenIssued(Event, frozen=True, kw_only=True, tag="TokenIssued"):
     digest: bytes
     expires: str | None = None
     link: bool = False
+    invitation: bool = False
+    """A link that signs nobody in by itself: it binds the OpenID account that follows it."""
 
 
 class TokenRevoked(Event, frozen=True, kw_only=True, tag="TokenRevoked"):
@@ -181,6 +196,7 @@ class RunSubmitted(Event, frozen=True, kw_only=True, tag="RunSubmitted"):
     blocked: bool = False
     reader: str | None = None
     scoring_version: int = 1
+    authors: tuple[str, ...] = ()
 
 
 class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeRecorded"):

@@ -3,7 +3,7 @@
 It remembers when each thing changed, so that one registry can say how matters stood at any earlier position.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Self
 
@@ -19,6 +19,8 @@ from ledger.errors import Conflict, NotFound, Unproven, no_such_run, no_such_she
 from sheets.errors import quoted
 from sheets.language.parsing import normalise_version
 from sheets.scoring_versions import NEWEST
+
+_PERSONAL = (events.PrincipalCreated, events.AliasesSet, events.PrincipalErased)
 
 
 class Principal(msgspec.Struct, frozen=True):
@@ -36,11 +38,26 @@ class Principal(msgspec.Struct, frozen=True):
     previous: "Principal | None" = None
     scoped: dict[str, Roles] = {}
     """By pattern, the roles that it has for some sheets."""
+    aliases: tuple[str, ...] = ()
 
     @property
     def grants(self) -> list[str]:
         """All its roles, each as `ROLE` or `ROLE:PATTERN`."""
         return write_grants(self.roles, self.scoped)
+
+    def states(self) -> Iterator["Principal"]:
+        """The principal as it stands, and then as it stood before each change."""
+        state: Principal | None = self
+        while state:
+            yield state
+            state = state.previous
+
+    def nameless(self) -> "Principal":
+        """The principal with no name and no alias, in any of its states."""
+        later = None
+        for state in reversed(list(self.states())):
+            later = replace(state, name=None, aliases=(), previous=later)
+        return later or self
 
     def on(self, slug: str | None) -> "Principal":
         """The principal with just the roles that count for one sheet, or with None for the ledger as a whole."""
@@ -89,6 +106,7 @@ class Registry:
         """Each format with the position that it began after, latest first."""
         self.keys: list[str] = []
         self.principals: dict[str, Principal] = {}
+        self.alias_holders: dict[str, str] = {}
         self.tokens: dict[str, Token] = {}
         self.token_ids: dict[bytes, str] = {}
         self.sheets: dict[str, dict[str, SheetVersion]] = {}
@@ -126,8 +144,14 @@ class Registry:
                 old = self.principals[event.principal]
                 scoped = {key: held for key, held in (old.scoped | {event.pattern: event.roles}).items() if held}
                 self.principals[old.id] = replace(old, scoped=scoped, since=event.position, previous=old)
+            case events.AccountLinked():
+                old = self.principals[event.principal]
+                self.principals[old.id] = replace(old, identity=event.identity, since=event.position, previous=old)
+            case events.AliasesSet():
+                self._set_aliases(event.principal, content.text(bodies, event, "aliases"))
             case events.PrincipalErased():
-                self.principals[event.principal] = replace(self.principals[event.principal], name=None)
+                self._set_aliases(event.principal, None)
+                self.principals[event.principal] = self.principals[event.principal].nameless()
             case events.TokenIssued():
                 self.tokens[event.id] = Token(event)
                 self.token_ids[event.digest] = event.id
@@ -217,13 +241,20 @@ class Registry:
             event
             for event in self.history
             if (isinstance(event, events.HoldPlaced | events.HoldReleased) and event.id in holds)
-            or (isinstance(event, events.PrincipalCreated | events.PrincipalErased) and event.principal == subject_id)
+            or (isinstance(event, _PERSONAL) and event.principal == subject_id)
         ]
 
     @property
     def rotations(self) -> list[str]:
         """The statements that lead from the first key to the present one."""
         return [event.statement for event in self.history if isinstance(event, events.KeyRotated)]
+
+    def _set_aliases(self, principal_id: str, lines: str | None) -> None:
+        old, aliases = self.principals[principal_id], tuple(lines.split("\n")) if lines else ()
+        for alias in old.aliases:
+            self.alias_holders.pop(alias, None)
+        self.alias_holders |= dict.fromkeys(aliases, principal_id)
+        self.principals[principal_id] = replace(old, aliases=aliases)
 
     def _put(self, new: SheetVersion) -> None:
         versions = self.sheets.get(new.sheet.slug, {}) | {new.sheet.version: new}
@@ -233,4 +264,4 @@ class Registry:
 def slots_to_fold(stream: Sequence[Event]) -> list[int]:
     """The content that `Registry.apply` needs."""
     older = (event for event in stream if type(event) is events.SheetRegistered and event.scoring_version < NEWEST)
-    return content.slots_of(stream, "name", "rules") + content.slots_of(older, "source")
+    return content.slots_of(stream, "name", "aliases", "rules") + content.slots_of(older, "source")

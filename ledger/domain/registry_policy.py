@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 
 from ledger.domain import events
-from ledger.domain.access import require_on
+from ledger.domain.access import Caller, check_invitation, require_on
 from ledger.domain.content import Bodies
 from ledger.domain.events import Event
 from ledger.domain.registration import SheetVersion, intact_part
@@ -36,6 +36,10 @@ def check_registry_event(
     if actor is None or isinstance(event, _OPERATOR_ONLY):
         if actor is not None or not isinstance(event, _OPERATOR_ONLY + _OPERATOR_TOO):
             raise Forbidden(f"a {type(event).__name__} cannot come from this actor")
+    elif isinstance(event, events.AccountLinked):
+        if event.actor != event.principal:
+            raise Forbidden("only the person who was invited links an account")
+        check_invitation(registry, Caller(event.actor, event.token), event.time, event.position)
     else:
         require_on(actor, events.sheet_named(event), _ROLES.get(type(event), "admin"))
         actor = actor.on(events.sheet_named(event))
@@ -63,11 +67,17 @@ def check_registry_event(
         case events.RolesScoped():
             registry.principal(event.principal)
             check_scoped(event.pattern, event.roles)
+        case events.AccountLinked():
+            _check_identity(registry, event.principal, registry.principal(event.principal).kind, event.identity)
+        case events.AliasesSet():
+            registry.principal(event.principal)
         case events.PrincipalErased():
             _check_name_is_free(registry, event, find_run)
         case events.TokenIssued():
             _check_unused(event.id, registry.tokens)
             registry.principal(event.principal)
+            if event.invitation:
+                _check_may_be_invited(registry.principal(event.principal), event)
             if event.link and event.expires is None:
                 raise Invalid("is required for a link", "expires")
             if event.expires and event.expires <= event.time:
@@ -140,6 +150,13 @@ def _check_name_is_free(registry: Registry, event: events.PrincipalErased, find_
         run = find_run(hold.placed.run) if hold.placed.run and hold.is_active(event.position) else None
         if run and event.principal in run.people():
             check_no_hold(registry, run.id, event.position)
+
+
+def _check_may_be_invited(principal: Principal, event: events.TokenIssued) -> None:
+    if principal.kind != "human" or not event.link:
+        raise Invalid("is a link, for a person to sign in through OpenID", "invitation")
+    if principal.identity is not None:
+        raise Conflict("an account is already linked to this person; unlink it first", "invitation")
 
 
 def _check_unused(new_id: str, taken: Container[str]) -> None:

@@ -109,9 +109,14 @@ class Run:
         return self.last.end
 
     @property
-    def submitters(self) -> tuple[str, str | None]:
-        """The principal that submitted the run, and its owner, who counts as the submitter too."""
+    def senders(self) -> tuple[str | None, ...]:
+        """Whose run it is, to read, to add to and to supersede: the principal that submitted it, and its owner."""
         return self.submitted.actor, self.submitted.owner
+
+    @property
+    def submitters(self) -> tuple[str | None, ...]:
+        """Who counts as the submitter in the separation of duties: the senders, and the authors."""
+        return self.senders + self.submitted.authors
 
     @property
     def tally(self) -> Tally:
@@ -128,6 +133,12 @@ class Run:
     def is_interested(self, person: str, at: int) -> bool:
         """Whether an approval by this person at this position is a self-approval."""
         return person in self.submitters or self.lifters.get(person, at) < at
+
+    def part_played(self, person: str) -> str:
+        """What a person who is interested in the run did, in words that `a run` can follow."""
+        if person in self.senders:
+            return "submitted"
+        return "is an author of" if person in self.submitters else "lifted another's flag on"
 
     def standing(self) -> list[ApprovalRecorded]:
         """The decisions that count: each person's latest, unless it is a withdrawal or approved an earlier basis."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from ledger.domain.access import require, require_on
+from ledger.domain.authors import check_authors, inherited_authors
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
@@ -44,7 +45,7 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
         _check_decision(registry, actor, run, first)
     elif len(events) == 1 and type(first) is RunSuperseded:
         _check_current(run)
-        if actor.id not in run.submitters and "approver" not in actor.roles:
+        if actor.id not in run.senders and "approver" not in actor.roles:
             raise Forbidden("only a run's submitter or an approver may supersede it", "supersedes")
     elif len(events) == 1 and type(first) is RunErased:
         require(actor, "admin")
@@ -67,6 +68,8 @@ def check_successor(in_force: Format, old: RunSubmitted, new: RunSubmitted) -> N
         return
     if old.target is None and old.reference != new.reference:
         raise Invalid("a run with no target can only supersede one of the same reference", "supersedes")
+    if not set(inherited_authors(old, new)) <= set(new.authors):
+        raise Invalid("must include those of the run that this one supersedes", "authors")
     if _major_minor(new) < _major_minor(old):
         cause = f"a run under version {new.sheet_version} cannot supersede one under the later {old.sheet_version}"
         raise Invalid(cause, "supersedes")
@@ -147,6 +150,7 @@ def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted)
     _check_identifiers(event)
     if not registry.sheet_of(event).is_open(event.position):
         raise Conflict(f"{event.sheet}@{event.sheet_version} is retired and takes no runs", "sheet")
+    check_authors(registry, event)
     if event.owner != actor.owner:
         raise Invalid("is not the submitter's owner", "owner")
     if event.newer_version != newer_version(registry, event.sheet, event.sheet_version, event.position):
@@ -182,7 +186,7 @@ def _check_outcomes(in_force: Format, actor: Principal, run: Run, outcomes: Sequ
             raise Invalid(f"rule {quoted(outcome.rule)}: an excuse, and nothing else, is marked as one", "excused")
         if outcome.source == "approver":
             _check_approver_outcome(actor, run, before, outcome)
-        elif outcome.source != "submitter" or actor.id not in run.submitters or needs_approver(run, outcome, in_force):
+        elif outcome.source != "submitter" or actor.id not in run.senders or needs_approver(run, outcome, in_force):
             raise Forbidden(f"rule {quoted(outcome.rule)}: this outcome is not the submitter's to record")
         else:
             require(actor, "submitter")
@@ -217,7 +221,7 @@ def _check_approver_outcome(
     if "approver" not in actor.roles or actor.kind != "human":
         raise Forbidden(f"{name}: only a person with the approver role can {act}")
     if actor.id in run.submitters and not run.sheet.approval.allow_self:
-        raise Forbidden(f"{name}: whoever submitted a run cannot settle its rules or lift its flags")
+        raise Forbidden(f"{name}: whoever {run.part_played(actor.id)} a run cannot settle its rules or lift its flags")
     if rule.kind == "reported" and not outcome.excused:
         theirs = before is not None and (is_flag(before) or before.source in ("engine", "approver"))
         if not theirs and not is_flag(outcome):
@@ -237,8 +241,7 @@ def _check_decision(registry: Registry, actor: Principal, run: Run, event: Appro
         and run.is_interested(person.id, event.position)
         and not run.sheet.approval.allow_self
     ):
-        did = "submitted a run" if person.id in run.submitters else "lifted another's flag on a run"
-        raise Forbidden(f"whoever {did} cannot approve it")
+        raise Forbidden(f"whoever {run.part_played(person.id)} a run cannot approve it")
     in_force = registry.format_at(event.position)
     if not (in_force.heeds_late_objections and event.decision in ("reject", "withdraw")):
         _check_current(run)

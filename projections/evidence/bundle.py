@@ -221,15 +221,23 @@ def _registry_for(registry: Registry, run: list[Event]) -> Iterator[Event]:
     """The registry events that a run rests on, and in turn those that they rest on, latest first."""
     submitted = run[0]
     assert isinstance(submitted, events.RunSubmitted)
-    needed = {submitted.stream, submitted.owner} | {name for event in run for name in (event.actor, event.token)}
+    needed = {submitted.stream, submitted.owner, *submitted.authors}
+    needed |= {name for event in run for name in (event.actor, event.token)}
     needed |= {event.person for event in run if isinstance(event, events.ApprovalRecorded)}
     needed |= {hold.placed.id for hold in registry.holds.values() if hold.placed.run == submitted.stream}
     for event in reversed(registry.history):
         match event:
             case events.SheetRegistered() | events.SheetRetired():
                 wanted = event.sheet == submitted.sheet
-            case events.PrincipalCreated() | events.PrincipalChanged() | events.PrincipalErased():
+            case (
+                events.PrincipalCreated()
+                | events.PrincipalChanged()
+                | events.PrincipalErased()
+                | events.AccountLinked()
+            ):
                 wanted = event.principal in needed
+            case events.AliasesSet():
+                wanted = False
             case events.TokenIssued() | events.TokenRevoked() | events.HoldPlaced() | events.HoldReleased():
                 wanted = event.id in needed
             case _:

@@ -134,6 +134,8 @@ class Record1(Struct):
 class Record2(Record1):
     """A run in bundle format 2."""
 
+    authors: list[_Person]
+
 
 RECORDS: dict[int, type[Record1]] = {1: Record1, 2: Record2}
 """By bundle format."""

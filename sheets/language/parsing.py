@@ -82,7 +82,10 @@ def _compile(top: Section, scoring: ScoringVersion) -> Sheet:
         scoring_version=scoring.number,
         headline=top.choice("headline", _HEADLINES, "score"),
         approval=Approval(
-            approval.whole("quorum", 1, schema.QUORUM), approval.flag("allow_self"), approval.flag("allow_relay")
+            approval.whole("quorum", 1, schema.QUORUM),
+            approval.flag("allow_self"),
+            approval.flag("allow_relay"),
+            approval.flag("require_authors"),
         ),
         tool=as_identifier(top.fields["tool"], "tool") if "tool" in top else None,
         rules=_compile_rules(top.section("eval_spec", schema.SPEC_KEYS), scoring),

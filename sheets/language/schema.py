@@ -117,6 +117,7 @@ APPROVAL_KEYS: Keys = {
     "quorum": _key("integer", "How many people must approve.", minimum=1, maximum=QUORUM),
     "allow_self": _key("boolean", "The submitter may approve."),
     "allow_relay": _key("boolean", "A service may relay an approver's decision."),
+    "require_authors": _key("boolean", "A run must name its authors, who count as its submitters."),
 }
 SHEET_KEYS: Keys = {
     "slug": _key("string", "The sheet's permanent name.", pattern=f"^{SLUG}$"),
