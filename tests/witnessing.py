@@ -1,7 +1,6 @@
 """Witnesses and timestamp authorities on loopback, with clocks that a test moves."""
 
 import shutil
-import socket
 import subprocess
 import threading
 from datetime import timedelta
@@ -12,7 +11,7 @@ import httpx
 from api.witnessing.observers import observers_of
 from api.witnessing.offering import offer
 from api.witnessing.witness import Witness
-from api.witnessing.witness_app import witness_server
+from api.witnessing.witness_app import in_thread
 from ledger.domain.times import system_clock
 from ledger.storage import sightings
 from ledger.tlog.notes import Verifier
@@ -27,18 +26,14 @@ class RunningWitness:
         self.shift, key = timedelta(), Verifier.parse(key)
         self.witness = Witness(folder, {origin or key.name: key}, name, lambda: system_clock() + self.shift)
         self.name, self.key, self.log = name, self.witness.key, self.witness.folder_of(origin or key.name)
-        listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        self._server = witness_server(self.witness)
-        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
-        self._thread.start()
+        self._serving = in_thread(self.witness)
 
     def __enter__(self):
+        self.url = self._serving.__enter__()
         return self
 
-    def __exit__(self, *_):
-        self._server.should_exit = True
-        self._thread.join()
+    def __exit__(self, *error):
+        self._serving.__exit__(*error)
 
 
 def policy_of(*witnesses, count="all"):

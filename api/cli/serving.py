@@ -12,6 +12,7 @@ import click
 from api.cli.options import FILE, read_text, setting, with_folder
 from api.cli.terminal import say
 from api.operations.demo import prepare_demo, what_to_try
+from api.operations.demo_witness import running_witness
 from api.server import serve
 from api.settings import OpenID, Settings
 from api.witnessing.observers import observers_of
@@ -63,11 +64,12 @@ def serve_command(
 @click.option("--data", type=click.Path(file_okay=False, path_type=Path), default="verdict-demo", show_default=True)
 @_port
 def demo_command(data: Path, port: int) -> None:
-    """Run the server on loopback with some months of example runs, and a principal for each role."""
+    """Run the server on loopback with some months of example runs, a principal for each role, and a witness."""
     folder, secret = Folder(data), secrets.token_urlsafe(16)
     prepare_demo(folder)
-    settings = Settings(folder=folder, port=port, log_requests=False, demo_secret=secret)
-    serve(settings, lambda url: click.echo(what_to_try(folder, url, secret, _command())))
+    with running_witness(folder) as witness:
+        settings = Settings(folder=folder, port=port, log_requests=False, demo_secret=secret, observers=(witness,))
+        serve(settings, lambda url: click.echo(what_to_try(folder, url, secret, _command())))
 
 
 def _command() -> str:

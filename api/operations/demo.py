@@ -7,6 +7,7 @@ from decimal import Decimal
 from random import Random
 from typing import Any
 
+from api.operations.demo_witness import POLICY, witness_the_past
 from api.service.wiring import start_ledger
 from ledger.application import Ledger
 from ledger.commands import people, retention, reviews, runs, sheets
@@ -51,6 +52,7 @@ def prepare_demo(folder: Folder) -> None:
     story = _Story(system_clock() - timedelta(days=_DAYS + 1))
     with closing(start_ledger(folder, lambda: story.now)) as ledger:
         story.tell(ledger, folder)
+        witness_the_past(ledger, folder)
         (folder.path / "ledger.key").write_text(ledger.registry.keys[-1] + "\n")
     for name in library.names():
         (folder.path / name).mkdir()
@@ -77,7 +79,7 @@ Or, in another terminal, take a memo from submission to honey, then prove it off
   export VERDICT_TOKEN={data}/auditor.token
   {command} replay RUN
   {command} export --run RUN --format bundle --output run.zip
-  {command} verify run.zip --key {data}/ledger.key
+  {command} verify run.zip --key {data}/ledger.key --witnesses {data}/{POLICY}
 
 RUN is the id that `submit` prints. Ctrl-C stops the server."""
 

@@ -1,6 +1,10 @@
 """A witness's HTTP interface: `add-checkpoint` of C2SP tlog-witness, and an `add-rotation` of our own."""
 
 import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Thread
 from typing import Any
 
 import uvicorn
@@ -43,6 +47,21 @@ def witness_server(witness: Witness) -> uvicorn.Server:
         app, ws="none", log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5
     )
     return uvicorn.Server(config)
+
+
+@contextmanager
+def in_thread(witness: Witness) -> Iterator[str]:
+    """Serve a witness on a free port of loopback for as long as the block lasts. It gives the address."""
+    server = witness_server(witness)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = Thread(target=server.run, args=([listener],), name="witness", daemon=True)
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 async def _text(request: _Request) -> str:
