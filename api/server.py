@@ -1,5 +1,6 @@
 """Running the application under uvicorn, in this process or in several."""
 
+import asyncio
 import gc
 import logging
 import multiprocessing
@@ -22,6 +23,7 @@ from litestar.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from api.http.app import Lifespan, create_app
+from api.http.connections import Connection
 from api.http.observing import METRICS_FOLDER, JsonFormatter
 from api.service.node import Node
 from api.service.wiring import open_ledger, start_ledger
@@ -31,6 +33,8 @@ from ledger.application import Ledger
 from ledger.errors import Unavailable
 from sheets.errors import Invalid, VerdictError
 
+_WORKING_SECONDS, _ANSWERING_SECONDS, _LIVING_SECONDS = 10, 15, 28
+"""After a signal to stop: when requests' work is abandoned, when their answers are, and when the process is killed."""
 _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -54,7 +58,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             factory=True,
             workers=settings.workers,
             loop="uvloop",
-            http="httptools",
+            http=Connection,
             ws="none",
             lifespan="on",
             access_log=False,
@@ -62,7 +66,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             log_config=_LOGGING,
             proxy_headers=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=25,
+            timeout_graceful_shutdown=_ANSWERING_SECONDS,
             timeout_worker_healthcheck=60,
         )
         if settings.workers == 1:
@@ -101,7 +105,7 @@ def _open_standby(settings: Settings) -> Ledger | None:
 @asynccontextmanager
 async def _lifespan(node: Node, app: Litestar) -> AsyncIterator[None]:
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, partial(_note_stop, node, signal.getsignal(stop)))
+        signal.signal(stop, partial(_note_stop, node, asyncio.get_running_loop(), signal.getsignal(stop)))
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_with, args=(parent,), daemon=True).start()
     # What start-up made is never garbage, and requests make few cycles: spare the collector both.
@@ -115,9 +119,14 @@ async def _lifespan(node: Node, app: Litestar) -> AsyncIterator[None]:
         await node.close()
 
 
-def _note_stop(node: Node, handler: Any, number: int, frame: FrameType | None) -> None:
-    """uvicorn waits for open answers before it stops, so those that follow the log must learn of the signal first."""
-    node.stopping = True
+def _note_stop(node: Node, loop: asyncio.AbstractEventLoop, handler: Any, number: int, frame: FrameType | None) -> None:
+    """uvicorn waits for open answers before it stops, so those that would go on must learn of the signal first."""
+    if not node.stopping:
+        node.stopping = True
+        # A thread that is stuck outside Python cannot be stopped, and nothing that was acknowledged needs it.
+        signal.alarm(_LIVING_SECONDS)
+        loop.call_soon_threadsafe(node.stop)
+        loop.call_soon_threadsafe(loop.call_later, _WORKING_SECONDS, node.capacity.abandon_work)
     handler(number, frame)
 
 

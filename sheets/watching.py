@@ -64,3 +64,8 @@ def charge(steps: int) -> None:
     """Report steps to the open watch. With 0, a long loop only gives it the chance to cancel."""
     if (watch := _watch.get()) is not None:
         watch.charge(steps)
+
+
+def charge_bytes(size: int) -> None:
+    """Report bytes that were fetched or made, which cost memory more than time."""
+    charge(size // 8)

@@ -19,6 +19,7 @@ from click.testing import CliRunner
 
 from api.cli.main import main
 from api.client import Client
+from api.http.connections import Connection
 from api.server import assemble
 from api.service.node import Node
 from api.service.wiring import start_ledger
@@ -133,7 +134,7 @@ class Site(Served):
         port = listener.getsockname()[1]
         app = assemble(self.node, Settings(folder=folder, port=port, log_requests=False, **settings), lifespan)
         self._server = uvicorn.Server(
-            uvicorn.Config(app, log_config=None, access_log=False, ws="none", proxy_headers=False)
+            uvicorn.Config(app, log_config=None, access_log=False, ws="none", proxy_headers=False, http=Connection)
         )
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
@@ -143,7 +144,8 @@ class Site(Served):
         return self
 
     def __exit__(self, *_):
-        self.node.stopping = self._server.should_exit = True
+        self.node.stop()
+        self._server.should_exit = True
         self._thread.join()
 
 

@@ -15,6 +15,7 @@ import msgspec
 from api.cli.options import FILE, as_json, with_client
 from api.cli.terminal import inert, print_json, progress, say
 from api.client import Client
+from api.schemas import BatchItem
 from projections.wording import plural
 from sheets import limits
 from sheets.decoding import decode_json
@@ -54,7 +55,7 @@ def import_command(client: Client, file: Path, sheet: str | None, as_json: bool)
         if lines.peek(64).removeprefix(BOM_UTF8).split(b"\n")[0].strip() in (b"[", b"{"):
             raise Unreadable("this is indented JSON; an import takes JSON Lines, one whole run to a line", str(file))
         for batch in _ahead(_batches(_keyed(lines, sheet, result))):
-            for number, item in zip(batch, client.submit_batch(list(batch.values())).items, strict=True):
+            for number, item in _submitted(client, batch):
                 if item.problem:
                     result.refuse(number, item.problem.detail.removeprefix("run.").removeprefix("run: "))
                 elif item.repeated:
@@ -70,6 +71,16 @@ def import_command(client: Client, file: Path, sheet: str | None, as_json: bool)
         recorded = f"{plural(result.recorded, 'run')} recorded{f' ({mix})' if mix else ''}"
         say(f"{recorded}, {result.repeated:,} already there, {plural(len(result.refused), 'line')} refused")
     sys.exit(2 if result.refused else 0)
+
+
+def _submitted(client: Client, batch: dict[int, bytes]) -> Iterator[tuple[int, BatchItem]]:
+    """What became of each line. Those for which a batch had no room go in the next."""
+    while batch:
+        for number, item in zip(list(batch), client.submit_batch(list(batch.values())).items, strict=True):
+            if item.problem and item.problem.field == "batch":
+                break
+            del batch[number]
+            yield number, item
 
 
 def _keyed(file: IO[bytes], sheet: str | None, result: _Imported) -> Iterator[tuple[int, bytes]]:

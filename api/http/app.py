@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Any, cast
 
 from litestar import Litestar, Router
@@ -11,11 +12,11 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from api.http import public
 from api.http.call import Call
+from api.http.connections import Connection
 from api.http.observing import Observed
 from api.http.replies import Answer, problem_reply
-from api.http.requests import BodyBudget, Intake
 from api.http.router import api_router
-from api.service.lanes import LANES
+from api.service.capacity import SHARE, Capacity, Share
 from api.service.node import Node
 from api.settings import Settings
 
@@ -36,25 +37,35 @@ def create_app(node: Node, console: Router, lifespan: Lifespan, settings: Settin
         debug=False,
     )
     behind_proxy = cast("ASGIApp", ProxyHeadersMiddleware(cast("Any", app), settings.trusted_proxies))
-    return Observed(_Budgeted(behind_proxy, node), log_requests=settings.log_requests)
+    return _Shared(Observed(behind_proxy, log_requests=settings.log_requests), node.capacity)
 
 
-class _Budgeted:
-    """Gives each request its share of the node, and takes it back."""
+class _Shared:
+    """Gives each request its share of the node, and takes it back. It also answers HEAD as GET."""
 
-    def __init__(self, app: ASGIApp, node: Node) -> None:
-        self._app, self._node, self._budget = app, node, BodyBudget()
+    def __init__(self, app: ASGIApp, capacity: Capacity) -> None:
+        self._app, self._capacity = app, capacity
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        connection: Connection = scope["state"]["connection"]
+        connection.begin(self._capacity.patience)
+        for name, value in scope["headers"]:
+            if name == b"content-length":
+                connection.expect(int(value))
         if scope["method"] == "HEAD":
             # uvicorn keeps the scope that it made, sees HEAD there, and sends no body.
             scope = scope | {"method": "GET"}
             scope["state"]["head"] = True
-        LANES.set(self._node.lanes)
-        scope["state"]["intake"] = intake = Intake(self._budget)
+        SHARE.set(share := Share(self._capacity, partial(_departure, receive)))
         try:
             return await self._app(scope, receive, send)
         finally:
-            intake.close()
+            share.close()
+            connection.end()
+
+
+async def _departure(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

@@ -14,10 +14,10 @@ from litestar.params import SkipValidation
 
 from api.http.parameters import NoQuery
 from api.http.replies import MULTIPART
-from api.http.requests import Headers, bearer_token, idempotency_key, parse_form, parse_query
+from api.http.requests import Headers, bearer_token, idempotency_key, parse_form, parse_query, read_body
+from api.service.capacity import SHARE
 from api.service.commands import Commands
 from api.service.committer import FEW_BYTES
-from api.service.lanes import LANES
 from api.service.node import Node
 from api.service.queries import Queries
 from ledger.commands.drafts import File
@@ -26,6 +26,7 @@ from ledger.domain.events import Role
 from ledger.errors import Unauthenticated
 from sheets.decoding import decode_as
 from sheets.errors import Unreadable
+from sheets.watching import charge
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -54,7 +55,7 @@ class Call(Request[Any, Any, Any]):
     async def body(self) -> bytes:
         """The whole body."""
         if self._received is None:
-            self._received = await self.scope["state"]["intake"].read(self.sent, self.receive)
+            self._received = await read_body(self.sent, self.receive, SHARE.get(), self.scope["state"]["connection"])
             if not self._received and declared(self.route_handler, "data"):
                 raise Unreadable("the request has no body, and this route takes JSON")
         return self._received
@@ -64,10 +65,18 @@ class Call(Request[Any, Any, Any]):
         return await self.decode(decode_as, await self.body(), declared(self.route_handler, "data"))
 
     async def decode(self, read: Callable[..., T], *arguments: Any) -> T:
-        """Run a decoder: at once for a small body, off the event loop for a large one."""
-        if len(await self.body()) <= FEW_BYTES:
+        """Run a decoder: at once for a small body, off the event loop for a large one.
+
+        Decoded JSON can be 35 times the size of its text, so each byte counts as a step before any is decoded.
+        """
+        if (size := len(await self.body())) <= FEW_BYTES:
             return read(*arguments)
-        return await self.node.lanes.deciding.run(read, *arguments)
+
+        def work() -> T:
+            charge(size // self.route_handler.opt.get("bytes_per_step", 1))
+            return read(*arguments)
+
+        return await SHARE.get().decide(work)
 
 
 class Bearer:
@@ -95,19 +104,19 @@ def declared(handler: BaseRouteHandler, argument: str) -> Any:
 
 
 def quick(read: Callable[P, T]) -> Callable[P, Awaitable[T]]:
-    """Run a blocking handler, whose cost does not grow with what users have sent, in the lane for quick reads."""
-    return _in_lane(read, "quick")
+    """Run a blocking handler that mostly takes a few milliseconds. If it takes more, it is started again as slow."""
+    return _off_loop(read, quick=True)
 
 
 def slow(read: Callable[P, T]) -> Callable[P, Awaitable[T]]:
-    """Run a blocking handler in the lane for long reads."""
-    return _in_lane(read, "slow")
+    """Run a blocking handler apart from quick reads. It may be started twice, and stops if its caller leaves."""
+    return _off_loop(read, quick=False)
 
 
-def _in_lane(read: Callable[P, T], lane: str) -> Callable[P, Awaitable[T]]:
+def _off_loop(read: Callable[P, T], *, quick: bool) -> Callable[P, Awaitable[T]]:
     @wraps(read)
     async def handler(*args: P.args, **kwargs: P.kwargs) -> T:
-        return cast("T", await getattr(LANES.get(), lane).run(partial(read, **kwargs)))
+        return await SHARE.get().read(partial(read, *args, **kwargs), quick=quick)
 
     return handler
 

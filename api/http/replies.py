@@ -1,6 +1,5 @@
 """Answers, and the one place where an error becomes a problem document."""
 
-import asyncio
 import logging
 import re
 from collections.abc import AsyncIterator, Generator, Iterator, Sequence
@@ -15,8 +14,9 @@ from litestar.exceptions import HTTPException
 from litestar.types import Receive, Scope, Send
 
 from api.schemas import STATUSES, Problem
+from api.service.capacity import SHARE, SMALL_BYTES, Share
 from api.service.exports import Download
-from api.service.lanes import LANES
+from ledger.errors import Unavailable
 from sheets.errors import VerdictError
 
 Headers = Sequence[tuple[bytes, bytes]]
@@ -39,7 +39,12 @@ class Reply:
 
     async def send(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status, "headers": self.headers})
-        await send({"type": "http.response.body", "body": self.body, "more_body": False})
+        if len(self.body) <= SMALL_BYTES:
+            await send({"type": "http.response.body", "body": self.body, "more_body": False})
+        else:
+            SHARE.get().hold_answer(len(self.body))
+            await _send_in_pieces(send, self.body)
+            await send({"type": "http.response.body", "body": b"", "more_body": False})
 
 
 class Streamed:
@@ -50,27 +55,37 @@ class Streamed:
         self.headers = [_content_type(media_type), *headers]
 
     async def send(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def disconnect() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
-        chunk = await self._next()
+        share = SHARE.get()
+        share.watch()
+        if isinstance(self.chunks, Iterator):
+            await share.start_download()
+        chunk = await self._next(share)
         await send({"type": "http.response.start", "status": 200, "headers": self.headers})
-        gone = asyncio.create_task(disconnect())
         try:
-            while chunk is not None and not gone.done() and "head" not in scope["state"]:
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                chunk = await self._next()
+            while chunk is not None and "head" not in scope["state"]:
+                await _send_in_pieces(send, chunk)
+                if share.stopped:
+                    return
+                chunk = await self._next(share)
             await send({"type": "http.response.body", "body": b"", "more_body": False})
+        except Unavailable:
+            if not share.stopped:
+                raise
         finally:
-            gone.cancel()
             if isinstance(self.chunks, Generator) and not self.chunks.gi_running:  # type: ignore[attr-defined]
                 self.chunks.close()
 
-    async def _next(self) -> bytes | None:
+    async def _next(self, share: Share) -> bytes | None:
         if isinstance(self.chunks, AsyncIterator):
             return await anext(self.chunks, None)
-        return await LANES.get().slow.run(next, self.chunks, None)
+        chunks = self.chunks
+        return await share.run(share.capacity.lanes.downloads, lambda: next(chunks, None), patient=True)
+
+
+async def _send_in_pieces(send: Send, data: bytes) -> None:
+    """Each piece waits for the one before to leave, so a slow reader is told from one that has stopped."""
+    for start in range(0, len(data), SMALL_BYTES):
+        await send({"type": "http.response.body", "body": data[start : start + SMALL_BYTES], "more_body": True})
 
 
 class Answer(Response[Any]):

@@ -2,15 +2,19 @@
 
 import asyncio
 import re
+import time
 from io import BytesIO
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 import msgspec
+from litestar.exceptions import HTTPException
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
+from api.http.connections import Connection
+from api.service.capacity import SMALL_BYTES, Share
 from ledger.commands.drafts import File
-from ledger.errors import Unauthenticated, Unavailable
+from ledger.errors import Unauthenticated
 from sheets import limits
 from sheets.decoding import as_invalid
 from sheets.errors import Invalid, TooLarge, Unreadable
@@ -20,52 +24,54 @@ T = TypeVar("T")
 Headers = dict[bytes, bytes]
 
 _BODY_LIMIT = f"the request body is over the limit of {limits.BODY_BYTES // 2**20} MB"
-_SMALL_BYTES = 2**20
-_LARGE_BYTES = 4 * 2**20
+_STRETCH_BYTES = 64 * 1024
 _KEY = re.compile(rb"[\x20-\x7e]{1,255}")
 
 
-class BodyBudget:
-    """Bounds the bytes of request bodies that one process holds at once. Small bodies are always let in.
-
-    Large ones also take turns once they are read, since decoded JSON can be 35 times the size of its text.
-    """
-
-    def __init__(self, most: int = 3 * limits.BODY_BYTES) -> None:
-        self._left = most
-        self._turn = asyncio.Lock()
-
-    async def read(self, headers: Headers, receive: Any) -> bytes:
-        """Read a whole body, to be given back with `release`. One over the limit is refused before it is read."""
-        if int(headers.get(b"content-length", 0)) > limits.BODY_BYTES:
+async def read_body(headers: Headers, receive: Any, share: Share, connection: Connection) -> bytes:
+    """Read a whole body within the node's room for bodies. One over the limit is refused before it is read."""
+    if int(headers.get(b"content-length", 0)) > limits.BODY_BYTES:
+        raise TooLarge(_BODY_LIMIT)
+    body, held, pace = BytesIO(), 0, _Pace(share)
+    while True:
+        message = await pace.next(receive)
+        if message["type"] != "http.request":
+            raise Unreadable("the request was cut short")
+        if b"content-length" not in headers:
+            connection.expect(2 * len(message["body"]))  # Chunks come with their framing.
+        body.write(message["body"])
+        if body.tell() > limits.BODY_BYTES:
             raise TooLarge(_BODY_LIMIT)
-        body = BytesIO()
-        try:
-            while True:
-                message = await receive()
-                if message["type"] != "http.request":
-                    raise Unreadable("the request was cut short")
-                self._left -= len(message["body"])
-                if not message.get("more_body") and not body.tell() and len(message["body"]) <= _SMALL_BYTES:
-                    return bytes(message["body"])
-                body.write(message["body"])
-                if body.tell() > limits.BODY_BYTES:
-                    raise TooLarge(_BODY_LIMIT)
-                if self._left < 0 and body.tell() > _SMALL_BYTES:
-                    raise Unavailable("too many large requests are being handled")
-                if not message.get("more_body"):
-                    if body.tell() > _LARGE_BYTES:
-                        await self._turn.acquire()
-                    return body.getvalue()
-        except BaseException:
-            self._left += body.tell()
-            raise
+        if body.tell() > SMALL_BYTES:
+            await share.hold_body(body.tell() - held)
+            held = body.tell()
+        if not message.get("more_body"):
+            return body.getvalue()
 
-    def release(self, body: bytes) -> None:
-        """Give back what a body took."""
-        self._left += len(body)
-        if len(body) > _LARGE_BYTES:
-            self._turn.release()
+
+class _Pace:
+    """Counts the seconds that a client takes over each stretch of a body, so that a trickle is a stall too."""
+
+    def __init__(self, share: Share) -> None:
+        self._patience = share.capacity.patience
+        self._seconds, self._bytes = 0.0, 0
+
+    async def next(self, receive: Any) -> Any:
+        while self._seconds < self._patience():
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(0.5):
+                    message = await receive()
+            except TimeoutError:
+                self._seconds += 0.5
+                continue
+            self._seconds += min(time.monotonic() - started, 0.5)
+            self._bytes += len(message.get("body", b""))
+            if self._bytes >= _STRETCH_BYTES:
+                self._seconds, self._bytes = 0.0, 0
+            return message
+        cause = f"the request body stalled: less than {_STRETCH_BYTES // 1024} KB came in {self._patience():.0f} s"
+        raise HTTPException(cause, status_code=408, headers={"connection": "close"})
 
 
 def bearer_token(headers: Headers) -> str:
@@ -130,19 +136,3 @@ def parse_form(headers: Headers, body: bytes) -> list[tuple[str, File]] | None:
     except MultipartError as error:
         raise Unreadable(f"the multipart body cannot be read: {error}") from None
     return [(part.name or "", File(part.filename or "", bytes(data))) for part, data in parts]
-
-
-class Intake:
-    """What one request has taken of the budget, until it is answered."""
-
-    def __init__(self, budget: BodyBudget) -> None:
-        self._budget, self._body = budget, b""
-
-    async def read(self, headers: Headers, receive: Any) -> bytes:
-        """Read the whole body."""
-        self._body = await self._budget.read(headers, receive)
-        return self._body
-
-    def close(self) -> None:
-        """Give everything back."""
-        self._budget.release(self._body)

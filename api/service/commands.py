@@ -8,6 +8,7 @@ import msgspec
 
 from api.schemas import Erased, HoldView, PrincipalView, SheetView, TokenView
 from api.service.committer import FEW, FEW_BYTES, Committer, Prepare, is_large, quick_sheet
+from api.service.queries import charge_run
 from api.service.wiring import is_small
 from ledger.commands import people, requests, retention, reviews, runs, sheets
 from ledger.commands.drafts import Submission
@@ -110,7 +111,7 @@ class Commands(Committer):
 
     async def _hold(self, done: Committed, hold_id: str) -> HoldView:
         hold = done.registry.holds[hold_id]
-        bodies = await asyncio.to_thread(self._bodies, content.slots_of([hold.placed]))
+        bodies = await self.node.lanes.quick.run(self._bodies, content.slots_of([hold.placed]))
         view = HoldView.of(hold, content.text(bodies, hold.placed, "reason"))
         view.receipt = receipt_of(done)
         return view
@@ -122,11 +123,12 @@ class Commands(Committer):
         if is_small(run) and all(slot in done.bodies for slot in report_slots(run)):
             report = build_report(run, done.registry, done.bodies)
         else:
-            report = await asyncio.to_thread(self._load_report, run, done)
+            report = await self.look_back(partial(self._load_report, run, done))
         report.receipt = receipt_of(done)
         return report
 
     def _load_report(self, run: Run, done: Committed) -> Report:
+        charge_run(run)
         stored = self._bodies([slot for slot in report_slots(run) if slot not in done.bodies])
         return build_report(run, done.registry, stored | done.bodies)
 

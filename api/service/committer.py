@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
+from api.service.capacity import SHARE
 from api.service.node import Node
 from ledger.commands.requests import RunRequest
 from ledger.domain.access import Caller
@@ -15,6 +17,9 @@ from sheets.errors import VerdictError
 from sheets.language.dependencies import runs_submitted_formulas
 from sheets.model import Sheet
 from sheets.scoring_versions import NEWEST
+from sheets.watching import QUICK_STEPS, PastAllowance, watched
+
+T = TypeVar("T")
 
 Prepare = Callable[[Registry], Command]
 Idempotency = tuple[str, bytes] | None
@@ -37,13 +42,22 @@ class Committer:
 
     async def commit(self, prepare: Prepare, *, slow: bool = False) -> Committed:
         """Commit the request's one command, raising its refusal."""
-        started = None if slow else self.node.queue.submit([self.prepare(prepare, self.idempotency)])
+        started = None
+        if not slow:
+            with suppress(PastAllowance):
+                with watched(steps=QUICK_STEPS):
+                    command = self.prepare(prepare, self.idempotency)
+                started = self.node.queue.submit([command])
         [result] = await self.commit_all([(prepare, self.idempotency)], started)
         if isinstance(result, Committed):
             return result
         if isinstance(result, Earlier):
-            return await asyncio.to_thread(self.ledger.recall, result)
+            return await self.look_back(partial(self.ledger.recall, result))
         raise result
+
+    async def look_back(self, read: Callable[[], T]) -> T:
+        """Read what the answer to a write needs. The write stands, so a long wait is no cause for a refusal."""
+        return await SHARE.get().read(read, quick=True, patient=True)
 
     def prepare(self, prepare: Prepare, idempotency: Idempotency) -> Command:
         """Do what needs no lock. If the registry changes before the commit, the result there is `Outdated`."""
@@ -61,9 +75,12 @@ class Committer:
         for _ in range(_ATTEMPTS - 1):
             if not (outdated := [index for index, result in enumerate(results) if isinstance(result, Outdated)]):
                 return results
-            for run_id in {result.run_id for result in results if isinstance(result, Unread)}:
-                await self.node.lanes.deciding.run(self.ledger.read_ahead, run_id)
-            again = await self._commit_slowly([work[index] for index in outdated])
+            try:
+                for run_id in {result.run_id for result in results if isinstance(result, Unread)}:
+                    await SHARE.get().decide(partial(self.ledger.read_ahead, run_id))
+                again = await self._commit_slowly([work[index] for index in outdated])
+            except Unavailable as fault:  # The other commands are committed, and their results must not be lost.
+                again = [fault] * len(outdated)
             for index, result in zip(outdated, again, strict=True):
                 results[index] = result
         return [
@@ -72,7 +89,7 @@ class Committer:
         ]
 
     async def _commit_slowly(self, work: Work) -> Results:
-        commands = await self.node.lanes.deciding.run(lambda: [self.prepare(*item) for item in work])
+        commands = await SHARE.get().decide(lambda: [self.prepare(*item) for item in work])
         return await self.node.queue.submit(commands)
 
 

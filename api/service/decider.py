@@ -1,7 +1,7 @@
 """A second process that decides the rules of a batch's later lines, while the server records the earlier ones.
 
 Nothing depends on its answers. The server decides for itself any line that it has no answer for in time, and
-any that is refused. The process reads and answers on its standard input, and ends when that is closed.
+any that is refused or slow. The process reads and answers on its standard input, and ends when that is closed.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ from sheets.decoding import decode_json
 from sheets.engine.program import decide
 from sheets.model import Sheet
 from sheets.outcomes import Outcome
+from sheets.watching import QUICK_STEPS, watched
 
 Job = tuple[Sheet | None, bytes]
 """A sheet, and a line of a batch."""
@@ -95,7 +96,8 @@ def _serve() -> None:
 
 def _answer(sheet: Sheet | None, line: bytes) -> Answer:
     try:
-        return decide(sheet, decode_json(line)["run"].get("document")) if sheet else None
+        with watched(steps=QUICK_STEPS):
+            return decide(sheet, decode_json(line)["run"].get("document")) if sheet else None
     except Exception:
         return None
 

@@ -1,10 +1,10 @@
-"""One server process: its ledger, write queue and lanes."""
+"""One server process: its ledger, write queue and capacity."""
 
 from collections.abc import Sequence
 from functools import partial
 
+from api.service.capacity import Capacity
 from api.service.decider import Decider
-from api.service.lanes import Lanes
 from api.service.queries import Queries
 from api.service.wiring import shown_slots
 from api.witnessing.observers import Observer
@@ -27,7 +27,8 @@ class Node:
         self.decider = Decider()
         self.stopping = False
         self._standby = standby
-        self.lanes = Lanes()
+        self.capacity = Capacity()
+        self.lanes = self.capacity.lanes
         self.offering = Offering(ledger, observers)
 
     async def admit(self, secret: str, roles: tuple[Role, ...]) -> Caller:
@@ -52,6 +53,11 @@ class Node:
         if self.stopping:
             raise Unavailable("the server is stopping")
         return self.ledger.check_writable()
+
+    def stop(self) -> None:
+        """Stop being ready, and end the streams that follow the log."""
+        self.stopping = True
+        self.ledger.watch.wake()
 
     async def close(self) -> None:
         """Commit the writes that wait, then close the ledger."""

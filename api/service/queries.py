@@ -43,6 +43,14 @@ from sheets.errors import Invalid, quoted
 from sheets.language.parsing import parse_sheet
 from sheets.language.wording import describe
 from sheets.model import dump_sheet
+from sheets.watching import charge
+
+_STEPS_TO_SHOW = 50
+
+
+def charge_run(run: Run) -> None:
+    """Count what it takes to show a run, which may have come from memory at no cost."""
+    charge(_STEPS_TO_SHOW * (len(run.outcomes) + len(run.sheet.rules)))
 
 
 class Queries:
@@ -68,6 +76,7 @@ class Queries:
         """A run that this principal may see, or the one that superseded it."""
         view = self.acting_as(*RUN_READERS).view.as_of(at)
         run = view.run(run_id)
+        charge_run(run)
         if not is_visible(self.principal, run):
             superseded = run.submitted.supersedes
             if not (superseded and is_visible(self.principal, view.run(superseded))):

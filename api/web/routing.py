@@ -14,6 +14,7 @@ from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 
 from api.http.call import Call, Given
 from api.http.replies import Reply, Streamed, problem_of
+from api.service.capacity import SHARE
 from api.service.commands import Commands
 from api.service.committer import Idempotency
 from api.service.queries import Queries
@@ -72,12 +73,12 @@ def needs_session(handler: BaseRouteHandler) -> bool:
 
 
 def drawn(show: Callable[P, Shown]) -> Callable[P, Awaitable[Shown]]:
-    """Run a blocking handler, and render its page, in the console's lane."""
+    """Run a blocking handler, and render its page, as a slow read. It may be started twice."""
 
     @wraps(show)
     async def handler(*args: P.args, **kwargs: P.kwargs) -> Shown:
         visit = cast("Visit", kwargs["visit"])
-        return await visit.node.lanes.pages.run(lambda: _rendered(show(*args, **kwargs), visit))
+        return await SHARE.get().read(lambda: _rendered(show(*args, **kwargs), visit))
 
     return handler
 

@@ -15,6 +15,10 @@ from ledger.domain.run_policy import check_may_submit, check_successor, newer_ve
 from ledger.errors import Outdated
 from ledger.write.transaction import Command, Transaction
 from sheets.scoring_versions import NEWEST
+from sheets.watching import charge
+
+_STEPS_TO_RECORD = 100
+"""What an event will cost the writer, in time and memory, counted before it gets there."""
 
 
 def submit(registry: Registry, caller: Caller, submission: Submission) -> Command:
@@ -25,6 +29,7 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
     check_may_submit(actor, request.supersedes, registration.sheet.slug)
     sheet = registration.under(NEWEST)
     drafts = draft_run(sheet, submission, actor.owner)
+    charge(_STEPS_TO_RECORD * len(drafts))
     run_id = _new_run_id()
 
     def act(transaction: Transaction) -> None:

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from ledger.errors import Unproven
 from ledger.storage.database import Row, Session, Table
 from ledger.tlog.merkle import HASH_BYTES, leaf_hash
+from sheets.watching import charge_bytes
 
 BLOCK_ENTRIES = 256
+_BLOCKS_AT_ONCE = 64
 PAGE = 10_240
 """How many entries long work takes at a time. It is a whole number of the tree's tiles."""
 
@@ -68,8 +70,13 @@ def entry_at(session: Session, position: int) -> bytes | None:
 
 def stream_blocks(session: Session, stream: str, after: int = 0) -> list[Row]:
     """`(version, entries, leaves)` of a stream's blocks that follow a version."""
-    sql = f"SELECT version, {ENTRIES}, {LEAVES} FROM events WHERE stream = ? AND version > ? ORDER BY version"
-    return session.rows(sql, stream, after)
+    sql = f"SELECT version, {ENTRIES}, {LEAVES} FROM events WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
+    blocks: list[Row] = []
+    while True:
+        blocks += (page := session.rows(sql, stream, blocks[-1][0] if blocks else after, _BLOCKS_AT_ONCE))
+        charge_bytes(sum([len(row[1]) for row in page]))
+        if len(page) < _BLOCKS_AT_ONCE:
+            return blocks
 
 
 def stream_entries(session: Session, stream: str, after: int = 0) -> list[bytes]:

@@ -9,6 +9,7 @@ from ledger.errors import Unproven
 from ledger.storage.blocks import EVENTS, PAGE, leaves_between
 from ledger.storage.database import Later, Row, Session, Source, Table, replacing
 from ledger.tlog.merkle import HASH_BYTES, STORED_LEVEL, Node, parents, unpack
+from sheets.watching import charge_bytes
 
 CONTENTS = Table("contents", {"slot": "int", "body": "bytes"}, key=("slot",), protection="erasable")
 NODES = Table("nodes", {"id": "int", "hash": "bytes"}, key=("id",), protection="append-only")
@@ -92,7 +93,9 @@ def write_head(session: Session, head: Head) -> None:
 
 def read_bodies(session: Session, slots: Sequence[int]) -> dict[int, bytes]:
     """The bodies in these slots that have not been erased."""
-    return ask_bodies(session, slots)()
+    bodies = ask_bodies(session, slots)()
+    charge_bytes(sum(map(len, bodies.values())))
+    return bodies
 
 
 def ask_bodies(session: Session, slots: Sequence[int]) -> Later[dict[int, bytes]]:

@@ -14,6 +14,7 @@ from ledger.storage.blocks import ENTRIES, LEAVES, PAGE, blocks_between, entry_a
 from ledger.storage.database import Row, Session, Source
 from ledger.storage.log import body_sizes, read_bodies
 from ledger.tlog.merkle import leaf_hashes, unpack
+from sheets.watching import charge_bytes
 
 is_run_id = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 _BLOCK = f"stream, {ENTRIES}, {LEAVES}"
@@ -102,6 +103,7 @@ def _joined(blocks: list[Row]) -> list[Stream]:
     """Blocks in log order, as streams in the order in which they start."""
     streams: dict[str, tuple[list[Event], list[bytes]]] = {}
     for stream, entries, leaves in blocks:
+        charge_bytes(len(entries))
         events, packed = streams.setdefault(stream, ([], []))
         events += decode_entries(entries.split(b"\n"))
         packed.append(leaves)

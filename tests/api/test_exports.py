@@ -120,7 +120,7 @@ def test_a_reason_holding_nul_is_kept_in_every_export(site):
     assert json_lines(export(site.admin, "jsonl").content)[0]["approvals"][0]["reason"] == reason
     book = sheets_of(export(site.admin, "xlsx").content)
     assert book["approvals"][0]["reason"] == book["exceptions"][1]["reason"] == reason
-    assert ok(site.admin.get("/v1/exceptions"))["items"][0]["reason"] == reason
+    assert ok(site.admin.get("/v1/exceptions"))["items"][1]["reason"] == reason
     assert "u0000after" in export(site.admin, "oscal").text
     assert "before[U+0000]after" in pdf_text(site.admin, run)
 

@@ -1,7 +1,7 @@
 """The log: its entries, keys, checkpoint and proofs."""
 
-import asyncio
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Iterator
 from typing import Annotated
 
 import msgspec
@@ -16,10 +16,10 @@ from api.schemas import Hashes, Keys
 from api.service.queries import Queries
 from projections.feed import Placed
 from sheets.errors import VerdictError
+from sheets.watching import charge_bytes
 
 EVENT_STREAM = "text/event-stream"
-_POLL_SECONDS = 0.1
-_QUIET_POLLS = 100
+_QUIET_SECONDS = 10
 _AT_ONCE = 1_000
 
 
@@ -42,31 +42,38 @@ class ConsistencyQuery(NoQuery, frozen=True):
 def list_events(request: Call, queries: Given[Queries], params: Given[EventsQuery]) -> Reply | Streamed:
     """Entries, byte for byte, one to a line. `Accept: text/event-stream` follows the log, from `Last-Event-ID`."""
     if EVENT_STREAM.encode() not in request.sent.get(b"accept", b""):
-        return Reply(
-            b"".join(entry + b"\n" for _, entry in queries.entries_after(params.after, params.limit)), JSON_LINES
-        )
+        queries.view.checked(params.after, "after")
+        lines = _lines(queries, params.after, params.limit)
+        return Streamed(lines, JSON_LINES) if params.limit > _AT_ONCE else Reply(b"".join(lines), JSON_LINES)
     resumed = request.sent.get(b"last-event-id")
     after = whole_number(resumed.decode("latin-1"), "Last-Event-ID") if resumed else params.after
     queries.view.checked(after, "Last-Event-ID" if resumed else "after")
     return Streamed(_follow(request, after), EVENT_STREAM, [(b"x-accel-buffering", b"no")])
 
 
+def _lines(queries: Queries, after: int, limit: int) -> Iterator[bytes]:
+    while limit and (entries := queries.entries_after(after, min(limit, _AT_ONCE))):
+        after, limit = entries[-1][0], limit - len(entries)
+        lines = b"".join(entry + b"\n" for _, entry in entries)
+        charge_bytes(len(lines))
+        yield lines
+
+
 async def _follow(call: Call, after: int) -> AsyncIterator[bytes]:
     """Positions have no holes and commit in order, so asking for what follows the last one misses nothing."""
-    secret, quiet = bearer_token(call.sent), 0
+    node, secret = call.node, bearer_token(call.sent)
     yield b"retry: 1000\n\n"
-    while not call.node.stopping:
+    spoke = time.monotonic()
+    while not node.stopping:
         try:
-            entries, after = await call.node.lanes.quick.run(_next_entries, call, secret, after)
+            entries, after = await node.lanes.following.run(_next_entries, call, secret, after)
         except VerdictError:
             return  # The client reconnects, and is then told what is wrong.
-        if entries:
-            yield b"".join(b"id: %d\ndata: %b\n\n" % placed for placed in entries)
-            quiet = 0
-        else:
-            quiet += 1
-            yield b"" if quiet % _QUIET_POLLS else b": still here\n\n"
-            await asyncio.sleep(_POLL_SECONDS)
+        if entries or time.monotonic() - spoke >= _QUIET_SECONDS:
+            yield b"".join(b"id: %d\ndata: %b\n\n" % placed for placed in entries) or b": still here\n\n"
+            spoke = time.monotonic()
+        if len(entries) < _AT_ONCE and not node.stopping:
+            await node.ledger.watch.beyond(after, _QUIET_SECONDS)
 
 
 def _next_entries(call: Call, secret: str, after: int) -> tuple[list[Placed], int]:

@@ -4,7 +4,7 @@ import msgspec
 from litestar import Router, get, post
 from litestar.params import FromPath
 
-from api.http.call import Given
+from api.http.call import Call, Given
 from api.http.parameters import FilterQuery
 from api.http.replies import Reply, Streamed, download_reply, problem_of
 from api.http.requests import convert
@@ -52,9 +52,9 @@ def submit_form(queries: Given[Queries], visit: Given[Visit]) -> Page:
 
 @post("/submit", guards=[SignedIn("submitter", "approver")])
 @again(submit_form)
-async def submit(queries: Given[Queries], commands: Given[Commands], visit: Given[Visit]) -> Reply:
+async def submit(request: Call, queries: Given[Queries], commands: Given[Commands], visit: Given[Visit]) -> Reply:
     """Record an uploaded document or tool's report as a run."""
-    report = await commands.submit(await visit.node.lanes.deciding.run(_submission, queries, visit))
+    report = await commands.submit(await request.decode(_submission, queries, visit))
     return visit.redirect(f"/runs/{report.id}", "The run is recorded.")
 
 

@@ -55,7 +55,7 @@ async def to_provider(visit: Given[Visit]) -> Reply:
     """Send the browser to the organisation's provider."""
     client = _client(visit)
     visit.set_cookie("attempt", secrets.token_urlsafe(32) + local(visit.query.get("next")), _ATTEMPT_SECONDS)
-    return visit.redirect(await asyncio.to_thread(openid.authorization_url, client, _attempt(visit)))
+    return visit.redirect(await visit.node.lanes.outside.run(openid.authorization_url, client, _attempt(visit)))
 
 
 @get(_CALLBACK)
@@ -69,7 +69,7 @@ async def from_provider(visit: Given[Visit]) -> Reply:
     if not began or not same(visit.query.get("state", ""), attempt.state):
         raise Unauthenticated("this sign-in was not started in this browser, or took too long; start again")
     visit.set_cookie("attempt", "")
-    claims = await asyncio.to_thread(openid.redeem, client, attempt, visit.query["code"])
+    claims = await visit.node.lanes.outside.run(openid.redeem, client, attempt, visit.query["code"])
     account = Account(client.issuer, claims["sub"])
     if await asyncio.to_thread(_holder, ledger, account) is None:
         names = (claims.get(claim) for claim in ("name", "preferred_username", "email", "sub"))
