@@ -51,14 +51,15 @@ class Monitor:
         now, prove = self._client.checkpoint(), cache(self._client.consistency)
         if kept:
             self._memory.check(kept, now, prove)
+        dated = not {"auditor", "auditor:*"}.isdisjoint(self._client.me().roles)
+        if last and not dated:
+            raise Forbidden("this monitor checks dates, and its token has lost the auditor role for every sheet")
         if kept and last and kept.size < now.size:
             try:
                 self._check_dates(frontier_in(kept.size, kept.root, now.size, prove(kept.size, now.size)), now, *last)
             except Unproven:
                 self._memory.save_conflict(kept, now)
                 raise
-        # Once dates have been checked, a refusal above is an error: taking the role away must not end the checks.
-        dated = last is not None or self._may_read()
         if now != kept:
             self._memory.keep(now.note)
         if dated and (last is None or last[1] != now.size or asked - last[0] >= _QUIET):
@@ -93,9 +94,3 @@ class Monitor:
             file.seek(max(self._seen.stat().st_size - 1024, 0))
             lines = re.findall(rb"(\d{4}-\d\d-\d\dT[\d:.]{15}Z) (\d+)\r?\n", file.read())
         return (datetime.fromisoformat(lines[-1][0].decode()), int(lines[-1][1])) if lines else None
-
-    def _may_read(self) -> bool:
-        try:
-            return bool(self._client.entries(0, 1))
-        except Forbidden:
-            return False

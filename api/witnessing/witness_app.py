@@ -44,7 +44,13 @@ def witness_server(witness: Witness) -> uvicorn.Server:
         logging_config=None,
     )
     config = uvicorn.Config(
-        app, ws="none", log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5
+        app,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
     )
     return uvicorn.Server(config)
 

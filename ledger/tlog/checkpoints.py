@@ -102,7 +102,10 @@ def follow_rotations(pinned: Verifier, rotations: Iterable[str]) -> list[Verifie
     keys = [pinned]
     for rotation in rotations:
         try:
-            keys.append(Verifier.parse(open_statement(rotation, "next-key", keys[-1])))
+            key = Verifier.parse(open_statement(rotation, "next-key", keys[-1]))
         except (Unproven, Invalid):
             continue
+        # Witnesses know a log by its name. Under a second name, a second history could be cosigned.
+        if key.name == pinned.name:
+            keys.append(key)
     return keys

@@ -7,7 +7,7 @@
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from heapq import nsmallest
 from pathlib import Path
 
@@ -50,11 +50,10 @@ def verify_sample(
     )
     for done, drawn in enumerate(sample.runs, 1):
         name = bundle_name(drawn.id)
-        with blame(name), open_bundle(folder / name, sample.checkpoint) as proven:  # Step 2
-            if proven.archive.manifest.run != drawn.id:
-                raise Unproven("it is not the bundle of the run that was drawn")
-            if not proven.counts.unfolded:
-                _check_drawn(sample, drawn, BundleRuns(proven))  # Step 3
+        with ExitStack() as opened:
+            with blame(name):
+                proven = opened.enter_context(open_bundle(folder / name, sample.checkpoint))  # Step 2
+                _check_drawn(sample, drawn, proven)  # Step 3
             _take_in(result, proven.result)
             counts.add(proven.counts)
             keys = proven.archive.keys
@@ -76,6 +75,8 @@ def verify_sample(
         compare_kept(result, open_checkpoint(kept, *keys), checkpoint)
     result.unchecked, result.on_trust = list(dict.fromkeys(result.unchecked)), list(dict.fromkeys(result.on_trust))
     result.seen = sorted(set(result.seen), key=lambda one: one.position)
+    if result.seen and all(one.seen and not one.late for one in result.seen):
+        result.proved.append("outsiders saw each command of these runs in time")
     return result
 
 
@@ -102,8 +103,12 @@ def _read_record(folder: Path) -> Sample:
     return sample
 
 
-def _check_drawn(sample: Sample, drawn: Drawn, runs: BundleRuns) -> None:
-    row = summarise(runs.state(drawn.id, str(sample.position)))
+def _check_drawn(sample: Sample, drawn: Drawn, proven: ProvenBundle) -> None:
+    if proven.archive.manifest.run != drawn.id:
+        raise Unproven("it is not the bundle of the run that was drawn")
+    if proven.counts.unfolded:
+        return
+    row = summarise(BundleRuns(proven).state(drawn.id, str(sample.position)))
     if not sample.filter.matches(row):
         raise Unproven("the sample's filter does not choose this run")
     if as_drawn(sample.seed, row) != drawn:

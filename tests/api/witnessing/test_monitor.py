@@ -47,9 +47,13 @@ def test_entries_with_other_dates_than_those_signed_are_refused(lite, tmp_path, 
         monitor.look()
 
 
-def test_without_the_auditor_role_it_says_that_dates_are_not_checked(lite, tmp_path):
-    result = lite.user().verdict("monitor", "--key", lite.key(), "--state", tmp_path / "kept")
-    assert result.exit_code == 0 and "Dates are not checked" in result.stdout
+@pytest.mark.parametrize("roles", [(), ("auditor:other-*",)])
+def test_without_the_whole_auditor_role_it_says_that_dates_are_not_checked(lite, tmp_path, roles):
+    user = lite.user(*roles)
+    for _ in range(2):
+        lite.admin.submit(MEMO, CLEAN)
+        result = user.verdict("monitor", "--key", lite.key(), "--state", tmp_path / "kept")
+        assert result.exit_code == 0 and "Dates are not checked" in result.stdout
 
 
 def test_taking_the_role_away_does_not_end_the_checks(lite, tmp_path):

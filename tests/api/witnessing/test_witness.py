@@ -6,7 +6,7 @@ import pytest
 
 from api.witnessing.witness import OtherSize, Witness
 from ledger.errors import Forbidden, Unproven
-from ledger.tlog.checkpoints import parse_checkpoint, sign_checkpoint, sign_statement
+from ledger.tlog.checkpoints import follow_rotations, parse_checkpoint, sign_checkpoint, sign_statement
 from ledger.tlog.merkle import Frontier, frontier_in, leaf_hash, prove_consistency, tree_root
 from ledger.tlog.notes import Signer
 from ledger.tlog.offers import format_offer
@@ -113,6 +113,11 @@ def test_it_follows_a_rotation_and_then_refuses_the_old_key(tmp_path):
     with pytest.raises(Unproven, match="forked"):
         witness.add_checkpoint(offer(2, b"aXc", NEXT))
     assert witness_in(tmp_path).add_checkpoint(offer(2, b"abc", NEXT))
+
+
+def test_a_rotation_cannot_give_the_log_another_name():
+    renaming = sign_statement(KEY, "next-key", str(Signer("example.com/second", bytes(32)).verifier))
+    assert follow_rotations(KEY.verifier, [renaming]) == [KEY.verifier]
 
 
 def test_only_its_own_keeper_can_make_it_give_up_a_history(tmp_path):
