@@ -9,14 +9,19 @@ import re
 from codecs import BOM_UTF8
 from collections import Counter
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 
 from sheets import limits
-from sheets.errors import Invalid, Unreadable, quoted
+from sheets.errors import Invalid, TooLarge, Unreadable, quoted
+from sheets.watching import charge
 
 T = TypeVar("T")
+
+VALUES = 4_000_000
+"""How many values one text may hold. Decoded, each takes up to 200 bytes."""
 
 _NUMBER_LIMIT = (
     f"a number may have {limits.NUMBER_DIGITS} digits and an exponent within ±{limits.NUMBER_EXPONENT}, no more"
@@ -24,6 +29,8 @@ _NUMBER_LIMIT = (
 _NESTING_LIMIT = f"nesting is deeper than the limit of {limits.NESTING} levels"
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _ALL_BUT_MARKS = bytes(byte for byte in range(256) if byte not in b"{[:")
+_ALL_BUT_SEPARATORS = bytes(byte for byte in range(256) if byte not in b'{[,"')
+_PIECE = 1 << 20
 _LONE_SURROGATE = re.compile(rb"\\ud[89ab]..(?!\\ud[c-f])", re.IGNORECASE)
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 
@@ -41,15 +48,23 @@ def parse_number(text: str) -> Decimal:
 
 
 _decode = msgspec.json.Decoder(float_hook=parse_number).decode
+_decode_sharing = msgspec.json.Decoder(float_hook=lru_cache(maxsize=1 << 16)(parse_number)).decode
 encode_json = msgspec.json.Encoder(decimal_format="number").encode
 """Encode what `decode_json` returned, keeping every digit."""
 
 
-def decode_json(data: bytes) -> Any:
-    """Decode one JSON value strictly. A leading byte-order mark is ignored."""
+def decode_json(data: bytes, *, bounded: bool = True) -> Any:
+    """Decode one JSON value strictly. A leading byte-order mark is ignored.
+
+    Only what was stored before there was a limit on values may be decoded without it.
+    """
     data = data.removeprefix(BOM_UTF8)
+    charge(len(data) >> 4)
+    crowded = len(data) > VALUES and _count_values(data) > VALUES
+    if crowded and bounded:
+        raise TooLarge(f"the JSON holds more than the limit of {VALUES:,} values")
     try:
-        value = _decode(data)
+        value = _decode_sharing(data) if crowded else _decode(data)
     except RecursionError:
         raise Invalid(_NESTING_LIMIT) from None
     except msgspec.ValidationError:
@@ -66,7 +81,7 @@ def decode_json(data: bytes) -> Any:
     # spelled a colon. The slow parser runs only to settle a doubt and to name the key.
     in_doubt = colons != encode_json(value).count(b":") or (b"\\" in data and _ESCAPED_COLON.search(data))
     if in_doubt or _has_long_numeral(data):
-        json.loads(data, object_pairs_hook=_refuse_repeats, parse_int=parse_number, parse_float=str)
+        json.loads(data, object_pairs_hook=_refuse_repeats, parse_int=_check_number, parse_float=len)
     return value
 
 
@@ -114,6 +129,21 @@ def _describe_malformed(data: bytes, complaint: str) -> str:
         return f"not valid JSON at line {line}: a \\u escape is a lone surrogate, half of a character"
     cause = complaint[: at.start() if at else None].removeprefix("JSON is malformed: ")
     return f"not valid JSON at line {line}: {cause[0].lower()}{cause[1:]}"
+
+
+def _count_values(data: bytes) -> int:
+    """At most how many values there are: one for each comma and opening bracket that is outside a string."""
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _ALL_BUT_SEPARATORS).replace(b'""', b"")
+    count = inside = 0
+    for start in range(0, len(marks), _PIECE):
+        parts = marks[start : start + _PIECE].split(b'"')
+        count += sum(map(len, parts[inside::2]))
+        inside = (inside + len(parts) - 1) % 2
+    return count
+
+
+def _check_number(text: str) -> None:
+    parse_number(text)
 
 
 def _has_long_numeral(data: bytes) -> bool:

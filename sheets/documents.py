@@ -11,9 +11,13 @@ from typing import Any, NamedTuple
 
 from sheets import limits
 from sheets.decoding import decode_json, encode_json, parse_number
-from sheets.errors import Invalid, Unreadable, quoted
+from sheets.errors import Invalid, TooLarge, Unreadable, quoted
+from sheets.watching import charge
 
 ALIASED_SIZE = 2_000_000
+YAML_BYTES = 8 * 1024 * 1024
+YAML_VALUES = 500_000
+_STEPS_OF_A_VALUE = 500
 
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -47,13 +51,15 @@ def read_document(data: bytes, filename: str) -> bytes:
         raise Unreadable("the file is not UTF-8 text; save it as UTF-8") from None
 
 
-def read_yaml(data: bytes) -> Any:
+def read_yaml(data: bytes, *, bounded: bool = True) -> Any:
     """Decode one YAML document to the values that `decode_json` gives, within the same limits."""
     from ruamel.yaml import YAML
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+    if bounded and len(data) > YAML_BYTES:
+        raise TooLarge(f"the YAML is past the limit of {YAML_BYTES >> 20} MB; give it as JSON")
     try:
-        return _Builder(YAML(typ="safe", pure=True).parse(data)).document()
+        return _Builder(YAML(typ="safe", pure=True).parse(data), YAML_VALUES if bounded else len(data) + 1).document()
     except MarkedYAMLError as error:
         line = (error.problem_mark or error.context_mark).line + 1
         raise Unreadable(f"not valid YAML at line {line}: {str(error.problem or error.context)[:200]}") from None
@@ -73,8 +79,9 @@ class _Built(NamedTuple):
 class _Builder:
     """Builds values from parser events, so that no tag constructs anything and aliases can be counted."""
 
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], most: int) -> None:
         self.events = events
+        self.left = most
         self.anchors: dict[str, _Built] = {}
         self.aliased = 0
         self.line = 1
@@ -94,6 +101,10 @@ class _Builder:
 
     def build(self, event: Any, depth: int) -> _Built:
         kind, self.line = _kind(event), event.start_mark.line + 1
+        charge(_STEPS_OF_A_VALUE)
+        self.left -= 1
+        if self.left < 0:
+            raise TooLarge(f"the YAML holds more than the limit of {YAML_VALUES:,} values; give it as JSON")
         if kind == "Alias":
             return self.alias(event.anchor, depth)
         if event.tag not in _PLAIN_TAGS:

@@ -35,7 +35,7 @@ class Node(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
             waiting.extend(reversed(node.args))
 
 
-class Bands(msgspec.Struct, frozen=True):
+class Bands(msgspec.Struct, frozen=True, omit_defaults=True):
     """The thresholds that turn the size of a miss into a tier. All are stored, so no default can move them."""
 
     tol_rel: Decimal
@@ -43,6 +43,8 @@ class Bands(msgspec.Struct, frozen=True):
     critical_rel: Decimal
     critical_abs: Decimal
     abs_floor_rel: Decimal
+    tol_abs: Decimal | None = None
+    max_abs: Decimal | None = None
 
 
 class Math(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -93,6 +95,15 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     expr: Node | None = None
     schema: str | None = None
     math: Math | None = None
+    each: Node | None = None
+    subject: Node | None = None
+    empty: Literal["fail", "not_applicable"] = "fail"
+
+    @property
+    def trees(self) -> list[Node]:
+        """All its expressions."""
+        compared = (self.math.claim, self.math.formula) if self.math else ()
+        return [tree for tree in (self.when, self.each, self.subject, self.expr, *compared) if tree]
 
 
 class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -104,7 +115,7 @@ class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
     require_authors: bool = False
 
 
-class Sheet(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, weakref=True):
+class Sheet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True, eq=False, weakref=True):
     """One version of a rulebook. Sheets compare by identity, so that they are cheap keys for caches."""
 
     slug: str
@@ -116,6 +127,8 @@ class Sheet(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, weak
     approval: Approval
     tool: str | None
     rules: tuple[Rule, ...]
+    tables: dict[str, str] | None = None
+    """By name, as canonical JSON text."""
 
     @cached_property
     def scoring(self) -> ScoringVersion:
@@ -131,6 +144,12 @@ class Sheet(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, weak
     def checklist(self) -> list[Rule]:
         """The rules that a person settles."""
         return [rule for rule in self.rules if rule.kind == "checklist"]
+
+    @cached_property
+    def reads_today(self) -> bool:
+        """Whether an outcome can depend on the date of submission."""
+        nodes = (node for rule in self.rules for tree in rule.trees for node in tree.walk())
+        return any((node.op, node.text) == ("call", "today") for node in nodes)
 
     @cached_property
     def version_key(self) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ import msgspec
 from sheets.errors import Unsupported
 
 
-class ScoringVersion(msgspec.Struct, frozen=True, kw_only=True):
+class ScoringVersion(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     """Each default is the newest version's behaviour."""
 
     number: int
@@ -33,6 +33,16 @@ class ScoringVersion(msgspec.Struct, frozen=True, kw_only=True):
     """Tools' names and a table's words are compared without this Python's Unicode tables."""
     reported_category: Literal["policy", "evidence"] = "evidence"
     """That of a reported rule which names none."""
+    fixed_text: bool = True
+    """Expressions read text, names and dates without this Python's Unicode tables or its parser of dates."""
+    full_language: bool = True
+    """Sheets have `each`, tables, absolute tolerances, examples, and the functions beyond the first thirteen."""
+    strict_values: bool = True
+    """A list of nothing is not filled, one instant is equal to itself, and `all` of no items assesses nothing."""
+    strict_schemas: bool = True
+    """Our own validator applies schemas, and a sheet with a part that would check nothing is refused."""
+    whole_budget: bool = True
+    """All work and memory is counted, and a rule that runs out is undecided."""
 
 
 _VERSIONS = (
@@ -47,10 +57,16 @@ _VERSIONS = (
         mends_xml_text=False,
         fixes_report_words=False,
         reported_category="policy",
+        fixed_text=False,
+        full_language=False,
+        strict_values=False,
+        strict_schemas=False,
+        whole_budget=False,
     ),
     ScoringVersion(number=2),
 )
-NEWEST = _VERSIONS[-1].number
+CURRENT = _VERSIONS[-1]
+NEWEST = CURRENT.number
 
 
 def scoring_version(number: int) -> ScoringVersion:

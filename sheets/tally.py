@@ -4,13 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from hashlib import sha256
 from operator import attrgetter
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 from msgspec.structs import asdict
 
 from sheets.model import Rule, Sheet, Tier
 from sheets.outcomes import OPEN, Facts, facts, is_blocking, is_flag
+
+Verdict = Literal["honey", "jelly", "propolis", "pending"]
 
 _MOST_REMEMBERED = 100
 _kind_of = attrgetter("rule", "status", "evidence", "tier", "source")
@@ -95,6 +97,16 @@ class Tally(msgspec.Struct, frozen=True):
             alike[before] -= 1
             alike[rules[rule_id]] += 1
         return type(self)(self.sheet, rules, +alike, unclear, scope)
+
+    def verdict(self) -> Verdict:
+        """What the outcomes earn, if the run is whole and is approved."""
+        rules = self.alike.keys()
+        if any(rule.high for rule in rules):
+            return "propolis"
+        if any(rule.failed for rule in rules):
+            return "pending" if any(rule.is_undecided and rule.tier == "high" for rule in rules) else "jelly"
+        is_clean = any(rule.applies for rule in rules) and not any(rule.is_undecided for rule in rules)
+        return "honey" if is_clean else "pending"
 
     def assessed(self) -> int:
         """How many things were looked at. Mending a scanner's findings does not make them fewer, nor does a checklist

@@ -7,16 +7,26 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sheets import limits
+from sheets.engine.expressions import platform
+from sheets.engine.expressions.budget import RULE_STEPS, RUN_STEPS
 from sheets.engine.expressions.evaluation import number_of
 from sheets.engine.expressions.reasons import worked
-from sheets.engine.expressions.scope import READS, RULE_STEPS, Scope
+from sheets.engine.expressions.scope import READS, Rulebook, Scope
 from sheets.engine.expressions.syntax import PastLimit, calc_key, parse_expression
 from sheets.engine.expressions.values import KINDS, Defect, Number, Undecided, clip, settle
-from sheets.errors import Invalid, quoted
+from sheets.errors import Invalid, Unsupported, quoted
 from sheets.model import Node
+from sheets.scoring_versions import ScoringVersion
+from sheets.text import strip
+from sheets.watching import charge
 
-_PLACEHOLDER = re.compile(r"calculations\[\d+\]")
+WORD_STEPS = RUN_STEPS // 2
+"""For all the details of one run, or all its working. Running out of them shortens words, and moves no outcome."""
+
+_PLACEHOLDERS = {True: re.compile(r"calculations\[[0-9]+\]"), False: re.compile(r"calculations\[\d+\]")}
 _STEPS_TO_READ_A_CHARACTER = 10
+_STEPS_TO_COMPILE_A_CHARACTER = 30
+_STEPS_TO_PRINT_A_NODE = 40
 _FORMULAS_KEPT = 256
 _key = lru_cache(maxsize=1024)(calc_key)
 
@@ -39,20 +49,32 @@ class Trace:
         self.relative_miss: Decimal | None = None
 
 
+_Recomputed = tuple[Number | Defect | Undecided, Trace | None, set[str]]
+
+
 class Evaluation(Scope):
     """The scope of a sheet's expressions over one document. Each calculation is recomputed once."""
 
-    __slots__ = ("_found", "_positions", "_seen", "entries", "formulas", "trace")
+    __slots__ = ("_found", "_positions", "_seen", "allowed", "entries", "formulas", "trace", "words")
 
-    def __init__(self, doc: Any, formulas: dict[str, Formula]) -> None:
-        Scope.__init__(self, doc, RULE_STEPS)
+    def __init__(self, rulebook: Rulebook, doc: Any, formulas: dict[str, Formula], today: str | None = None) -> None:
+        Scope.__init__(self, rulebook, doc, RULE_STEPS)
+        self.today = today
+        self.allowed, self.words = RULE_STEPS, WORD_STEPS
         self.formulas = formulas
         self.trace: Trace | None = None
         entries = doc.get("calculations") if type(doc) is dict else None
         self.entries: list[Any] | None = entries if type(entries) is list else None
         self._positions: dict[str, list[int]] | None = None
-        self._found: dict[str, tuple[Number | Defect | Undecided, Trace | None]] = {}
+        self._found: dict[str, _Recomputed] = {}
         self._seen: dict[str, Formula] = {}
+
+    def begin(self, steps: int) -> None:
+        """Start on a rule."""
+        self.steps = self.allowed = steps
+        self.held = 0
+        if self.bound or self.known:
+            self.bound, self.known = {}, {}
 
     def follow(self, trace: Trace | None) -> None:
         """Record in `trace` from here on."""
@@ -63,8 +85,9 @@ class Evaluation(Scope):
         """Where each usable name occurs."""
         if self._positions is None:
             self._positions = {}
+            charge(10 * len(self.entries or ()))
             for position, entry in enumerate(self.entries or ()):
-                if key := entry_key(entry):
+                if key := entry_key(entry, self.scoring):
                     self._positions.setdefault(key, []).append(position)
         return self._positions
 
@@ -87,7 +110,8 @@ class Evaluation(Scope):
     def calc(self, name: str) -> Number:
         """The recomputed value of a calculation."""
         key = _key(name)
-        result, inner = self._found.get(key) or self._found.setdefault(key, self._recompute(name, key))
+        result, inner, doubts = self._found.get(key) or self._found.setdefault(key, self._recompute(name, key))
+        self.doubts |= doubts
         if self.trace and inner:
             self.trace.self_attested |= inner.self_attested
             self.trace.arithmetic = inner.arithmetic
@@ -103,12 +127,15 @@ class Evaluation(Scope):
         """Recompute an entry from the formula and inputs that the submitter gave."""
         text, inputs = _field(entry, position, "formula", (str,)), entry.get("inputs")
         where = f"calculations[{position}]"
-        if not text.strip():
+        if not strip(text):
             raise Defect(f"missing input: {where}.formula")
         if len(text) <= limits.EXPRESSION_CHARS:
             self.spend(len(text) * (1 if text in self._seen else _STEPS_TO_READ_A_CHARACTER))
+            self.work(0 if text in self._seen else len(text) * _STEPS_TO_COMPILE_A_CHARACTER)
+            if not self.scoring.fixed_text:
+                self.doubts |= platform.doubts_in_source(text)
         try:
-            formula = self._seen.get(text) or _own_formula(text)
+            formula = self._seen.get(text) or own_formula(text, self.scoring)
         except PastLimit as error:
             raise Defect(f"{where}.formula: {error.cause}") from None
         except Invalid as error:
@@ -116,77 +143,108 @@ class Evaluation(Scope):
         if len(self._seen) < _FORMULAS_KEPT:
             self._seen[text] = formula
         reads: dict[str, Any] = {}
-        scope = Scope(inputs, self.steps, f"{where}.inputs", reads)
+        scope = self._over(inputs, f"{where}.inputs", reads)
         try:
             result = formula.compute(scope)
         finally:
-            self.steps = scope.steps
+            self.steps, self.held = scope.steps, scope.held
             if self.trace:
                 self.trace.reads.update(reads)
         if not any(type(value) in (int, Decimal, list) for value in reads.values()):
             raise Undecided(f"the formula {quoted(text)} reads no input, so it proves nothing")
         if self.trace:
             self.trace.self_attested = True
-            self.trace.arithmetic = worked(formula.tree, Scope(inputs, RULE_STEPS), settle(result))
+            self.trace.arithmetic = self.aside(formula.tree, lambda: self._worked_over(inputs, formula.tree, result))
         return result
 
-    def aside(self, describe: Callable[[], str]) -> str:
-        """Evaluate for the sake of words, leaving no mark on the steps or the trace."""
-        steps, trace = self.steps, self.trace
-        self.steps = RULE_STEPS
+    def aside(self, tree: Node, describe: Callable[[], str]) -> str | None:
+        """Evaluate a tree for the sake of words, leaving no mark on the steps or the trace.
+
+        Words may cost a few times what the rule has, so a branch that was not taken is worked only if that is cheap.
+        """
+        printing = _STEPS_TO_PRINT_A_NODE * size(tree)
+        if printing > self.words:
+            return None
+        charge(printing)
+        before = self.steps, self.held, self.known, self.doubts
+        trace, found = self.trace, len(self._found)
+        self.steps = allowed = min(self.words - printing, RULE_STEPS, printing + 4 * (self.allowed - self.steps))
+        self.held, self.known, self.doubts = 0, self.known.copy(), set()
         self.follow(None)
-        # A calculation first reached here was not paid for, so it must not be remembered.
-        known = len(self._found)
-        text = describe()
-        while len(self._found) > known:
-            self._found.popitem()
-        self.steps = steps
-        self.follow(trace)
-        return text
+        try:
+            return describe()
+        except Unsupported:
+            return None
+        finally:
+            # A calculation first reached here was not paid for, so it must not be remembered.
+            while len(self._found) > found:
+                self._found.popitem()
+            self.words -= printing + len(self.known) + allowed - self.steps
+            self.steps, self.held, self.known, self.doubts = before
+            self.follow(trace)
 
     def by_formula(self, formula: Formula) -> Number:
         """Recompute a value from the document."""
         result = formula.compute(self)
         if self.trace:
-            self.trace.arithmetic = self.aside(lambda: worked(formula.tree, self, settle(result)))
+            self.trace.arithmetic = self.aside(formula.tree, lambda: worked(formula.tree, self, settle(result)))
         return result
 
-    def _recompute(self, name: str, key: str) -> tuple[Number | Defect | Undecided, Trace | None]:
-        outer, bound = self.trace, self.bound
-        inner, self.bound = Trace() if outer else None, {}
+    def _over(self, inputs: Any, root: str = "", reads: dict[str, Any] | None = None) -> Scope:
+        scope = Scope(self.rulebook, inputs, self.steps, root, reads)
+        scope.held, scope.doubts = self.held, self.doubts
+        return scope
+
+    def _worked_over(self, inputs: Any, tree: Node, result: Number) -> str:
+        scope = self._over(inputs)
+        text = worked(tree, scope, settle(result))
+        self.steps = scope.steps
+        return text
+
+    def _recompute(self, name: str, key: str) -> _Recomputed:
+        outer, bound, doubts = self.trace, self.bound, self.doubts
+        inner, self.bound, self.doubts = Trace() if outer else None, {}, set()
         if outer:
             self.follow(inner)
         try:
             entry, position = self.entry(name)
             formula = self.formulas.get(key)
-            return self.by_formula(formula) if formula else self.by_own_formula(entry, position), inner
+            return self.by_formula(formula) if formula else self.by_own_formula(entry, position), inner, self.doubts
         except (Defect, Undecided) as error:
-            return type(error)(clip(str(error), 500)), inner
+            return type(error)(clip(str(error), 500)), inner, self.doubts
         finally:
-            self.bound = bound
+            self.bound, self.doubts = bound, doubts
             if outer:
                 self.follow(outer)
 
 
-def entry_key(entry: Any) -> str:
+@lru_cache(maxsize=4096)
+def size(tree: Node) -> int:
+    """How many nodes a tree has."""
+    return sum(1 for _ in tree.walk())
+
+
+def entry_key(entry: Any, scoring: ScoringVersion) -> str:
     """The key of an entry's name; "" unless that name can be an outcome's subject."""
     name = entry.get("name") if type(entry) is dict else None
     if type(name) is not str or len(name) > limits.IDENTIFIER_CHARS:
         return ""
-    return _usable_key(name)
+    return _usable_key(name, scoring.fixed_text)
 
 
 @lru_cache(maxsize=1024)
-def _usable_key(name: str) -> str:
+def _usable_key(name: str, fixed_text: bool) -> str:
     # Entries without a name take their position as their subject, so no name may look like one.
-    return "" if limits.CONTROL_CHARACTER.search(name) or _PLACEHOLDER.fullmatch(name) else calc_key(name)
+    return "" if limits.CONTROL_CHARACTER.search(name) or _PLACEHOLDERS[fixed_text].fullmatch(name) else calc_key(name)
 
 
 @lru_cache(maxsize=512)
-def _own_formula(text: str) -> Formula:
-    tree = parse_expression(text)
-    if any(node.op == "calc" for node in tree.walk()):
-        raise Invalid("calc() is for sheets; give the value as an input")
+def own_formula(text: str, scoring: ScoringVersion) -> Formula:
+    """A formula over nothing but its own inputs."""
+    tree = parse_expression(text, scoring)
+    for node in tree.walk():
+        if node.op == "calc" or (node.op == "call" and node.text in ("lookup", "today", "matches")):
+            raise Invalid(f"{'calc' if node.op == 'calc' else node.text}() is for sheets; give the value as an input")
     return Formula(tree, number_of(tree))
 
 

@@ -5,8 +5,12 @@ import unicodedata
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from sheets.engine.expressions.values import EXACT, WORKING, Defect, Number, is_filled, rounded, settle, show_number
+from sheets.engine.expressions.platform import UNICODE
+from sheets.engine.expressions.scope import Scope
+from sheets.engine.expressions.values import EXACT, WORKING, Defect, Number, rounded, settle, show_number
 from sheets.model import Bands, Math, Tier
+from sheets.scoring_versions import ScoringVersion
+from sheets.text import is_recent
 
 DEFAULT_BANDS = Bands(Decimal("0.01"), Decimal("0.05"), Decimal("0.10"), Decimal(1000), Decimal("0.02"))
 
@@ -20,6 +24,9 @@ _ISO_CODES = re.compile(
 _ORDINARY_WORDS = frozenset({"all", "bob", "cup", "gel", "mad", "mop", "pen", "rub", "sos", "top", "try"})
 _SIGNS = {"usd": "$", "dollar": "$", "eur": "€", "euro": "€", "gbp": "£", "sterling": "£", "jpy": "¥", "yen": "¥"}
 _UNSIGNED = frozenset({"currency", "money", "monetary", "cent", "franc", "peso", "rupee", "yuan"})
+_AMOUNTS = frozenset({"amount", "balance", "cash", "cost", "fee", "price", "total", "value"})
+_SIGN = re.compile(r"[$\xa2-\xa5\u058f\u060b\u09f2\u09f3\u0e3f\u17db\u20a0-\u20cf\ufdfc\uff04\uffe0\uffe1\uffe5\uffe6]")
+_LAST_SIGN_OF_UNICODE_14 = "\u20c0"
 
 
 class Miss(NamedTuple):
@@ -34,20 +41,21 @@ class Miss(NamedTuple):
 _EXACT_MATCH = Miss(None, "exact", Decimal(0))
 
 
-def currency_sign(units: str) -> str | None:
+def currency_sign(units: str, scoring: ScoringVersion) -> str | None:
     """What to write before an amount in these units: "" for money of no named currency, None for anything else."""
     units = units[:200]
     words = [word.lower() for word in re.findall("[A-Za-z]+", units) if word not in _ORDINARY_WORDS]
     for word in words:
         if _ISO_CODES.fullmatch(word.upper()):
             return _SIGNS.get(word, f"{word.upper()} ")
-    signs = [character for character in units if unicodedata.category(character) == "Sc"]
+    signs = _SIGN.findall(units) if scoring.fixed_text else [c for c in units if unicodedata.category(c) == "Sc"]
     singular = [word.removesuffix("s") for word in words]
     signs += [_SIGNS[word] for word in singular if word in _SIGNS]
-    return signs[0] if signs else None if _UNSIGNED.isdisjoint(singular) else ""
+    unsigned = _UNSIGNED | _AMOUNTS if scoring.strict_values else _UNSIGNED
+    return signs[0] if signs else None if unsigned.isdisjoint(singular) else ""
 
 
-def measure(stated: Number, true: Number, test: Math, units: Any) -> Miss:
+def measure(scope: Scope, stated: Number, true: Number, test: Math, units: Any) -> Miss:
     """Place a miss in the first band that it matches."""
     if stated == true:
         return _EXACT_MATCH
@@ -60,10 +68,15 @@ def measure(stated: Number, true: Number, test: Math, units: Any) -> Miss:
     except ArithmeticError:
         raise Defect("the size of the miss is past the limit of 1e±9999") from None
     bands = test.bands
-    if relative is not None and relative <= bands.tol_rel:
+    too_much = bands.max_abs is not None and gap >= bands.max_abs
+    small = (relative is not None and relative <= bands.tol_rel) or (bands.tol_abs is not None and gap <= bands.tol_abs)
+    if small and not too_much:
         return Miss(None, "within tolerance", relative)
-    has_units = type(units) is str and is_filled(units[:200])
-    named = currency_sign(units) if has_units else None
+    units = units[:200] if type(units) is str else ""
+    has_units = scope.is_filled(units)
+    if not scope.scoring.fixed_text and any(c > _LAST_SIGN_OF_UNICODE_14 and is_recent(c) for c in units):
+        scope.doubts.add(UNICODE)
+    named = currency_sign(units, scope.scoring) if has_units else None
     monetary = (named is not None or not has_units) if test.monetary is None else test.monetary
     sign = (test.currency or named or ("$" if test.monetary else "")) if monetary else ""
     size = f"off by {sign}{_amount(gap, bool(sign))}"

@@ -1,30 +1,42 @@
 """Deciding a sheet's rules over a document, and showing the working."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
+from msgspec.structs import replace
 
 from sheets import limits
-from sheets.engine.calculations import Evaluation, Formula, Trace, entry_key
-from sheets.engine.expressions.evaluation import number_of, settled_number_of, truth_of
-from sheets.engine.expressions.reasons import why_false, worked
-from sheets.engine.expressions.scope import RULE_STEPS, RUN_STEPS
-from sheets.engine.expressions.syntax import calc_key
-from sheets.engine.expressions.values import Defect, Number, Undecided, clip, show
-from sheets.engine.misses import measure
-from sheets.engine.shapes import mismatch_finder
-from sheets.errors import Invalid
-from sheets.model import Math, Node, Rule, Sheet
+from sheets.decoding import decode_json
+from sheets.engine.calculations import Evaluation, Formula, Trace, entry_key, size
+from sheets.engine.expressions.budget import RULE_STEPS, RUN_STEPS, Spent
+from sheets.engine.expressions.evaluation import number_of, truth_of
+from sheets.engine.expressions.patterns import Pattern, compile_pattern
+from sheets.engine.expressions.scope import Rulebook
+from sheets.engine.expressions.syntax import ITEM, calc_key, free_variables
+from sheets.engine.expressions.tables import build_table
+from sheets.engine.expressions.values import Defect, Undecided, show
+from sheets.engine.items import Items, read_items
+from sheets.engine.rule_tests import Test, compile_test, decide_entry, guarded, unmet
+from sheets.errors import Invalid, Unsupported
+from sheets.model import Node, Rule, Sheet
 from sheets.outcomes import Outcome
+from sheets.watching import charge
 
-DETAIL_CHARS = 500
+Pair = tuple[str, str]
+"""A rule and a subject."""
 
-Test = Callable[[Evaluation], Outcome | None]
-"""Decides one subject of one rule. None leaves the rule to a person or a tool."""
+LISTED_PASSES = 10_000
+"""How many items that pass or do not apply a run lists one by one. Beyond that, one outcome counts a rule's."""
+ITEM_STEPS = 200
+"""What each item adds to the steps of a rule with `each`."""
+_STEPS_TO_COMPILE_A_NODE = 30
+_STEPS_TO_SHOW_A_VALUE = 200
 
 
 class Working(msgspec.Struct, frozen=True):
@@ -37,16 +49,212 @@ class Working(msgspec.Struct, frozen=True):
     relative_miss: float | None = None
 
 
-def decide(sheet: Sheet, document: Any) -> list[Outcome]:
-    """The outcomes that follow from the document alone, in sheet order."""
-    return _program(sheet).decide(document, None)
+def decide(sheet: Sheet, document: Any, today: str | None = None, steps: int = RUN_STEPS) -> list[Outcome]:
+    """The outcomes that follow from the document and the UTC date of its submission alone, in sheet order."""
+    return Decision(sheet, document, today, steps).outcomes()
 
 
-def explain(sheet: Sheet, document: Any) -> dict[tuple[str, str], Working]:
-    """The working behind each outcome of `decide`, by rule and subject."""
-    traces: list[Trace] = []
-    outcomes = _program(sheet).decide(document, traces)
-    return {(outcome.rule, outcome.subject): _working(trace) for outcome, trace in zip(outcomes, traces, strict=True)}
+def explain(
+    sheet: Sheet, document: Any, today: str | None = None, wanted: Collection[Pair] | None = None
+) -> dict[Pair, Working]:
+    """The working behind the wanted outcomes of `decide`, or behind all. What would cost too much is left out."""
+    if wanted is None:
+        wanted = {(outcome.rule, outcome.subject) for outcome in decide(sheet, document, today)}
+    decision = Decision(sheet, document, today, RUN_STEPS, wanted)
+    with suppress(Unsupported):
+        decision.outcomes()
+    return decision.working
+
+
+class _Step(NamedTuple):
+    """A rule's test and the nodes in it. With `each`, `test` is for one item and `whole` comes before the first."""
+
+    rule: Rule
+    test: Test
+    nodes: int
+    whole: Test | None = None
+
+
+class _Program:
+    """A sheet as closures. It holds nothing of any one run, so threads share it."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        charge(sum(len(text) for text in (sheet.tables or {}).values()))
+        tables = {name: build_table(decode_json(text.encode())) for name, text in (sheet.tables or {}).items()}
+        self.rulebook = Rulebook(sheet.scoring, tables, {})
+        decided = [rule for rule in sheet.rules if rule.when or rule.kind in ("schema", "expr", "math")]
+        self.steps = list(map(self._step, decided))
+        self.formulas = {
+            calc_key(test.calc): Formula(test.formula, number_of(test.formula))
+            for rule in decided
+            if (test := rule.math) and test.calc and test.formula
+        }
+        self.over_entries = [rule for rule in decided if rule.math and rule.math.formula is None]
+        self.nodes = sum(10 + step.nodes for step in self.steps)
+
+    def _step(self, rule: Rule) -> _Step:
+        nodes = sum(map(size, rule.trees))
+        charge(_STEPS_TO_COMPILE_A_NODE * nodes + 3 * len(rule.schema or ""))
+        for node in (node for tree in rule.trees for node in tree.walk()):
+            if (node.op, node.text) == ("call", "matches"):
+                self._pattern(node.args[1].text)
+        test = compile_test(rule, self.rulebook.scoring, self._pattern)
+        if rule.each and rule.when and not free_variables(rule.when):
+            return _Step(rule, test, nodes, guarded(rule, rule.when, lambda evaluation: None))
+        return _Step(rule, guarded(rule, rule.when, test), nodes)
+
+    def _pattern(self, source: str) -> Pattern:
+        patterns = self.rulebook.patterns
+        return patterns.get(source) or patterns.setdefault(source, compile_pattern(source))
+
+
+_programs: WeakKeyDictionary[Sheet, _Program] = WeakKeyDictionary()
+
+
+class Decision:
+    """One pass over a document. It keeps the `working` of the pairs that are wanted, and the `doubts` of any."""
+
+    def __init__(
+        self, sheet: Sheet, document: Any, today: str | None, steps: int, wanted: Collection[Pair] | None = None
+    ) -> None:
+        self._program = program = _programs.get(sheet) or _programs.setdefault(sheet, _Program(sheet))
+        self._evaluation = Evaluation(program.rulebook, document, program.formulas, today)
+        self._left, self._wanted, self._listed = steps, wanted, 0
+        self._uncounted = 0
+        self._items: dict[tuple[Node, Node | None], Items] = {}
+        self.working: dict[Pair, Working] = {}
+        self.doubts: dict[Pair, set[str]] = {}
+
+    def outcomes(self) -> list[Outcome]:
+        """Decide every rule."""
+        program, evaluation, outcomes = self._program, self._evaluation, list[Outcome]()
+        charge(program.nodes)
+        for subject, step in self._by_entry() if program.over_entries else (("", step) for step in program.steps):
+            evaluation.begin(min(self._left, RULE_STEPS))
+            if step.rule.each:
+                outcomes += self._each(step, step.rule.each, limits.OUTCOMES - len(outcomes))
+            elif self._wanted is not None and step.rule.schema and not evaluation.scoring.strict_schemas:
+                # Such a schema has no working, and takes no steps from other rules.
+                self._one(step.rule, subject, guarded(step.rule, step.rule.when, lambda evaluation: None))
+            elif outcome := self._one(step.rule, subject, step.test):
+                outcomes.append(outcome)
+            self._left -= evaluation.allowed - evaluation.steps
+        return outcomes
+
+    def _one(self, rule: Rule, subject: str, test: Test) -> Outcome | None:
+        try:
+            return self._followed(rule, subject, test)
+        except (Defect, Undecided) as error:
+            return unmet(rule, subject, error)
+
+    def _followed(self, rule: Rule, subject: str, test: Test) -> Outcome | None:
+        evaluation = self._evaluation
+        if self._wanted is not None:
+            # A calculation is recomputed once, so its working has to be kept even by a rule that is not wanted.
+            shown = (rule.id, subject) in self._wanted or not (rule.each and subject)
+            evaluation.follow(Trace() if shown and evaluation.words > 0 else None)
+        try:
+            return test(evaluation)
+        finally:
+            if evaluation.doubts:
+                self.doubts[rule.id, subject], evaluation.doubts = evaluation.doubts, set()
+            if evaluation.trace:
+                evaluation.words -= _STEPS_TO_SHOW_A_VALUE * (1 + len(evaluation.trace.reads))
+                if (rule.id, subject) in (self._wanted or ()):
+                    self.working[rule.id, subject] = _working(evaluation.trace)
+                evaluation.follow(None)
+
+    def _each(self, step: _Step, each: Node, room: int) -> list[Outcome]:
+        """One outcome for each item. Those of items that pass are counted in one when there are many."""
+        rule, evaluation = step.rule, self._evaluation
+        if step.whole and (skipped := self._one(rule, "", step.whole)):
+            return [skipped]
+        try:
+            items = self._items.get((each, rule.subject)) or read_items(evaluation, each, rule.subject)
+        except (Defect, Undecided) as error:
+            return [unmet(rule, "", error)]
+        self._items = {(each, rule.subject): items}
+        if not items.values:
+            empty = unmet(rule, "", evaluation.empty(each, "item to check"))
+            return [empty if rule.empty == "fail" else Outcome(rule.id, "", "not_applicable")]
+        more = min(self._left - evaluation.allowed, ITEM_STEPS * len(items.values))
+        evaluation.steps, evaluation.allowed = evaluation.steps + more, evaluation.allowed + more
+
+        outcomes, quiet, loud = list[Outcome](), Counter[str](), 0
+        lists_all = len(items.values) <= min(LISTED_PASSES - self._listed, room)
+        for index, subject in enumerate(items.subjects):
+            try:
+                outcome = self._item(step, each, items, index)
+            except Spent as spent:
+                reached = f"{len(items.values) - index:,} of {len(items.values):,} items were not reached: {spent}"
+                return [*outcomes, unmet(rule, "", Spent(reached))]
+            if outcome.status in ("pass", "not_applicable"):
+                quiet[outcome.status] += 1
+                if not lists_all:
+                    continue
+            elif (loud := loud + 1) > room:
+                raise Invalid(f"more items fail than the limit of {limits.OUTCOMES:,} outcomes for a run", "document")
+            outcomes.append(replace(outcome, subject=subject))
+        if lists_all:
+            self._listed += quiet.total()
+        elif quiet:
+            detail = (
+                f"of {len(items.values):,} items, {quiet['pass']:,} pass and {quiet['not_applicable']:,} do not apply"
+            )
+            counted = Outcome(rule.id, "", "pass" if quiet["pass"] else "not_applicable", detail=detail)
+            outcomes.append(counted)
+        return outcomes
+
+    def _item(self, step: _Step, each: Node, items: Items, index: int) -> Outcome:
+        evaluation = self._evaluation
+        evaluation.spend(5 + step.nodes)
+        evaluation.bound[ITEM.text] = items.values[index], each, index
+        try:
+            outcome = self._followed(step.rule, items.subjects[index], step.test)
+            assert outcome is not None
+            if outcome.status == "pass" and index in items.nameless:
+                raise Defect(items.nameless[index])
+            return outcome
+        except Spent:
+            raise
+        except (Defect, Undecided) as error:
+            evaluation.spend(5 * step.nodes)
+            return unmet(step.rule, "", error)
+
+    def _by_entry(self) -> Iterator[tuple[str, _Step]]:
+        """The steps, with each rule over `calculations` that applies spread over the entries."""
+        program, evaluation = self._program, self._evaluation
+        spread = {rule.id for rule in program.over_entries if evaluation.entries and self._applies(rule)}
+        subjects = _subjects(evaluation) if spread else []
+        if len(spread) * (len(subjects) - 1) + len(program.steps) > limits.OUTCOMES:
+            raise Invalid(f"would give more outcomes than the limit of {limits.OUTCOMES:,}", "document.calculations")
+        for step in program.steps:
+            if step.rule.id in spread and step.rule.math:
+                for subject, named in subjects:
+                    charge(100)
+                    yield subject, _Step(step.rule, partial(decide_entry, step.rule, step.rule.math, subject, named), 0)
+            else:
+                yield "", step
+
+    def _applies(self, rule: Rule) -> bool:
+        """Whether `when` holds. If it cannot be decided, the rule's own test is left to say why."""
+        if rule.when is None:
+            return True
+        main = self._evaluation
+        probe = Evaluation(main.rulebook, main.doc, main.formulas, main.today)
+        probe.begin(min(self._left, RULE_STEPS) if main.scoring.whole_budget else RULE_STEPS)
+        try:
+            return truth_of(rule.when)(probe)
+        except (Defect, Undecided):
+            return False
+        finally:
+            self.doubts[rule.id, ""] = probe.doubts
+            if main.scoring.whole_budget:
+                self._left -= probe.allowed - probe.steps
+            else:
+                self._uncounted += probe.allowed - probe.steps
+                if self._uncounted > RUN_STEPS:
+                    raise Unsupported("scoring version 1 did not count the steps of `when`, and they are too many")
 
 
 def _working(trace: Trace) -> Working:
@@ -55,190 +263,13 @@ def _working(trace: Trace) -> Working:
     return Working(values, trace.arithmetic, trace.band, trace.self_attested, relative)
 
 
-class _Program:
-    """A sheet as closures. It holds nothing of any one run, so threads share it."""
-
-    def __init__(self, sheet: Sheet) -> None:
-        self.formulas = {
-            calc_key(test.calc): Formula(test.formula, number_of(test.formula))
-            for rule in sheet.rules
-            if (test := rule.math) and test.calc and test.formula
-        }
-        self.tests = [(rule, "", _guarded(rule, _test(rule))) for rule in sheet.rules if rule.when or _is_decided(rule)]
-        self.has_each = any(_is_each(rule) for rule in sheet.rules)
-
-    def decide(self, document: Any, traces: list[Trace] | None) -> list[Outcome]:
-        evaluation, outcomes, left = Evaluation(document, self.formulas), [], RUN_STEPS
-        for rule, subject, test in self._by_entry(evaluation) if self.has_each else self.tests:
-            evaluation.steps = allowed = RULE_STEPS if left > RULE_STEPS else left
-            if traces is not None:
-                evaluation.follow(Trace())
-            try:
-                outcome = test(evaluation)
-            except Defect as defect:
-                outcome = _fail(rule, subject, str(defect), missing_input=True)
-            except Undecided as doubt:
-                outcome = Outcome(rule.id, subject, "not_evaluated", detail=clip(str(doubt), DETAIL_CHARS))
-            left -= allowed - evaluation.steps
-            if outcome is not None:
-                outcomes.append(outcome)
-                if traces is not None and evaluation.trace:
-                    traces.append(evaluation.trace)
-        return outcomes
-
-    def _by_entry(self, evaluation: Evaluation) -> Iterator[tuple[Rule, str, Test]]:
-        """The tests, with each `each` rule that applies spread over the entries."""
-        spread = {
-            rule.id for rule, _, _ in self.tests if _is_each(rule) and evaluation.entries and _applies(rule, evaluation)
-        }
-        subjects = _subjects(evaluation) if spread else []
-        if len(spread) * (len(subjects) - 1) + len(self.tests) > limits.OUTCOMES:
-            raise Invalid(f"would give more outcomes than the limit of {limits.OUTCOMES:,}", "document.calculations")
-        for rule, _, test in self.tests:
-            if rule.id in spread and rule.math:
-                for subject, named in subjects:
-                    yield rule, subject, partial(_test_entry, rule, rule.math, subject, named)
-            else:
-                yield rule, "", test
-
-
-_programs: WeakKeyDictionary[Sheet, _Program] = WeakKeyDictionary()
-
-
-def _program(sheet: Sheet) -> _Program:
-    return _programs.get(sheet) or _programs.setdefault(sheet, _Program(sheet))
-
-
-def _is_decided(rule: Rule) -> bool:
-    return rule.kind in ("schema", "expr", "math")
-
-
-def _is_each(rule: Rule) -> bool:
-    return rule.math is not None and rule.math.formula is None
-
-
-def _applies(rule: Rule, evaluation: Evaluation) -> bool:
-    """Whether `when` holds. If it cannot be decided, the rule's own test is left to say why."""
-    try:
-        return rule.when is None or truth_of(rule.when)(Evaluation(evaluation.doc, evaluation.formulas))
-    except (Defect, Undecided):
-        return False
-
-
 def _subjects(evaluation: Evaluation) -> list[tuple[str, bool]]:
     """The subject of each entry, and whether that is its name. Entries that share a name share a subject."""
     subjects: dict[str | int, tuple[str, bool]] = {}
+    charge(10 * len(evaluation.entries or ()))
     for position, entry in enumerate(evaluation.entries or ()):
-        key = entry_key(entry)
+        key = entry_key(entry, evaluation.scoring)
         subjects.setdefault(key or position, (entry["name"], True) if key else (f"calculations[{position}]", False))
         if len(subjects) > limits.OUTCOMES:
             break
     return list(subjects.values())
-
-
-def _fail(rule: Rule, subject: str, detail: str, *, missing_input: bool = False) -> Outcome:
-    detail = clip(detail, DETAIL_CHARS)
-    return Outcome(rule.id, subject, "fail", tier=rule.tier, missing_input=missing_input, detail=detail)
-
-
-def _guarded(rule: Rule, test: Test) -> Test:
-    when = rule.when
-    if when is None:
-        return test
-    applies, skipped = truth_of(when), Outcome(rule.id, "", "not_applicable")
-
-    def guarded(evaluation: Evaluation) -> Outcome | None:
-        if applies(evaluation):
-            return test(evaluation)
-        if evaluation.trace:
-            evaluation.trace.arithmetic = "when " + evaluation.aside(lambda: worked(when, evaluation, False))
-        return skipped
-
-    return guarded
-
-
-def _test(rule: Rule) -> Test:
-    passed = Outcome(rule.id, "", "pass")
-    if rule.schema is not None:
-        return _schema_test(rule, rule.schema, passed)
-    if rule.expr is not None:
-        return _expression_test(rule, rule.expr, passed)
-    if rule.math is not None:
-        return _math_test(rule, rule.math, passed)
-    return lambda evaluation: None
-
-
-def _no_document() -> Defect:
-    return Defect("missing input: the document")
-
-
-def _schema_test(rule: Rule, schema: str, passed: Outcome) -> Test:
-    mismatch = mismatch_finder(schema)
-
-    def test(evaluation: Evaluation) -> Outcome:
-        if evaluation.doc is None:
-            raise _no_document()
-        detail = mismatch(evaluation.doc)
-        return passed if detail is None else _fail(rule, "", detail)
-
-    return test
-
-
-def _expression_test(rule: Rule, tree: Node, passed: Outcome) -> Test:
-    holds = truth_of(tree)
-
-    def test(evaluation: Evaluation) -> Outcome:
-        result = holds(evaluation)
-        if evaluation.trace:
-            evaluation.trace.arithmetic = evaluation.aside(lambda: worked(tree, evaluation, result))
-        if not result:
-            return _fail(rule, "", evaluation.aside(lambda: why_false(tree, evaluation)))
-        if evaluation.doc is None:
-            raise _no_document()
-        return passed
-
-    return test
-
-
-def _math_test(rule: Rule, math: Math, passed: Outcome) -> Test:
-    def by_name(evaluation: Evaluation) -> Outcome:
-        entry, position = evaluation.entry(name)
-        return _judge(
-            evaluation, math, passed, evaluation.stated(entry, position), evaluation.calc(name), entry.get("units")
-        )
-
-    def by_claim(evaluation: Evaluation) -> Outcome:
-        stated, true = claim(evaluation), evaluation.by_formula(formula)
-        if evaluation.doc is None:
-            raise _no_document()
-        return _judge(evaluation, math, passed, stated, true, None)
-
-    def without_entries(evaluation: Evaluation) -> Outcome:
-        if evaluation.entries == [] and math.empty == "not_applicable":
-            return Outcome(rule.id, "", "not_applicable")
-        raise Defect("missing input: calculations (a list with at least one entry)")
-
-    if math.calc:
-        name = math.calc
-        return by_name
-    if math.claim and math.formula:
-        claim, formula = settled_number_of(math.claim), Formula(math.formula, number_of(math.formula))
-        return by_claim
-    return without_entries
-
-
-def _test_entry(rule: Rule, math: Math, subject: str, named: bool, evaluation: Evaluation) -> Outcome:
-    if not named:
-        raise Defect(f"missing input: {subject}.name")
-    entry, position = evaluation.entry(subject)
-    stated, true = evaluation.stated(entry, position), evaluation.by_own_formula(entry, position)
-    return _judge(evaluation, math, Outcome(rule.id, subject, "pass"), stated, true, entry.get("units"))
-
-
-def _judge(evaluation: Evaluation, math: Math, passed: Outcome, stated: Number, true: Number, units: Any) -> Outcome:
-    miss = measure(stated, true, math, units)
-    if evaluation.trace:
-        evaluation.trace.band, evaluation.trace.relative_miss = miss.band, miss.relative
-    if miss.tier is None:
-        return passed
-    return Outcome(passed.rule, passed.subject, "fail", tier=miss.tier, detail=miss.detail)

@@ -25,6 +25,11 @@ def calcs_in(*trees: Node | None) -> set[str]:
     return {calc_key(node.text) for tree in trees if tree for node in tree.walk() if node.op == "calc"}
 
 
+def tables_in(*trees: Node) -> set[str]:
+    """The names of the tables that these trees look in."""
+    return {node.args[0].text for tree in trees for node in tree.walk() if (node.op, node.text) == ("call", "lookup")}
+
+
 def sheet_formulas(rules: Iterable[Rule]) -> dict[str, Node]:
     """The sheet's formula for each calculation, every one after those that it uses."""
     formulas: dict[str, Node] = {}
@@ -54,7 +59,6 @@ def sheet_formulas(rules: Iterable[Rule]) -> dict[str, Node]:
 
 def runs_submitted_formulas(rules: Sequence[Rule]) -> bool:
     """Whether deciding evaluates formulas from the document, so that even a small one can take long."""
-    trees = [tree for rule in rules for tree in (rule.when, rule.expr)]
-    trees += [tree for rule in rules if rule.math for tree in (rule.math.formula, rule.math.claim)]
+    trees = [tree for rule in rules for tree in rule.trees]
     has_each = any(rule.math and rule.math.formula is None for rule in rules)
     return has_each or not calcs_in(*trees) <= sheet_formulas(rules).keys()

@@ -12,10 +12,12 @@ from sheets.language.flight_schemas import TESTS, OutputSchema, field_schema, is
 from sheets.language.schema import CATEGORIES, TIER_WORDS
 from sheets.language.shapes import read_schema
 from sheets.readers.records import identifier
+from sheets.scoring_versions import CURRENT, ScoringVersion
+from sheets.text import lower, strip, words
 
 Entry = dict[str, Any]
 
-_OLDER_KEYS = ("required_output_schema", "deterministic_checks", "evidence_checks", "math_checks", "flag_rules")
+FLIGHT_KEYS = ("required_output_schema", "deterministic_checks", "evidence_checks", "math_checks", "flag_rules")
 _ID_KEYS = ("id", "check_id", "formula_id", "flag_id", "key", "name")
 _PROSE_KEYS = ("check", "label", "description", "message")
 # These add nothing to what a person is asked, and neither do the implied ones while they are true.
@@ -42,13 +44,13 @@ class Translation(msgspec.Struct, frozen=True):
     answer_keys: dict[str, Entry] = {}
 
 
-def translate(fields: dict[str, Any]) -> Translation:
+def translate(fields: dict[str, Any], scoring: ScoringVersion = CURRENT) -> Translation:
     """Turn the older lists into rules, after the sheet's own so that those keep their paths."""
     spec = fields.get("eval_spec")
     spec = {} if spec is None else spec
-    if not isinstance(spec, dict) or ("audit_checks" not in fields and spec.keys().isdisjoint(_OLDER_KEYS)):
+    if not isinstance(spec, dict) or ("audit_checks" not in fields and spec.keys().isdisjoint(FLIGHT_KEYS)):
         return Translation(fields)
-    rules = _Rules(_listed(spec, "rules", "eval_spec.rules"))
+    rules = _Rules(_listed(spec, "rules", "eval_spec.rules"), scoring)
     math_checks = dict(_entries(spec, "math_checks"))
     nullable = _add_output_schema(rules, spec.get("required_output_schema"), has_math=bool(math_checks))
     for field, entry in _entries(spec, "deterministic_checks"):
@@ -58,7 +60,7 @@ def translate(fields: dict[str, Any]) -> Translation:
     for field, entry in math_checks.items():
         rules.ask(_id(entry, field), _wording(entry, field), "high", "math", _UNTIED_FORMULA)
     _add_flags_and_audits(rules, fields, spec, nullable)
-    kept = {key: value for key, value in spec.items() if key not in _OLDER_KEYS}
+    kept = {key: value for key, value in spec.items() if key not in FLIGHT_KEYS}
     return Translation(
         {key: value for key, value in fields.items() if key != "audit_checks"}
         | {"eval_spec": kept | {"rules": rules.entries}},
@@ -70,7 +72,8 @@ def translate(fields: dict[str, Any]) -> Translation:
 class _Rules:
     """The growing list of rules. An id that is taken gets a number, since the older lists may repeat one."""
 
-    def __init__(self, own: list[Any]) -> None:
+    def __init__(self, own: list[Any], scoring: ScoringVersion) -> None:
+        self.scoring = scoring
         self.entries = list(own)
         self.notes: dict[str, str] = {}
         self._ids = {str(rule.get("id")) for rule in own if isinstance(rule, dict)}
@@ -82,7 +85,7 @@ class _Rules:
             self._repeats[wanted] += 1
             rule_id = identifier(f"{wanted}_{self._repeats[wanted] + 1}")
         self._ids.add(rule_id)
-        label = identifier(" ".join(label.split()))
+        label = identifier(" ".join(words(label)))
         self.entries.append({"id": rule_id, "label": label, "tier": tier, "category": category, **test})
         return rule_id
 
@@ -95,7 +98,7 @@ def _add_output_schema(rules: _Rules, schema: Any, *, has_math: bool) -> set[str
     if schema is None or schema == {}:
         return set()
     # Checked as written, so that a fault is refused under the path that it has in the source.
-    read_schema(schema, "eval_spec.required_output_schema")
+    read_schema(schema, "eval_spec.required_output_schema", rules.scoring)
     output = OutputSchema(schema)
     rules.add("required_output_schema", "Output matches the required schema", "high", "schema", schema=output.schema)
     if is_names(schema.get("required")) and "calculations" in schema["required"]:
@@ -105,7 +108,7 @@ def _add_output_schema(rules: _Rules, schema: Any, *, has_math: bool) -> set[str
 
 
 def _add_deterministic(rules: _Rules, field: str, entry: Entry, nullable: set[str]) -> None:
-    schema = field_schema(entry, nullable)
+    schema = field_schema(entry, nullable, rules.scoring)
     if schema is None:
         why = _UNREADABLE_TEST if TESTS & entry.keys() else _IN_PROSE
         rules.ask(_id(entry, field), _wording(entry, field), "mid", "structure", why)
@@ -129,7 +132,7 @@ def _add_flags_and_audits(rules: _Rules, fields: dict[str, Any], spec: dict[str,
         key = _id(audit, field)
         rule = (key, _wording(audit, field), _tier(audit, field), _category(audit))
         if key == "sections_present" and sections:
-            rules.add(*rule, schema=sections_schema(sections, nullable))
+            rules.add(*rule, schema=sections_schema(sections, nullable, rules.scoring))
         elif key == "output_nonempty":
             rules.add(*rule, expr=f"len(text(doc)) >= {_SUBSTANTIVE_CHARS}")
         else:
@@ -153,7 +156,7 @@ def _entries(holder: dict[str, Any], key: str, within: str = "eval_spec.") -> It
 
 def _name(entry: Entry) -> str:
     keys = (*_ID_KEYS, "evidence_field")
-    return next((text for key in keys if isinstance(entry.get(key), str) and (text := entry[key].strip())), "")
+    return next((text for key in keys if isinstance(entry.get(key), str) and (text := strip(entry[key]))), "")
 
 
 def _id(entry: Entry, field: str) -> str:
@@ -163,7 +166,7 @@ def _id(entry: Entry, field: str) -> str:
 
 
 def _prose(entry: Entry) -> str:
-    return "; ".join(dict.fromkeys(_shown(entry[key]).strip() for key in _PROSE_KEYS if entry.get(key)))
+    return "; ".join(dict.fromkeys(strip(_shown(entry[key])) for key in _PROSE_KEYS if entry.get(key)))
 
 
 def _terms(entry: Entry) -> Entry:
@@ -191,12 +194,12 @@ def _shown(value: Any) -> str:
 
 
 def _tier(entry: Entry, field: str) -> str:
-    severity = str(entry.get("severity") or "mid").strip().lower()
+    severity = lower(strip(str(entry.get("severity") or "mid")))
     if severity not in TIER_WORDS:
         raise Invalid(f"{quoted(severity)} is not a severity{did_you_mean(severity, TIER_WORDS)}", f"{field}.severity")
     return TIER_WORDS[severity]
 
 
 def _category(entry: Entry) -> str:
-    category = str(entry.get("category")).lower()
+    category = lower(str(entry.get("category")))
     return category if category in CATEGORIES else "policy"

@@ -5,6 +5,9 @@ from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
+from sheets.scoring_versions import ScoringVersion
+from sheets.text import LETTERS, is_recent, strip
+
 Schema = dict[str, Any]
 
 TESTS = frozenset(
@@ -13,7 +16,8 @@ TESTS = frozenset(
 
 _NOT_NULL = ["object", "array", "string", "number", "boolean"]
 _TYPES = (*_NOT_NULL, "integer", "null")
-_PATH = re.compile(r"(?:[^\W\d][\w-]*(?:\[\*?\])?\.){0,20}[^\W\d][\w-]*(?:\[\*?\])?")
+_KEY = {True: f"[{LETTERS}][{LETTERS}0-9-]*", False: r"[^\W\d][\w-]*"}
+_PATH = {fixed: rf"(?:{key}(?:\[\*?\])?\.){{0,20}}{key}(?:\[\*?\])?" for fixed, key in _KEY.items()}
 # Under `not`, `if` and `oneOf`, a stricter part can make the whole more lenient, so those are left as written.
 _ONE_OR_MANY = ("items", "prefixItems", "additionalProperties", "allOf", "anyOf", "then", "else")
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
@@ -63,36 +67,37 @@ class OutputSchema:
         )
 
 
-def field_schema(entry: dict[str, Any], nullable: Collection[str]) -> Schema | None:
+def field_schema(entry: dict[str, Any], nullable: Collection[str], scoring: ScoringVersion) -> Schema | None:
     """All the tests of a `match_field` check, or None unless every one of them is understood."""
     path = entry.get("match_field")
     tests = {key: value for key, value in entry.items() if key in TESTS}
     if not isinstance(path, str) or not tests or not all(_is_readable(key, value) for key, value in tests.items()):
         return None
-    counted = re.fullmatch(r"len\((.*)\)", path.strip())
-    path = (counted[1] if counted else path).strip().removeprefix("$.")
-    leaf = _length_schema(tests) if counted else _value_schema(tests, nullable)
-    if leaf is None or not _PATH.fullmatch(path):
+    counted = re.fullmatch(r"len\((.*)\)", strip(path))
+    path = strip(counted[1] if counted else path).removeprefix("$.")
+    some: Schema = {"minItems": 1} if scoring.strict_schemas else {}
+    leaf = _length_schema(tests) if counted else _value_schema(tests, nullable, some, scoring)
+    if leaf is None or not re.fullmatch(_PATH[scoring.fixed_text], path):
         return None
     if path.endswith("]") and not counted:
-        leaf = {"type": "array", "items": leaf}
+        leaf = {"type": "array", "items": leaf} | some
     keys = [step.partition("[")[0] for step in path.split(".")]
     steps: Schema = {}
     for depth, key in reversed(list(enumerate(keys))[1:]):
         this = {"$ref": f"#/$defs/step{depth}"}
-        steps[f"step{depth}"] = {"type": ["object", "array"], "items": this} | _holding(key, leaf)
+        steps[f"step{depth}"] = {"type": ["object", "array"], "items": this} | some | _holding(key, leaf)
         leaf = this
     return {"type": "object"} | _holding(keys[0], leaf) | ({"$defs": steps} if steps else {})
 
 
-def sections_schema(sections: list[str], nullable: Collection[str]) -> Schema:
+def sections_schema(sections: list[str], nullable: Collection[str], scoring: ScoringVersion) -> Schema:
     """Each section is a field of the document or, where the document is text, occurs in it in any letter case."""
-    patterns = ["".join(map(_either_case, section)) for section in sections]
+    patterns = ["".join(_either_case(letter, scoring) for letter in section) for section in sections]
     return {
         "type": ["object", "string"],
         "allOf": [{"pattern": pattern} for pattern in patterns],
         "required": list(dict.fromkeys(sections)),
-        "properties": _not_null(sections, nullable),
+        "properties": _given(sections, nullable, scoring),
     }
 
 
@@ -116,7 +121,9 @@ def _is_readable(test: str, value: Any) -> bool:
     return test == "expected_value" or (isinstance(value, list) and bool(value))
 
 
-def _value_schema(tests: dict[str, Any], nullable: Collection[str]) -> Schema | None:
+def _value_schema(
+    tests: dict[str, Any], nullable: Collection[str], some: Schema, scoring: ScoringVersion
+) -> Schema | None:
     parts: list[Schema] = [{"type": tests["type"]}] if "type" in tests else []
     if "expected_value" in tests:
         parts.append({"const": tests["expected_value"]})
@@ -129,11 +136,11 @@ def _value_schema(tests: dict[str, Any], nullable: Collection[str]) -> Schema | 
         if not {"number", "integer"} & set(_as_list(tests.get("type", "number"))):
             return None
         number = {"type": "number"} | bounds
-        parts.append(number | {"type": ["number", "array"], "items": number})
+        parts.append(number | {"type": ["number", "array"], "items": number} | some)
     if "required_keys" in tests:
         keys = list(dict.fromkeys(tests["required_keys"]))
-        holder: Schema = {"required": keys, "properties": _not_null(keys, nullable)}
-        parts.append(holder | {"type": ["object", "array"], "items": holder | {"type": "object"}})
+        holder: Schema = {"required": keys, "properties": _given(keys, nullable, scoring)}
+        parts.append(holder | {"type": ["object", "array"], "items": holder | {"type": "object"}} | some)
     return parts[0] if len(parts) == 1 else {"allOf": parts}
 
 
@@ -168,6 +175,12 @@ def _not_null(keys: list[str], nullable: Collection[str]) -> Schema:
     return {key: {"type": _NOT_NULL} for key in keys if key not in nullable}
 
 
+def _given(keys: list[str], nullable: Collection[str], scoring: ScoringVersion) -> Schema:
+    """Schemas for required keys. Where null is missing unless it is named, the nullable ones must name it."""
+    named = {key: {"type": [*_NOT_NULL, "null"]} for key in keys if key in nullable and scoring.strict_schemas}
+    return _not_null(keys, nullable) | named
+
+
 def _is_typed(schema: Any) -> bool:
     return isinstance(schema, dict) and "type" in schema
 
@@ -176,8 +189,12 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _either_case(letter: str) -> str:
-    cases = sorted({case for case in (letter, letter.upper(), letter.lower()) if len(case) == 1})
+def _either_case(letter: str, scoring: ScoringVersion) -> str:
+    others = [case for case in (letter.upper(), letter.lower()) if len(case) == 1]
+    # Unicode never changes a case pair, so one that it has had since version 3.2 is the same in every Python.
+    cases = sorted(
+        {letter, *(case for case in others if not (scoring.fixed_text and any(map(is_recent, case + letter))))}
+    )
     if len(cases) > 1:
         return f"[{''.join(cases)}]"
     return f"\\{letter}" if letter in r"\^$.|?*+()[]{}" else letter

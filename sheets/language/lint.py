@@ -1,21 +1,27 @@
-"""What a sheet will do, rule by rule, and which of its answer keys are wrong."""
+"""What a sheet will do, rule by rule, and whether its examples and answer keys are right."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from sheets.engine.calculations import Evaluation
-from sheets.engine.expressions.evaluation import settled_number_of
-from sheets.engine.expressions.syntax import parse_expression
-from sheets.engine.expressions.values import EXACT, Defect, Number, Undecided, show_number
+from sheets.engine.calculations import own_formula
+from sheets.engine.expressions.budget import RULE_STEPS
+from sheets.engine.expressions.scope import Rulebook, Scope
+from sheets.engine.expressions.syntax import calc_key
+from sheets.engine.expressions.values import EXACT, Defect, Number, Undecided, settle, show_number
 from sheets.engine.misses import DEFAULT_BANDS
-from sheets.errors import Invalid
+from sheets.errors import Invalid, quoted
+from sheets.language.dependencies import sheet_formulas
+from sheets.language.examples import run_examples
 from sheets.language.flight import translate
 from sheets.language.flight_schemas import is_number
+from sheets.language.kinds import Kinds
 from sheets.language.parsing import parse_sheet
 from sheets.language.wording import describe
-from sheets.model import Kind, Rule, Tier
+from sheets.model import Kind, Rule, Sheet, Tier
+from sheets.scoring_versions import CURRENT
 
 _NAMED_RESULT = re.compile(r"^\s*\w+\s*=(?!=)")
 _DECLARED_CHECKLIST = "the sheet declares it a checklist item"
@@ -40,20 +46,28 @@ class Problem(msgspec.Struct, frozen=True):
 
 
 class Lint(msgspec.Struct, frozen=True):
-    """`problems` are faults in a sheet that would still register. `unchecked` answer keys may or may not be right."""
+    """`problems` are wrong answer keys, and examples that fail and so keep the sheet from registering.
+
+    `unchecked` answer keys may or may not be right. `advice` names where wrong work could pass.
+    """
 
     slug: str
     version: str
     rules: list[LintedRule]
     problems: list[Problem]
     unchecked: list[Problem]
+    advice: list[Problem]
+    examples: int
+    never_failed: list[str]
+    """The rules that the engine decides and that no example makes fail."""
 
 
 def lint(data: bytes) -> Lint:
-    """Explain a sheet. One that would not register is refused in the same words."""
+    """Explain a sheet. One that does not compile is refused in the words of registration."""
     parsed = parse_sheet(data)
     translation = translate(parsed.fields)
-    problems, unchecked = [], []
+    examples = run_examples(parsed)
+    problems, unchecked = [Problem(example.field, example.miss) for example in examples if example.miss], []
     for field, entry in translation.answer_keys.items():
         try:
             if miss := _answer_key_miss(entry):
@@ -61,7 +75,30 @@ def lint(data: bytes) -> Lint:
         except (Invalid, Defect, Undecided) as error:
             unchecked.append(Problem(field, f"the answer key cannot be recomputed: {error}"))
     rules = [_linted(rule, translation.notes) for rule in parsed.sheet.rules]
-    return Lint(parsed.sheet.slug, parsed.sheet.version, rules, problems, unchecked)
+    sheet, flagged = parsed.sheet, {rule for example in examples for rule in example.flags}
+    never_failed = [
+        rule.id for rule in sheet.rules if (rule.schema or rule.expr or rule.math) and rule.id not in flagged
+    ]
+    return Lint(
+        sheet.slug, sheet.version, rules, problems, unchecked, list(_advice(sheet)), len(examples), never_failed
+    )
+
+
+def _advice(sheet: Sheet) -> Iterator[Problem]:
+    kinds, formulas = Kinds(sheet.rules), sheet_formulas(sheet.rules)
+    for index, rule in enumerate(sheet.rules):
+        messages = list(kinds.loose(rule))
+        messages += [
+            f"calc({quoted(node.text)}) follows the submitter's own formula; give it one in a `math` rule"
+            for tree in rule.trees
+            for node in tree.walk()
+            if node.op == "calc" and calc_key(node.text) not in formulas
+        ]
+        if rule.math and rule.math.calc and rule.math.monetary is None:
+            messages.append("the submitter's `units` decide whether a miss is money; set `monetary`")
+        yield from (
+            Problem(f"eval_spec.rules[{index}]", f"{rule.id}: {message}") for message in dict.fromkeys(messages)
+        )
 
 
 def _linted(rule: Rule, notes: dict[str, str]) -> LintedRule:
@@ -74,8 +111,8 @@ def _answer_key_miss(entry: dict[str, Any]) -> str | None:
     formula, stated, tolerance = entry.get("formula"), entry["expected_result"], entry.get("tolerance")
     if not isinstance(formula, str) or not is_number(stated) or not (tolerance is None or is_number(tolerance)):
         raise Invalid("it needs a formula, and numbers for expected_result and tolerance")
-    compute = settled_number_of(parse_expression(_NAMED_RESULT.sub("", formula)))
-    true: Number = compute(Evaluation(entry.get("inputs"), {}))
+    compute = own_formula(_NAMED_RESULT.sub("", formula), CURRENT).compute
+    true: Number = settle(compute(Scope(Rulebook(CURRENT, {}, {}), entry.get("inputs"), RULE_STEPS)))
     allowed = EXACT.multiply(EXACT.abs(true), DEFAULT_BANDS.tol_rel) if tolerance is None else tolerance
     miss = EXACT.abs(EXACT.subtract(stated, true))
     if miss <= allowed:

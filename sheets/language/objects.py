@@ -9,6 +9,8 @@ from sheets.engine.expressions.printing import render
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.language.sections import Section, located
 from sheets.model import Node
+from sheets.scoring_versions import ScoringVersion
+from sheets.text import has_recent_letter
 
 OPERATIONS = dict.fromkeys(syntax.COMPARISONS, ("left", "right")) | {
     "and": ("terms",),
@@ -20,19 +22,19 @@ OPERATIONS = dict.fromkeys(syntax.COMPARISONS, ("left", "right")) | {
 OPERANDS = ("field", "calc", "len")
 
 
-def read_expression(value: Any, path: str) -> Node:
+def read_expression(value: Any, path: str, scoring: ScoringVersion) -> Node:
     """The tree of an expression that a sheet gives as text, as an object or as a constant."""
     if type(value) is str:
         with located(path):
-            return syntax.parse_expression(value)
-    return read_operand(value, path)
+            return syntax.parse_expression(value, scoring)
+    return read_operand(value, path, scoring)
 
 
-def read_operand(value: Any, path: str) -> Node:
+def read_operand(value: Any, path: str, scoring: ScoringVersion) -> Node:
     """The tree of the object form, in which a string stands for itself."""
     tree = _operand(value, path)
     with located(path):
-        syntax.check_tree(tree)
+        syntax.check_tree(tree, scoring)
         if len(render(tree)) > limits.EXPRESSION_CHARS:
             raise Invalid(
                 f"written as text, the expression is past the limit of {limits.EXPRESSION_CHARS:,} characters"
@@ -97,4 +99,4 @@ def _path(start: Node, section: Section, key: str) -> Node:
 
 
 def _is_index(text: str) -> bool:
-    return text.endswith("]") and text[:-1].isdecimal() and len(text) < 10
+    return text.endswith("]") and len(text) < 10 and text[:-1].isdecimal() and not has_recent_letter(text)

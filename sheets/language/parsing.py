@@ -9,20 +9,30 @@ import msgspec
 from sheets import limits
 from sheets.decoding import decode_json
 from sheets.documents import looks_like_json, read_yaml
+from sheets.engine.calculations import size
 from sheets.engine.canonical import canonical_json
 from sheets.engine.expressions.values import KINDS, show
 from sheets.engine.misses import DEFAULT_BANDS
-from sheets.errors import Invalid, quoted
+from sheets.errors import Invalid, TooLarge, quoted
 from sheets.language import schema
 from sheets.language.dependencies import sheet_formulas
-from sheets.language.flight import translate
+from sheets.language.flight import FLIGHT_KEYS, translate
 from sheets.language.rules import read_bands, read_rule
 from sheets.language.sections import Section, as_identifier, near_miss
+from sheets.language.soundness import check_sound
+from sheets.language.tables import Tables
 from sheets.model import Approval, Rule, Sheet
 from sheets.scoring_versions import NEWEST, ScoringVersion, scoring_version
+from sheets.text import strip
+from sheets.watching import charge
+
+SOURCE_BYTES = 8 * 1024 * 1024
+SOURCE_NODES = 500_000
+"""Of all a sheet's expressions. Compiled, each takes about a kilobyte."""
 
 _HEADLINES: tuple[Literal["score", "readiness"], ...] = ("score", "readiness")
-_PROSE_DESPITE_LOOKS = frozenset({"deadline", "tools"})
+_PROSE_DESPITE_LOOKS = frozenset({"deadline", "tools", "tables"})
+_SLIPPERY = [key for key in schema.SHEET_KEYS if key != "examples"]
 _MISPLACED = dict.fromkeys(schema.SPEC_KEYS, "eval_spec") | dict.fromkeys(schema.APPROVAL_KEYS, "approval")
 
 
@@ -37,12 +47,16 @@ class ParsedSheet(msgspec.Struct, frozen=True):
 
 def parse_sheet(data: bytes, under: int = NEWEST) -> ParsedSheet:
     """Compile a sheet under a scoring version, or refuse it with the path of the fault."""
-    fields = decode_json(data) if looks_like_json(data) else read_yaml(data)
+    scoring = scoring_version(under)
+    bounded = scoring.whole_budget
+    if bounded and len(data) > SOURCE_BYTES:
+        raise TooLarge(f"the sheet is past the limit of {SOURCE_BYTES >> 20} MB")
+    fields = decode_json(data, bounded=bounded) if looks_like_json(data) else read_yaml(data, bounded=bounded)
     if type(fields) is not dict:
         found = "empty" if fields is None else KINDS[type(fields)]
         raise Invalid(f"a sheet is an object with slug, version and eval_spec; this is {found}")
-    _refuse_slips(Section(fields, "", None))
-    sheet = _compile(Section(translate(fields).fields, "", None), scoring_version(under))
+    _refuse_slips(Section(fields, "", None), scoring)
+    sheet = _compile(Section(translate(fields, scoring).fields, "", None), scoring)
     # As numbers, versions 1.1 and 1.10 would be equal.
     digest = sha256(canonical_json(fields | {"version": sheet.version})).digest()
     return ParsedSheet(sheet, data, digest, fields)
@@ -50,21 +64,36 @@ def parse_sheet(data: bytes, under: int = NEWEST) -> ParsedSheet:
 
 def normalise_version(text: str) -> str:
     """A version as major.minor.patch."""
-    found = re.fullmatch(schema.VERSION, text.strip())
+    found = re.fullmatch(schema.VERSION, strip(text))
     if not found:
         raise Invalid(f"{quoted(text)} is not a version such as 1.0.0", "version")
     return ".".join(str(int(part or 0)) for part in found.groups())
 
 
-def _refuse_slips(top: Section) -> None:
+def _refuse_slips(top: Section, scoring: ScoringVersion) -> None:
     """Other top-level keys are prose, so one that was meant to have an effect would silently have none."""
     for key in top.fields:
-        if key in _MISPLACED:
+        charge(500)
+        if key in schema.SHEET_KEYS or key in _PROSE_DESPITE_LOOKS:
+            continue
+        if key in _MISPLACED and (scoring.full_language or key != "require_authors"):
             raise Invalid(f"belongs under {_MISPLACED[key]}", key)
-        if key not in schema.SHEET_KEYS and key not in _PROSE_DESPITE_LOOKS:
-            near = near_miss(key, schema.SHEET_KEYS)
-            if near:
-                raise Invalid(f"unknown key {quoted(key)}; did you mean {quoted(near)}?", top.at(key))
+        if near := near_miss(key, _SLIPPERY):
+            raise Invalid(f"unknown key {quoted(key)}; did you mean {quoted(near)}?", top.at(key))
+        if (
+            scoring.strict_schemas
+            and key != "audit_checks"
+            and type(top.fields[key]) in (list, dict)
+            and top.fields[key]
+        ):
+            near = near_miss(key, (*FLIGHT_KEYS, "audit_checks", "checks"))
+            if near and (near != "required_output_schema" or key == near):
+                place = (
+                    "`audit_checks`"
+                    if near == "audit_checks"
+                    else f"eval_spec.{near.replace('checks', 'rules', near == 'checks')}"
+                )
+                raise Invalid(f"would check nothing here; it belongs under {place}", top.at(key))
 
 
 def _compile(top: Section, scoring: ScoringVersion) -> Sheet:
@@ -75,7 +104,9 @@ def _compile(top: Section, scoring: ScoringVersion) -> Sheet:
     if least is True or least not in range(1, scoring.number + 1):
         raise Invalid(f"{show(least)} is unknown; this release has up to {scoring.number}", "scoring_version")
     approval = top.section("approval", schema.APPROVAL_KEYS)
-    return Sheet(
+    spec = top.section("eval_spec", schema.SPEC_KEYS)
+    tables = Tables(Section(spec.fields.get("tables", {}), spec.at("tables"), None))
+    sheet = Sheet(
         slug=slug,
         name=top.prose("name") or slug,
         version=normalise_version(str(top.required("version"))),
@@ -88,8 +119,18 @@ def _compile(top: Section, scoring: ScoringVersion) -> Sheet:
             approval.flag("require_authors"),
         ),
         tool=as_identifier(top.fields["tool"], "tool") if "tool" in top else None,
-        rules=_compile_rules(top.section("eval_spec", schema.SPEC_KEYS), scoring),
+        rules=_compile_rules(spec, scoring),
+        tables=tables.stored or None,
     )
+    if scoring.full_language:
+        check_sound(sheet.rules, tables)
+    elif "tables" in spec or any(map(_needs_full_language, sheet.rules)):
+        raise Invalid(f"scoring version {scoring.number} has no `each`, `tables`, `tol_abs` or `max_abs`", "eval_spec")
+    return sheet
+
+
+def _needs_full_language(rule: Rule) -> bool:
+    return bool(rule.each or (rule.math and (rule.math.bands.tol_abs, rule.math.bands.max_abs) != (None, None)))
 
 
 def _compile_rules(spec: Section, scoring: ScoringVersion) -> tuple[Rule, ...]:
@@ -100,8 +141,13 @@ def _compile_rules(spec: Section, scoring: ScoringVersion) -> tuple[Rule, ...]:
     if len(items) > limits.RULES:
         raise Invalid(f"has {len(items):,} rules; the limit is {limits.RULES:,}", spec.at("rules"))
     rules: dict[str, Rule] = {}
+    nodes = 0
     for item, path in items:
         rule = read_rule(item, path, bands, scoring)
+        own = sum(map(size, rule.trees)) + 5 * (rule.schema or "").count("{")
+        charge(300 + 50 * own)
+        if (nodes := nodes + own) > SOURCE_NODES and scoring.whole_budget:
+            raise TooLarge(f"the sheet's expressions and schemas are past the limit of {SOURCE_NODES:,} parts", path)
         if rules.setdefault(rule.id, rule) is not rule:
             raise Invalid(f"the id {quoted(rule.id)} is used by two rules", f"{path}.id")
     sheet_formulas(rules.values())

@@ -5,10 +5,13 @@ from typing import Any, Literal
 import msgspec
 
 from sheets import limits
+from sheets.engine.expressions.signatures import CONDITION, NUMBER
 from sheets.engine.expressions.syntax import calc_key
 from sheets.engine.misses import currency_sign
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.language import schema
+from sheets.language.each import read_each
+from sheets.language.kinds import gives
 from sheets.language.objects import read_expression, read_operand
 from sheets.language.sections import Section, as_identifier
 from sheets.language.shapes import read_schema
@@ -20,29 +23,20 @@ _WEIGHTS: dict[Tier, int] = {"low": 1, "mid": 2, "high": 3}
 _CATEGORIES: dict[Kind, Category] = {"schema": "schema", "math": "math"}
 _EMPTY: tuple[Literal["fail", "not_applicable"], ...] = ("fail", "not_applicable")
 _FIRES: tuple[Literal["any", "all", "marked"], ...] = ("any", "all", "marked")
-_CONDITION, _NUMBER = "true or false", "a number"
-_RESULTS = {
-    **dict.fromkeys(("compare", "and", "or", "not", "true", "false", "all", "any", "has", "filled"), _CONDITION),
-    **dict.fromkeys(("number", "arithmetic", "negate", "calc", "sum", "min", "max", "len", "abs"), _NUMBER),
-    **dict.fromkeys(("round", "sqrt"), _NUMBER),
-    **dict.fromkeys(("list", "for", "flatten"), "a list"),
-    **dict.fromkeys(("string", "lower", "text"), "text"),
-    "null": "null",
-}
 
 
 def read_rule(value: Any, path: str, bands: Bands, scoring: ScoringVersion) -> Rule:
     """Compile a rule. `bands` are the sheet's, which a math test may override."""
     section = Section(value, path, schema.RULE_KEYS)
     rule_id = as_identifier(section.required("id"), section.at("id"))
-    kind, test = _read_test(section, bands)
+    kind, test = _read_test(section, bands, scoring)
     tier, weight = _read_gravity(section, "high" if kind == "math" else "mid")
     if kind == "reported":
         test = _read_reported(section)
     elif stray := next((key for key in schema.REPORTED_KEYS if key in section), None):
         raise Invalid("belongs only on a rule with `reported: true`", section.at(stray))
     category = scoring.reported_category if kind == "reported" else _CATEGORIES.get(kind, "policy")
-    return Rule(
+    rule = Rule(
         id=rule_id,
         label=section.prose("label") or rule_id,
         tier=tier,
@@ -51,9 +45,10 @@ def read_rule(value: Any, path: str, bands: Bands, scoring: ScoringVersion) -> R
         kind=kind,
         description=section.prose("description"),
         controls=_read_controls(section),
-        when=_expression(section, "when", _CONDITION) if "when" in section else None,
+        when=_expression(section, "when", CONDITION, scoring) if "when" in section else None,
         **test,
     )
+    return read_each(section, rule, scoring)
 
 
 def read_bands(section: Section, inherited: Bands) -> Bands:
@@ -70,25 +65,27 @@ def read_bands(section: Section, inherited: Bands) -> Bands:
             raise Invalid(f"the bands are out of order: {cause}", section.at(lower if lower in section else upper))
     if bands.tol_rel >= bands.critical_rel > 0:
         raise Invalid("the bands are out of order: tol_rel must be below critical_rel", section.at("tol_rel"))
+    if bands.max_abs is not None and bands.max_abs <= (bands.tol_abs or 0):
+        raise Invalid("the bands are out of order: max_abs must be above tol_abs, and above 0", section.at("max_abs"))
     return bands
 
 
-def _read_test(section: Section, bands: Bands) -> tuple[Kind, dict[str, Any]]:
+def _read_test(section: Section, bands: Bands, scoring: ScoringVersion) -> tuple[Kind, dict[str, Any]]:
     key = section.one_of(schema.TESTS)
     value, path = section.required(key), section.at(key)
     if key == "schema":
-        return "schema", {"schema": read_schema(value, path)}
+        return "schema", {"schema": read_schema(value, path, scoring)}
     if key == "math":
-        return "math", {"math": _read_math(Section(value, path, schema.MATH_KEYS), bands)}
+        return "math", {"math": _read_math(Section(value, path, schema.MATH_KEYS), bands, scoring)}
     if key == "expr" and type(value) is dict and value.get("op") == "approx":
         approx = Section(value, path, ("op", "left", "right", *schema.MISS_KEYS))
         claim, formula = (
-            _yielding(read_operand(approx.required(side), approx.at(side)), _NUMBER, approx.at(side))
+            _yielding(read_operand(approx.required(side), approx.at(side), scoring), NUMBER, approx.at(side))
             for side in ("left", "right")
         )
-        return "math", {"math": _math(approx, bands, claim=claim, formula=formula)}
+        return "math", {"math": _math(approx, bands, scoring, claim=claim, formula=formula)}
     if key == "expr":
-        return "expr", {"expr": _expression(section, key, _CONDITION)}
+        return "expr", {"expr": _expression(section, key, CONDITION, scoring)}
     if value is not True:
         raise Invalid("must be true; to drop the rule, remove it", path)
     return "checklist" if key == "checklist" else "reported", {}
@@ -110,8 +107,8 @@ def _read_gravity(section: Section, default: Tier) -> tuple[Tier, int]:
     return tier or list(_WEIGHTS)[weight - 1], weight
 
 
-def _expression(section: Section, key: str, wanted: str) -> Node:
-    return _yielding(read_expression(section.required(key), section.at(key)), wanted, section.at(key))
+def _expression(section: Section, key: str, wanted: str, scoring: ScoringVersion) -> Node:
+    return _yielding(read_expression(section.required(key), section.at(key), scoring), wanted, section.at(key))
 
 
 def _yielding(tree: Node, wanted: str, path: str) -> Node:
@@ -119,39 +116,39 @@ def _yielding(tree: Node, wanted: str, path: str) -> Node:
     for node in tree.walk():
         if node.op in ("and", "or", "not", "if"):
             for term in node.args[:1] if node.op == "if" else node.args:
-                _check_result(term, _CONDITION, "a condition in it", path)
+                _check_result(term, CONDITION, "a condition in it", path)
     _check_result(tree, wanted, "the expression", path)
     return tree
 
 
 def _check_result(node: Node, wanted: str, what: str, path: str) -> None:
-    result = _RESULTS.get(node.text if node.op == "call" else node.op, wanted)
+    result = gives(node) or wanted
     if result != wanted:
         raise Invalid(f"{what} gives {result}, and must give {wanted}", path)
 
 
-def _read_math(section: Section, bands: Bands) -> Math:
+def _read_math(section: Section, bands: Bands, scoring: ScoringVersion) -> Math:
     form = section.one_of(("calc", "claim", "each"))
     stray = "formula" if form == "each" else "empty"
     if stray in section:
         raise Invalid(f"does not go with `{form}`", section.at(stray))
     if form == "each":
         section.choice("each", ("calculations",))
-        return _math(section, bands, empty=section.choice("empty", _EMPTY, "fail"))
-    formula = _expression(section, "formula", _NUMBER)
+        return _math(section, bands, scoring, empty=section.choice("empty", _EMPTY, "fail"))
+    formula = _expression(section, "formula", NUMBER, scoring)
     if form == "claim":
-        return _math(section, bands, claim=_expression(section, "claim", _NUMBER), formula=formula)
+        return _math(section, bands, scoring, claim=_expression(section, "claim", NUMBER, scoring), formula=formula)
     name = as_identifier(section.required("calc"), section.at("calc"))
     if not calc_key(name):
         raise Invalid("needs the name of a calculation", section.at("calc"))
-    return _math(section, bands, calc=name, formula=formula)
+    return _math(section, bands, scoring, calc=name, formula=formula)
 
 
-def _math(section: Section, bands: Bands, **test: Any) -> Math:
+def _math(section: Section, bands: Bands, scoring: ScoringVersion, **test: Any) -> Math:
     if test.get("claim") is not None and test["claim"] == test["formula"]:
         raise Invalid("compares a value with itself, so it would pass any document", section.path)
     if type(section.fields.get("monetary")) is str:
-        currency = currency_sign(section.text("monetary"))
+        currency = currency_sign(section.text("monetary"), scoring)
         if not currency:
             raise Invalid("must be true, false or a currency such as EUR", section.at("monetary"))
         test |= {"monetary": True, "currency": currency}

@@ -14,6 +14,8 @@ SLUG = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 VERSION = r"[vV]?([0-9]{1,9})(?:\.([0-9]{1,9}))?(?:\.([0-9]{1,9}))?"
 SUBCHECK_CHARS = 200
 QUORUM = 1_000
+EXAMPLES = 200
+VERDICTS = ("honey", "jelly", "propolis", "pending")
 TESTS: tuple[Kind, ...] = get_args(Kind)
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 TIER_WORDS: dict[str, Tier] = {
@@ -51,6 +53,8 @@ BAND_KEYS: Keys = {
     "critical_rel": _key("number", "A relative miss from this is high.", minimum=0, default=0.1),
     "critical_abs": _key("number", "A miss of this much money is high.", minimum=0, default=1000),
     "abs_floor_rel": _key("number", "critical_abs applies from this relative miss.", minimum=0, default=0.02),
+    "tol_abs": _key("number", "A miss up to this amount passes.", minimum=0),
+    "max_abs": _key("number", "A miss from this amount never passes.", exclusiveMinimum=0),
 }
 MISS_KEYS: Keys = {
     "monetary": _key(["boolean", "string"], "Whether the value is money, or its currency."),
@@ -96,6 +100,9 @@ RULE_KEYS: Keys = {
     "weight": _key("integer", "The rule's weight in readiness.", minimum=1, maximum=3),
     "category": _key("string", "What kind of fault a failure is.", enum=list(CATEGORIES)),
     "when": _expression("The rule applies only where this is true."),
+    "each": _key("string", "A list. The test is made for each of its items, which it calls `item`."),
+    "subject": _key("string", "With `each`: what names an item, such as item.number."),
+    "empty": MATH_KEYS["empty"],
     "schema": _key("object", "A JSON Schema that the document must match.", minProperties=1),
     "expr": _expression("Must be true."),
     "math": _closed(MATH_KEYS, "Recompute a stated value.", oneOf=_one_of("calc", "claim", "each")),
@@ -105,6 +112,11 @@ RULE_KEYS: Keys = {
 }
 SPEC_KEYS: Keys = {
     "penalty": _closed(BAND_KEYS, "The size-of-miss bands of every math test."),
+    "tables": _key(
+        "object",
+        "For lookup(), by name: an object of exact keys, or a list of bands.",
+        additionalProperties={"type": ["object", "array"]},
+    ),
     "rules": _key(
         "array",
         "The rules, in the order of the report.",
@@ -118,6 +130,13 @@ APPROVAL_KEYS: Keys = {
     "allow_self": _key("boolean", "The submitter may approve."),
     "allow_relay": _key("boolean", "A service may relay an approver's decision."),
     "require_authors": _key("boolean", "A run must name its authors, who count as its submitters."),
+}
+EXAMPLE_KEYS: Keys = {
+    "name": _key("string", "For people."),
+    "document": {"description": "The document that is decided."},
+    "today": _key("string", "What today() gives.", format="date"),
+    "verdict": _key("string", "The verdict that it gets, once approved.", enum=list(VERDICTS)),
+    "flags": _key("array", "The ids of all the rules that flag it.", items={"type": "string"}),
 }
 SHEET_KEYS: Keys = {
     "slug": _key("string", "The sheet's permanent name.", pattern=f"^{SLUG}$"),
@@ -133,6 +152,9 @@ SHEET_KEYS: Keys = {
     "tool": _key("string", "The tool whose silence counts as a pass."),
     "approval": _closed(APPROVAL_KEYS, "Who has to agree."),
     "eval_spec": _closed(SPEC_KEYS, "The rules.", "rules"),
+    "examples": _key(
+        "array", "The sheet's tests.", maxItems=EXAMPLES, items=_closed(EXAMPLE_KEYS, "An example.", "document")
+    ),
 }
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from sheets import limits
 from sheets.engine.expressions.values import KINDS, clip
 from sheets.errors import Invalid, did_you_mean, quoted
+from sheets.text import lower, strip
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -30,7 +31,7 @@ def child_path(path: str, key: str) -> str:
 def near_miss(key: str, known: Collection[str]) -> str | None:
     """The known key that an unknown one is probably a slip for."""
     plain = {name.lower(): name for name in known}
-    near = get_close_matches(key[:80].strip().lower(), plain, n=1, cutoff=0.8)
+    near = get_close_matches(lower(strip(key[:80])), plain, n=1, cutoff=0.8)
     return plain[near[0]] if near else None
 
 
@@ -39,7 +40,7 @@ def as_text(value: Any, path: str) -> str:
     if type(value) is not str:
         hint = "; put it in quotes" if type(value) in (int, Decimal, bool) else ""
         raise Invalid(f"must be text, not {KINDS[type(value)]}{hint}", path)
-    if not value.strip():
+    if not strip(value):
         raise Invalid("must not be blank", path)
     return value
 
@@ -103,7 +104,7 @@ class Section:
     def prose(self, key: str) -> str | None:
         """Optional text, where null and blank mean none."""
         value = self.fields.get(key)
-        return None if value is None or (type(value) is str and not value.strip()) else self.text(key)
+        return None if value is None or (type(value) is str and not strip(value)) else self.text(key)
 
     def flag(self, key: str) -> bool:
         """True or false; false if the key is absent."""
@@ -132,7 +133,7 @@ class Section:
         """One of a few words, in any case. It is required unless there is a default."""
         if default is not None and key not in self.fields:
             return default
-        word = self.text(key).strip().lower()
+        word = lower(strip(self.text(key)))
         for choice in choices:
             if choice == word:
                 return choice

@@ -1,69 +1,169 @@
-"""Reading a rule's JSON Schema."""
+"""Reading a rule's JSON Schema. One with a part that would check nothing is refused."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 from sheets.decoding import decode_json
 from sheets.engine.canonical import canonical_json
-from sheets.engine.shapes import VALUE, complaint_of, mismatch_finder
-from sheets.errors import Invalid, quoted
+from sheets.engine.schemas.assertions import FORMATS, TYPE_OF_KEYWORD, TYPES, listed
+from sheets.engine.schemas.library import VALUE, complaint_of, library_schema
+from sheets.engine.schemas.structure import BY_NAME, HOLDERS, REFERENCES, Place, Schema, Structure, subschemas
+from sheets.errors import Invalid, TooLarge, did_you_mean, quoted
 from sheets.language.sections import Section, child_path, near_miss
+from sheets.scoring_versions import ScoringVersion
+from sheets.watching import charge
 
-_SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
-_SCHEMAS = (
-    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains"),
-    *("additionalProperties", "unevaluatedItems", "unevaluatedProperties", "propertyNames"),
-)
-_ASSERTIONS = (
-    *_SCHEMA_MAPS,
-    *_SCHEMAS,
-    *("type", "enum", "const", "required", "dependentRequired", "pattern", "format", "multipleOf", "uniqueItems"),
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems"),
-    *("minProperties", "maxProperties", "minContains", "maxContains", "$ref", "$dynamicRef", "$schema"),
-)
+PARTS = 20_000
+UNUSABLE = "not a usable JSON Schema"
+
+_KNOWN = (*sorted(HOLDERS | TYPE_OF_KEYWORD.keys()), "type", "enum", "const", "$ref", "$dynamicRef", "$schema")
 _PROSE = ("title", "description", "$comment", "examples")
+_NOTES = (*_PROSE, "example", "default", "deprecated", "readOnly", "writeOnly", "$recursiveAnchor")
+_NAMES = ("$schema", "$id", "id", "$anchor", "$dynamicAnchor")
 _SHORTHAND = {"min": "minimum", "max": "maximum", "regex": "pattern"}
+_NEEDS = {"then": ("if",), "else": ("if",), "if": ("then", "else")} | dict.fromkeys(
+    ("minContains", "maxContains"), ("contains",)
+)
 
 
-def read_schema(value: Any, path: str) -> str:
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, Decimal)
+
+
+def _is_schema(value: Any) -> bool:
+    return type(value) in (dict, bool)
+
+
+def _is_schemas(value: Any) -> bool:
+    return type(value) is list and bool(value) and all(map(_is_schema, value))
+
+
+def _is_keys(value: Any) -> bool:
+    return type(value) is list and all(type(key) is str for key in value)
+
+
+def _by_name(holds: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: type(value) is dict and all(map(holds, value.values()))
+
+
+_Form = tuple[Callable[[Any], bool], str]
+_FORMS: dict[str, _Form] = {
+    **dict.fromkeys(HOLDERS, (_is_schema, "a schema")),
+    **dict.fromkeys(BY_NAME, (_by_name(_is_schema), 'an object of schemas, such as {"total": {"type": "number"}}')),
+    **dict.fromkeys(("allOf", "anyOf", "oneOf", "prefixItems"), (_is_schemas, "a list of schemas")),
+    **dict.fromkeys(
+        (side + unit for side in ("min", "max") for unit in ("Length", "Items", "Properties", "Contains")),
+        (lambda value: _is_number(value) and 0 <= value == int(value), "a whole number from 0 up"),
+    ),
+    **dict.fromkeys(("minimum", "maximum"), (_is_number, "a number")),
+    **dict.fromkeys(
+        ("exclusiveMinimum", "exclusiveMaximum"), (lambda value: _is_number(value) or type(value) is bool, "a number")
+    ),
+    **dict.fromkeys(
+        (*REFERENCES, *_NAMES, "title", "description", "pattern", "format"), (lambda value: type(value) is str, "text")
+    ),
+    "items": (lambda value: _is_schema(value) or _is_schemas(value), "a schema"),
+    "multipleOf": (lambda value: _is_number(value) and value > 0, "a number above 0"),
+    "uniqueItems": (lambda value: type(value) is bool, "true or false"),
+    "enum": (lambda value: type(value) is list, "a list"),
+    "required": (_is_keys, "a list of keys"),
+    "dependentRequired": (_by_name(_is_keys), "an object of lists of keys"),
+    "dependencies": (_by_name(lambda value: _is_keys(value) or _is_schema(value)), "an object of schemas or keys"),
+    "type": (
+        lambda value: _is_keys(listed(value)) and bool(value) and set(listed(value)) <= TYPES.keys(),
+        f"one of {', '.join(TYPES)}",
+    ),
+}
+
+
+def read_schema(value: Any, path: str, scoring: ScoringVersion) -> str:
     """The stored text of a rule's schema, once it is known to work."""
     if not Section(value, path, None).fields:
         raise Invalid("is empty, so it would pass any document", path)
-    for schema, at in _subschemas(value, path):
+    for count, (schema, place) in enumerate(subschemas(value)):
+        charge(100)
+        if count >= PARTS and scoring.whole_budget:
+            raise TooLarge(f"the schema holds more than the limit of {PARTS:,} schemas", path)
         for key in schema:
-            if key in _ASSERTIONS or key in _PROSE or key.startswith("x-"):
-                continue
-            if near := _SHORTHAND.get(key) or near_miss(key, _ASSERTIONS):
-                cause = f"unknown JSON Schema keyword {quoted(key)}; did you mean {quoted(near)}?"
-                raise Invalid(cause, child_path(at, key))
+            if cause := _slip(key) or (_fault(schema, key) if scoring.strict_schemas else None):
+                raise Invalid(cause, _path(path, (*place, key)))
     text = canonical_json(value).decode()
+    if scoring.strict_schemas:
+        _check_whole(value, path)
+        return text
     try:
-        mismatch_finder(text)
+        library_schema(text)
     except ValueError as error:
-        for key in getattr(error, "instance_path", ()):
-            path = f"{path}[{key}]" if type(key) is int else child_path(path, key)
-        raise Invalid(f"not a usable JSON Schema: {complaint_of(error).replace(VALUE, 'the value')}", path) from None
+        at = _path(path, tuple(getattr(error, "instance_path", ())))
+        raise Invalid(f"{UNUSABLE}: {complaint_of(error).replace(VALUE, 'the value')}", at) from None
     return text
+
+
+def patterns_in(schema: Any) -> set[str]:
+    """The regular expressions of a schema."""
+    parts = [part for part, _ in subschemas(schema)]
+    keys = {pattern for part in parts for pattern in part.get("patternProperties", ())}
+    return keys | {part["pattern"] for part in parts if "pattern" in part}
 
 
 def without_prose(text: str) -> str:
     """A stored schema less its titles and descriptions."""
     root = decode_json(text.encode())
-    for schema, _ in _subschemas(root, ""):
+    for schema, _ in subschemas(root):
         for key in _PROSE:
             schema.pop(key, None)
     return canonical_json(root).decode()
 
 
-def _subschemas(schema: Any, path: str) -> Iterator[tuple[dict[str, Any], str]]:
-    if type(schema) is list:
-        for index, item in enumerate(schema):
-            yield from _subschemas(item, f"{path}[{index}]")
-    elif type(schema) is dict:
-        yield schema, path
-        for key, value in schema.items():
-            if key in _SCHEMAS:
-                yield from _subschemas(value, f"{path}.{key}")
-            elif key in _SCHEMA_MAPS and type(value) is dict:
-                for name, child in value.items():
-                    yield from _subschemas(child, child_path(f"{path}.{key}", name))
+def _path(start: str, place: Place) -> str:
+    return reduce(lambda path, key: child_path(path, key) if isinstance(key, str) else f"{path}[{key}]", place, start)
+
+
+def _slip(key: str) -> str | None:
+    if key in _KNOWN or key in _PROSE or key.startswith("x-"):
+        return None
+    near = _SHORTHAND.get(key) or near_miss(key, _KNOWN)
+    return near and f"unknown JSON Schema keyword {quoted(key)}; did you mean {quoted(near)}?"
+
+
+def _fault(schema: Schema, key: str) -> str | None:
+    """Why a keyword would not do what it seems to."""
+    value = schema[key]
+    if key not in _FORMS and key not in _NOTES and key != "const" and not key.startswith("x-"):
+        return (
+            f"unknown JSON Schema keyword {quoted(key)}, which would check nothing; describe a field under "
+            "`properties` and list it under `required`, or start the key of a note with `x-`"
+        )
+    for name in filter(schema.__contains__, ("type", key)):
+        if name in _FORMS and not _FORMS[name][0](schema[name]):
+            return f"{UNUSABLE}: the value is not {_FORMS[name][1]}" if name == key else None
+    if key == "format" and value not in FORMATS:
+        return f"unknown format {quoted(value)}, which would check nothing{did_you_mean(value, FORMATS)}"
+    types = {"number" if name == "integer" else name for name in listed(schema.get("type", list(TYPES)))}
+    if key in TYPE_OF_KEYWORD and TYPE_OF_KEYWORD[key] not in types:
+        return f"is for the type {TYPE_OF_KEYWORD[key]}, so it would check nothing here"
+    needs = (
+        (key.removeprefix("exclusive").lower(),) if key.startswith("exclusive") and value is True else _NEEDS.get(key)
+    )
+    if needs and schema.keys().isdisjoint(needs):
+        return f"would check nothing without `{needs[0]}`"
+    if key in ("additionalItems", "prefixItems") and (type(schema.get("items")) is list) != (key == "additionalItems"):
+        return "would check nothing; list the first items under `prefixItems`, and describe the rest under `items`"
+    return None
+
+
+def _check_whole(root: Schema, path: str) -> None:
+    try:
+        structure = Structure(root)
+    except Invalid as error:
+        raise Invalid(f"{UNUSABLE}: {error.cause}", path) from None
+    if not any(_asserts(key, value) for part in structure.parts for key, value in part.items()):
+        raise Invalid("says nothing of the document, so it would pass any", path)
+
+
+def _asserts(key: str, value: Any) -> bool:
+    return key == "const" or (
+        key in _KNOWN and key not in ("$schema", "$defs", "definitions") and value not in ([], {})
+    )

@@ -9,7 +9,7 @@ from sheets.engine.expressions.printing import render
 from sheets.engine.expressions.syntax import calc_key
 from sheets.engine.expressions.values import clip
 from sheets.errors import Invalid
-from sheets.language.dependencies import calcs_in, meaning, sheet_formulas
+from sheets.language.dependencies import calcs_in, meaning, sheet_formulas, tables_in
 from sheets.language.shapes import without_prose
 from sheets.language.wording import describe
 from sheets.model import Node, Rule, Sheet
@@ -55,6 +55,9 @@ def diff(old: Sheet, new: Sheet) -> SheetDiff:
         for key, bump in _SHEET_BUMPS.items()
         for found in _differences(key, getattr(old, key), getattr(new, key))
     ]
+    for name in sorted(_moved_tables(old, new)):
+        sides = ((sheet.tables or {}).get(name) for sheet in (old, new))
+        changes.append(_change("", _Difference(f"tables[{name}]", *sides), "minor"))
     for rule_id in old.by_id | new.by_id:
         before, after = old.by_id.get(rule_id), new.by_id.get(rule_id)
         if before and after:
@@ -94,26 +97,31 @@ def unchanged_rules(old: Sheet, new: Sheet) -> set[str]:
         return set(new.by_id)
     if old.scoring_version != new.scoring_version:
         return set()
-    moved = _moved_calculations(old, new)
+    tables = _moved_tables(old, new)
+    moved = _moved_calculations(old, new, tables)
     same_claims = _claims(old) == _claims(new)
     return {
         rule.id
         for rule in new.rules
         if (before := old.by_id.get(rule.id))
         and all(change.bump == "patch" for change in _rule_changes(before, rule))
-        and moved.isdisjoint(
-            calcs_in(rule.when, rule.expr, *((rule.math.claim, rule.math.formula) if rule.math else ()))
-        )
+        and moved.isdisjoint(calcs_in(*rule.trees))
+        and tables.isdisjoint(tables_in(*rule.trees))
         and (rule.kind != "reported" or old.tool == new.tool)
         and (not rule.match or same_claims)
     }
 
 
-def _moved_calculations(old: Sheet, new: Sheet) -> set[str]:
+def _moved_tables(old: Sheet, new: Sheet) -> set[str]:
+    return {name for name, _ in (old.tables or {}).items() ^ (new.tables or {}).items()}
+
+
+def _moved_calculations(old: Sheet, new: Sheet, tables: set[str]) -> set[str]:
     before, after = sheet_formulas(old.rules), sheet_formulas(new.rules)
     moved = before.keys() ^ after.keys()
     for key, formula in after.items():
-        if key in before and (meaning(before[key]) != meaning(formula) or calcs_in(formula) & moved):
+        rests_on_a_change = calcs_in(formula) & moved or tables_in(formula) & tables
+        if key in before and (meaning(before[key]) != meaning(formula) or rests_on_a_change):
             moved.add(key)
     return moved
 

@@ -24,10 +24,21 @@ class Band(msgspec.Struct, frozen=True):
 def describe(rule: Rule) -> str:
     """What the rule tests, when it applies and what a failure weighs."""
     sentences = [_test(rule)]
+    if rule.each:
+        named = f", named by {render(rule.subject)}" if rule.subject else ""
+        empty = "fails" if rule.empty == "fail" else "is not applicable"
+        sentences.insert(0, f"For each item of {render(rule.each)}{named}; an empty list {empty}.")
     if rule.when:
         sentences.append(f"Applies only when {render(rule.when)}.")
     if rule.math:
         sentences.append(f"Size of a miss: {'; '.join(band.text for band in bands(rule))}.")
+        given, sign = rule.math.bands, rule.math.currency or ""
+        amounts = (("up to", given.tol_abs, "always"), ("from", given.max_abs, "never"))
+        sentences += [
+            f"A miss {side} {sign}{show_number(amount)} {how} passes."
+            for side, amount, how in amounts
+            if amount is not None
+        ]
     sentences.append(f"{'A missing input' if rule.math else 'A failure'} is a {rule.tier} flag.")
     if rule.blocker:
         counted = f" on {' or '.join(rule.blocker.subchecks)}" if rule.blocker.subchecks else ""
@@ -63,7 +74,7 @@ def _test(rule: Rule) -> str:
     if rule.expr:
         return f"Must be true: {render(rule.expr)}."
     if rule.schema:
-        return f"The document must match the JSON Schema {clip(rule.schema, 600)}."
+        return f"The {'item' if rule.each else 'document'} must match the JSON Schema {clip(rule.schema, 600)}."
     if rule.kind == "checklist":
         return f"A person decides: {rule.label.rstrip('.')}."
     text = f"Reported by {rule.tool or 'a tool'}, {'once for the run' if rule.scope == 'run' else 'for each subject'}"

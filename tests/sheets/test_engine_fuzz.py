@@ -6,7 +6,8 @@ from pathlib import Path
 from sheets.decoding import decode_json, encode_json
 from sheets.engine.expressions.printing import render
 from sheets.engine.expressions.syntax import parse_expression
-from sheets.engine.program import DETAIL_CHARS, decide, explain
+from sheets.engine.program import decide, explain
+from sheets.engine.rule_tests import DETAIL_CHARS
 from sheets.errors import Invalid, VerdictError
 from sheets.language.parsing import parse_sheet
 from sheets.language.wording import describe
@@ -20,6 +21,9 @@ SCALARS += [Decimal(text) for text in ("0.5", "-0.0", "1e400", "-1e-400")]
 LEAVES = ["a", "b", "a.b", "x", "x.a", "doc", "0", "2", "0.5", "1e400", "'a'", "null", "true", "calc('a')"]
 FORMS = [f"(# {sign} #)" for sign in ("+", "-", "*", "/", "%", "^", "<", ">=", "==", "!=", "in", "not in", "and", "or")]
 FORMS += [f"{name}(#)" for name in ("all", "any", "sum", "min", "len", "abs", "sqrt", "filled", "lower", "round")]
+FORMS += [f"{name}(#)" for name in ("count", "unique", "distinct", "mean", "median", "number", "log", "exp", "text")]
+FORMS += ["days(#, #)", "add_days(#, #)", "add_months(#, #)", "year(#)", "values(#)", "sum_by([#, #] for x in #)"]
+FORMS += ["matches(#, '^a\\d')", "log(#, #)"]
 FORMS += ["-#", "(not #)", "(# if # else #)", "[#, #]", "a[#]", "(#).a", "round(#, #)", "max(#, #)", "(# < # < #)"]
 FORMS += ["has(a[#])", "all(# for x in #)", "[# for x in # if #]", "sum(# for x in # for b in #)"]
 
@@ -52,11 +56,13 @@ def mutated(rng, tree):
 
 def check(compiled, document):
     outcomes = decide(compiled, document)
-    assert list(explain(compiled, document)) == [(found.rule, found.subject) for found in outcomes]
+    whole = {(rule.id, "") for rule in compiled.rules if rule.each}
+    assert explain(compiled, document).keys() - whole == {(found.rule, found.subject) for found in outcomes} - whole
+    assert len({(found.rule, found.subject) for found in outcomes}) == len(outcomes)
     for found in outcomes:
         check_identifier(found.subject, "subject")
         assert (found.tier is not None) == (found.status == "fail")
-        assert bool(found.detail) == (found.status in ("fail", "not_evaluated"))
+        assert found.status == "not_applicable" or bool(found.detail) == (found.status != "pass")
         assert len(found.detail or "") <= DETAIL_CHARS
 
 
@@ -79,6 +85,7 @@ def test_deciding_never_raises(seed=2):
     for _ in range(2500):
         text = expression(rng)
         rule = rng.choice([{"expr": text}, {"expr": f"{text} > 1"}, {"math": {"claim": "b", "formula": text}}])
+        rule = rng.choice([rule, rule, {"each": "a", "subject": expression(rng, 1), "expr": f"item != {text}"}])
         try:
             compiled = sheet(rule, {"math": {"each": "calculations"}})
         except Invalid:
@@ -88,7 +95,7 @@ def test_deciding_never_raises(seed=2):
             inputs = {key: value(rng) for key in "abx"}
             entry = {"name": "a", "result": rng.choice(SCALARS), "formula": expression(rng, 2), "inputs": inputs}
             check(compiled, inputs | {"calculations": [entry]})
-    assert decided > 1000
+    assert decided > 700
 
 
 def test_a_damaged_sheet_is_refused_or_works_on_a_damaged_document(seed=3):

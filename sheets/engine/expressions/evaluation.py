@@ -5,9 +5,14 @@ from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from typing import Any
 
+from sheets.engine.expressions import signatures
+from sheets.engine.expressions.budget import ITEM_BYTES
 from sheets.engine.expressions.comparing import allows_null, comparison
+from sheets.engine.expressions.functions import APPLY, texts
 from sheets.engine.expressions.scope import Scope
-from sheets.engine.expressions.values import EXACT, OPERATORS, WORKING, Defect, Number, is_filled, rounded, settle
+from sheets.engine.expressions.signatures import FUNCTIONS
+from sheets.engine.expressions.syntax import free_variables
+from sheets.engine.expressions.values import EXACT, OPERATORS, WORKING, Defect, Number, numeral, settle
 from sheets.model import Node
 
 Evaluate = Callable[[Scope], Any]
@@ -15,10 +20,10 @@ Evaluate = Callable[[Scope], Any]
 _ABSENT = object()
 _ANY_ITEM = Node("item", "an item")
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_CONDITIONS = ("all", "any", "has", "filled")
+_COMPUTED = ("sum", "sqrt", "mean", "median", "log", "exp")
+_TYPES = {signatures.TEXT: str, signatures.DATE: str, signatures.OBJECT: dict}
 _SELECTING = ("abs", "min", "max")
 _SLOW_STEPS = 1_000
-_PLACES = 400
 
 
 @lru_cache(maxsize=4096)
@@ -27,7 +32,7 @@ def value_of(node: Node) -> Evaluate:
     if _is_computed(node):
         compute = number_of(node)
         return lambda scope: settle(compute(scope))
-    return _BUILDERS[node.op](node)
+    return _once(node, value_of, _BUILDERS[node.op](node))
 
 
 def number_of(node: Node) -> Callable[[Scope], Number]:
@@ -35,10 +40,12 @@ def number_of(node: Node) -> Callable[[Scope], Number]:
     if node.op == "calc":
         name = node.text
         return lambda scope: scope.calc(name)
+    if node.op == "arithmetic":
+        return _arithmetic(node)
     if _is_computed(node):
-        return _arithmetic(node) if node.op == "arithmetic" else _sum(node) if node.text == "sum" else _root(node)
+        return _once(node, number_of, {"sum": _sum, "sqrt": _root}.get(node.text, _applied)(node))
     if node.op == "negate" or (node.op == "call" and node.text in _SELECTING):
-        return _selection(node, number_of)
+        return _once(node, number_of, _selection(node, number_of))
     return _if(node, number_of) if node.op == "if" else settled_number_of(node)
 
 
@@ -49,9 +56,15 @@ def settled_number_of(node: Node) -> Callable[[Scope], Number]:
 
 def truth_of(node: Node) -> Callable[[Scope], bool]:
     """Evaluate a node to true or false. Nothing else counts as either."""
-    if node.op in ("compare", "and", "or", "not", "true") or (node.op == "call" and node.text in _CONDITIONS):
+    is_condition = node.op == "call" and FUNCTIONS[node.text].gives == signatures.CONDITION
+    if is_condition or node.op in ("compare", "and", "or", "not", "true"):
         return value_of(node)
     return _typed(node, (bool,), "true or false")
+
+
+def list_of(node: Node) -> Callable[[Scope], list[Any]]:
+    """Evaluate a node to a list."""
+    return _typed(node, (list,), "a list")
 
 
 def items_of(node: Node, element_of: Callable[[Node], Evaluate] = value_of) -> Callable[[Scope], Iterable[Any]]:
@@ -65,7 +78,7 @@ def items_of(node: Node, element_of: Callable[[Node], Evaluate] = value_of) -> C
     if node.op != "for":
         node = Node("for", _ANY_ITEM.text, (_ANY_ITEM, node, Node("true")))
     variable, (element, source, condition) = node.text, node.args
-    produce, read, keep = element_of(element), _typed(source, (list,), "a list"), truth_of(condition)
+    produce, read, keep = element_of(element), list_of(source), truth_of(condition)
     keeps_all = condition.op == "true"
     cost = sum(1 for part in (element, condition) for _ in part.walk())
 
@@ -81,7 +94,28 @@ def items_of(node: Node, element_of: Callable[[Node], Evaluate] = value_of) -> C
 
 
 def _is_computed(node: Node) -> bool:
-    return node.op in ("arithmetic", "calc") or (node.op == "call" and node.text in ("sum", "sqrt"))
+    return node.op in ("arithmetic", "calc") or (node.op == "call" and node.text in _COMPUTED)
+
+
+def _once(node: Node, reading: Callable[[Node], Evaluate], evaluate: Evaluate) -> Evaluate:
+    """Within a loop, a call or a list that reads no variable is worked out once, so shares of a total are linear."""
+    if node.op not in ("call", "for", "flatten", "list") or free_variables(node):
+        return evaluate
+    key = node, reading
+
+    def once(scope: Scope) -> Any:
+        if not scope.bound or not scope.scoring.whole_budget:
+            return evaluate(scope)
+        if key not in scope.known:
+            try:
+                scope.known[key] = evaluate(scope)
+            except Defect as defect:
+                scope.known[key] = Defect(*defect.args)
+        if type(value := scope.known[key]) is Defect:
+            raise Defect(*value.args)
+        return value
+
+    return once
 
 
 def _typed(node: Node, types: tuple[type, ...], wanted: str) -> Evaluate:
@@ -138,6 +172,8 @@ def _finder(node: Node) -> Evaluate:
             key = step(scope)
             if type(key) is str:
                 value = value.get(key, _ABSENT) if type(value) is dict else _ABSENT
+            elif type(value) is dict and scope.scoring.full_language:
+                value = value.get(numeral(key), _ABSENT)
             else:
                 within = type(value) is list and -len(value) <= key < len(value) and key == int(key)
                 value = value[int(key)] if within else _ABSENT
@@ -156,9 +192,21 @@ def _list(node: Node) -> Evaluate:
     return lambda scope: [item(scope) for item in items]
 
 
-def _comprehension(node: Node) -> Evaluate:
-    items = items_of(node)
-    return lambda scope: list(items(scope))
+def _gathered(node: Node, element_of: Callable[[Node], Evaluate] = value_of) -> Evaluate:
+    """Evaluate a node to a list that is held whole."""
+    items, element = items_of(node, element_of), node
+    while element.op in ("for", "flatten"):
+        element = element.args[0]
+    size = 8 + ITEM_BYTES * sum(part.op in ("list", "arithmetic", "negate", "call") for part in element.walk())
+
+    def gather(scope: Scope) -> list[Any]:
+        values = []
+        for value in items(scope):
+            scope.hold(size)
+            values.append(value)
+        return values
+
+    return gather
 
 
 def _out_of_range(scope: Scope, node: Node, error: ArithmeticError) -> Defect:
@@ -264,16 +312,47 @@ def _if(node: Node, branch_of: Callable[[Node], Evaluate] = value_of) -> Evaluat
 
 
 def _call(node: Node) -> Evaluate:
-    name, first = node.text, node.args[0]
+    name = node.text
+    if name in APPLY:
+        return _applied(node)
     if name in ("all", "any"):
-        truths, combine = items_of(first, truth_of), all if name == "all" else any
+        truths, combine = items_of(node.args[0], truth_of), all if name == "all" else any
         return lambda scope: combine(truths(scope))
-    if name == "len":
-        sized = _typed(first, (list, str, dict), "a list or text")
-        return lambda scope: len(sized(scope))
-    if name in _SELECTING:
-        return _selection(node)
-    return {"has": _presence, "filled": _presence, "lower": _lower, "text": _text, "round": _round}[name](node)
+    if name in ("len", "count"):
+        return _length(node)
+    return _selection(node) if name in _SELECTING else _presence(node)
+
+
+def _applied(node: Node) -> Evaluate:
+    apply, kind_of = APPLY[node.text], FUNCTIONS[node.text].kind_of
+    readers = [_argument(arg, kind_of(index), node.text in _COMPUTED) for index, arg in enumerate(node.args)]
+
+    def call(scope: Scope) -> Any:
+        values = [read(scope) for read in readers]
+        try:
+            return apply(scope, node, *values)
+        except ArithmeticError as error:
+            raise _out_of_range(scope, node, error) from None
+
+    return call
+
+
+def _argument(node: Node, kind: str, computed: bool) -> Evaluate:
+    if kind == signatures.NUMBER:
+        return number_of(node) if computed else settled_number_of(node)
+    if kind in (signatures.LIST, signatures.NUMBERS):
+        return _gathered(node, number_of if computed else value_of)
+    return _typed(node, (_TYPES[kind],), kind) if kind in _TYPES else _reader(node)
+
+
+def _length(node: Node) -> Evaluate:
+    [arg] = node.args
+    if node.text == "len" and (arg.op, arg.text) == ("call", "text"):
+        read = _reader(arg.args[0])
+        # The length of a text is known without making it.
+        return lambda scope: max(0, sum(len(piece) + 1 for piece in texts(scope, read(scope))) - 1)
+    sized = list_of(arg) if node.text == "count" else _typed(arg, (list, str, dict), "a list or text")
+    return lambda scope: len(sized(scope))
 
 
 def _presence(node: Node) -> Evaluate:
@@ -288,57 +367,9 @@ def _presence(node: Node) -> Evaluate:
             scope.note(arg, value)
         if type(value) is str and len(value) > 256 and not any_value:
             scope.spend(len(value) >> 6)
-        return value is not None if any_value else is_filled(value)
+        return value is not None if any_value else scope.is_filled(value)
 
     return present
-
-
-def _lower(node: Node) -> Evaluate:
-    read = _typed(node.args[0], (str,), "text")
-
-    def lower(scope: Scope) -> str:
-        text: str = read(scope)
-        scope.spend(len(text) >> 6)
-        return text.lower()
-
-    return lower
-
-
-def _text(node: Node) -> Evaluate:
-    read = _reader(node.args[0])
-
-    def text(scope: Scope) -> str:
-        waiting, pieces = [read(scope)], []
-        while waiting:
-            value = waiting.pop()
-            if type(value) is str:
-                scope.spend(len(value) >> 6)
-                pieces.append(value.strip())
-            elif type(value) in (list, dict):
-                scope.spend(len(value))
-                waiting.extend(reversed(value.values() if type(value) is dict else value))
-        return " ".join(filter(None, pieces))
-
-    return text
-
-
-def _round(node: Node) -> Evaluate:
-    operand, digits = (
-        settled_number_of(node.args[0]),
-        settled_number_of(node.args[1] if len(node.args) > 1 else Node("number", "0")),
-    )
-
-    def compute(scope: Scope) -> Number:
-        number, places = operand(scope), digits(scope)
-        if not -_PLACES <= places <= _PLACES or places != int(places):
-            raise Defect(f"{scope.name(node)} needs a whole number of places within ±{_PLACES}")
-        scope.spend(max(0, Decimal(number).adjusted() + int(places)) >> 2)
-        try:
-            return rounded(number, int(places))
-        except ArithmeticError as error:
-            raise _out_of_range(scope, node, error) from None
-
-    return compute
 
 
 def _extreme(node: Node, operand_of: Callable[[Node], Evaluate]) -> Evaluate:
@@ -346,10 +377,9 @@ def _extreme(node: Node, operand_of: Callable[[Node], Evaluate]) -> Evaluate:
     numbers, pick = items_of(source, operand_of), min if node.text == "min" else max
 
     def compute(scope: Scope) -> Any:
-        values = list(numbers(scope))
-        if not values:
-            raise Defect(f"missing input: {scope.name(source)} (it is empty, so it has no {node.text})")
-        return pick(values)
+        if (value := pick(numbers(scope), default=None)) is None:
+            raise scope.empty(source, node.text)
+        return value
 
     return compute
 
@@ -357,7 +387,7 @@ def _extreme(node: Node, operand_of: Callable[[Node], Evaluate]) -> Evaluate:
 _BUILDERS: dict[str, Callable[[Node], Evaluate]] = {
     **dict.fromkeys(("number", "string", "true", "false", "null"), _constant),
     **dict.fromkeys(("path", "item", "doc"), _reader),
-    **dict.fromkeys(("for", "flatten"), _comprehension),
+    **dict.fromkeys(("for", "flatten"), _gathered),
     **dict.fromkeys(("and", "or"), _connective),
     "list": _list,
     "negate": _selection,

@@ -1,16 +1,22 @@
 """Words for what an expression found. Every value comes from the evaluator."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-from sheets.engine.expressions.evaluation import items_of, truth_of, value_of
+from sheets.engine.expressions.comparing import identities
+from sheets.engine.expressions.evaluation import items_of, list_of, truth_of, value_of
 from sheets.engine.expressions.printing import render
 from sheets.engine.expressions.scope import Scope
+from sheets.engine.expressions.signatures import FIRST_FUNCTIONS
+from sheets.engine.expressions.syntax import free_variables
 from sheets.engine.expressions.values import Defect, Undecided, clip, show
 from sheets.model import Node
 
 _NEEDS = {"==": "", "!=": "anything but ", "<=": "≤ ", ">=": "≥ ", "in": "one of ", "not in": "none of "}
+_SHOWN_WITHIN = ("abs", "round", "sqrt", "log", "exp", "number", "year", "month")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 
@@ -26,13 +32,21 @@ def worked(node: Node, scope: Scope, result: Any) -> str:
     """An expression, then the same with the values put in, then its result."""
 
     def value(part: Node) -> str | None:
-        closed = not any(inner.op == "item" for inner in part.walk())
-        of_list = part.op == "call" and part.text not in ("abs", "round", "sqrt") and len(part.args) == 1
-        if part.op in ("path", "calc") and closed:
+        closed = free_variables(part) <= at_hand
+        of_list = part.op == "call" and part.text not in _SHOWN_WITHIN and len(part.args) < 2
+        if part.op in ("path", "calc", "item") and closed:
             return _try_show(part, scope)
         return _try_show(part, scope) or render(part) if of_list else None
 
-    stages = (clip(render(node), 400), clip(render(node, value), 400), show(result))
+    def call_result(part: Node) -> str | None:
+        known = part.op == "call" and part.text not in FIRST_FUNCTIONS and free_variables(part) <= at_hand
+        return (known and _try_show(part, scope)) or value(part)
+
+    at_hand = free_variables(node)
+    steps = (
+        [value, call_result] if any(p.op == "call" and p.text not in FIRST_FUNCTIONS for p in node.walk()) else [value]
+    )
+    stages = (*(clip(render(node, substitute), 400) for substitute in (None, *steps)), show(result))
     if type(result) is bool:
         return " → ".join(dict.fromkeys(stages))
     return " = ".join(dict.fromkeys(stages))
@@ -67,9 +81,22 @@ def _why(node: Node, scope: Scope) -> str:
             return f"{scope.name(args[0])} is absent"
         case "call", "filled":
             return f"{scope.name(args[0])} is absent or blank"
+        case "call", "unique":
+            return _why_repeated(args[0], scope)
+        case "call", "matches":
+            return f"{_named(args[0], scope, 6)} does not match {render(args[1])}"
         case "not", _:
             return f"{scope.name(args[0])} is true; the rule needs it to be false"
     return f"{scope.name(node)} is false"
+
+
+def _why_repeated(node: Node, scope: Scope) -> str:
+    values = list_of(node)(scope)
+    keys = list(identities(scope, node, values))
+    counts = Counter(keys)
+    repeats = {key: value for key, value in zip(keys, values, strict=True) if counts[key] > 1}
+    named = ", ".join(f"{show(value)} appears {counts[key]:,} times" for key, value in islice(repeats.items(), 3))
+    return named + (f", and {len(repeats) - 3:,} more are repeated" if len(repeats) > 3 else "")
 
 
 def _reason_if_false(element: Node) -> Callable[[Scope], str | None]:

@@ -1,39 +1,82 @@
 """What an expression is evaluated against, and the names of the values that it reads."""
 
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
+from sheets.engine.expressions import platform
+from sheets.engine.expressions.budget import Budget, Spent
+from sheets.engine.expressions.dates import Moment, as_moment
+from sheets.engine.expressions.patterns import Pattern
 from sheets.engine.expressions.printing import join_path, render
 from sheets.engine.expressions.values import KINDS, Defect, Number, clip
 from sheets.model import Node
+from sheets.scoring_versions import ScoringVersion
+from sheets.text import is_visible
 
-RULE_STEPS = 10_000_000
-RUN_STEPS = 100_000_000
 READS = 50
+SEARCH_STEPS = 2_000_000
+"""One search cannot be interrupted, so it may take only a part of a rule's steps."""
 
 
-class Scope:
-    """A document, the variables of the open comprehensions, and the steps that are left."""
+class Rulebook(NamedTuple):
+    """What a sheet gives to all its expressions."""
 
-    __slots__ = ("bound", "doc", "notes", "reads", "root", "steps")
+    scoring: ScoringVersion
+    tables: dict[str, Any]
+    patterns: dict[str, Pattern]
 
-    def __init__(self, doc: Any, steps: int, root: str = "", reads: dict[str, Any] | None = None) -> None:
+
+class Scope(Budget):
+    """A document, and the variables of the open comprehensions."""
+
+    __slots__ = ("bound", "depth", "doc", "doubts", "known", "notes", "reads", "root", "rulebook", "today")
+
+    def __init__(
+        self, rulebook: Rulebook, doc: Any, steps: int, root: str = "", reads: dict[str, Any] | None = None
+    ) -> None:
+        Budget.__init__(self, rulebook.scoring, steps)
+        self.rulebook = rulebook
         self.doc = doc
-        self.steps = steps
         self.root = root
         self.reads = reads
-        self.notes = 0
+        self.today: str | None = None
+        self.notes = self.depth = 0
         self.bound: dict[str, tuple[Any, Node, int]] = {}
+        self.known: dict[Any, Any] = {}
+        """What the rule in hand has worked out already, and need not pay for again."""
+        self.doubts: set[str] = set()
+        """What the rule in hand has left to its platform."""
 
     def calc(self, name: str) -> Number:
         """The recomputed value of a calculation."""
         raise NotImplementedError
 
-    def spend(self, steps: int) -> None:
-        """Pay for work before doing it."""
-        if steps > self.steps:
-            raise Defect(f"the work is past the limit of {RULE_STEPS:,} steps for a rule or {RUN_STEPS:,} for a run")
-        self.steps -= steps
+    def moment(self, value: Any) -> Moment | None:
+        """The date or timestamp that a value names."""
+        return as_moment(value) if self.scoring.fixed_text else platform.moment(value, self.doubts)
+
+    def is_filled(self, value: Any) -> bool:
+        """Whether a value says anything: it is or holds a number, true, false or a visible character."""
+        if type(value) is str:
+            return is_visible(value) if self.scoring.fixed_text else platform.is_visible(value, self.doubts)
+        if type(value) is not list and type(value) is not dict:
+            return value is not None
+        if not self.scoring.strict_values:
+            return bool(value)
+        for part in value.values() if type(value) is dict else value:
+            self.spend(2 + (len(part) >> 4 if type(part) is str else 0))
+            if self.is_filled(part):
+                return True
+        return False
+
+    def search(self, pattern: Pattern, text: str) -> bool:
+        """Whether a pattern occurs in a text."""
+        if (steps := pattern.steps(text)) > SEARCH_STEPS:
+            raise Spent(
+                f"searching {len(text):,} characters for this pattern is past the limit of {SEARCH_STEPS:,} steps"
+            )
+        self.spend(steps)
+        return pattern.finds(text)
 
     def note(self, node: Node, value: Any) -> None:
         """Keep a value that was read, if anyone is asking."""
@@ -59,6 +102,10 @@ class Scope:
         """The defect of a value that is absent, null or not of the wanted kind."""
         why = "" if value is None else f" (it is {KINDS[type(value)]}, not {wanted})"
         return Defect(f"missing input: {self.name(node)}{why}")
+
+    def empty(self, node: Node, wanted: str) -> Defect:
+        """The defect of a list that needs an item."""
+        return Defect(f"missing input: {self.name(node)} (it is empty, so it has no {wanted})")
 
     def _origin(self, node: Node) -> str | None:
         if node.op != "item" or node.text not in self.bound:

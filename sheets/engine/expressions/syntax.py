@@ -2,37 +2,38 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple, NoReturn
 
 from sheets import limits
 from sheets.decoding import parse_number
-from sheets.engine.expressions.values import as_date
+from sheets.engine.expressions import platform
+from sheets.engine.expressions.dates import as_moment
+from sheets.engine.expressions.signatures import FIRST_FUNCTIONS, FUNCTIONS
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.model import Node
+from sheets.scoring_versions import CURRENT, ScoringVersion
+from sheets.text import LETTERS, SPACES, fold, words
 
 DEPTH = 40
 DOC, TRUE, FALSE, NULL = Node("doc"), Node("true"), Node("false"), Node("null")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 CONSTANTS = {"doc": DOC, "true": TRUE, "True": TRUE, "false": FALSE, "False": FALSE, "null": NULL, "None": NULL}
 KEYWORDS = frozenset({"and", "or", "not", "in", "if", "else", "for"})
-NAME = re.compile(r"[^\W\d]\w*")
+NAME = re.compile(f"[{LETTERS}][{LETTERS}0-9]*")
+ITEM = Node("item", "item")
+"""What a rule with `each` calls the item in hand."""
 
 IF, OR, AND, NOT, COMPARE, SUM, PRODUCT, SIGN, POWER, ATOM = range(10)
 BINDING = {"or": OR, "and": AND, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "%": PRODUCT, "**": POWER}
 BINDING |= dict.fromkeys(COMPARISONS, COMPARE)
 
-_MANY = limits.EXPRESSION_CHARS
-_MOST_ARGUMENTS = {"min": _MANY, "max": _MANY, "round": 2}
-_MOST_ARGUMENTS |= dict.fromkeys(
-    ("all", "any", "sum", "len", "abs", "sqrt", "has", "filled", "lower", "text", "calc"), 1
-)
 _SPELLINGS = {"^": "**", "×": "*", "÷": "/", "−": "-", "≥": ">=", "≤": "<=", "≠": "!="}
 _HINTS = {"=": "==", "&": "and", "|": "or", "!": "not", "AND": "and", "OR": "or", "is": "==", "“": '"', "‘": "'"}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
-_TOKEN = re.compile(
+_NUMBER_OR_STRING = (
     r"(?P<number>(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"""|(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
-    rf"|(?P<sign>not\s+in\b|\*\*|[=!<>]=)|(?P<name>{NAME.pattern})|\S"
 )
 
 
@@ -51,20 +52,20 @@ class _Token(NamedTuple):
     at: int
 
 
-def parse_expression(text: str) -> Node:
+def parse_expression(text: str, scoring: ScoringVersion = CURRENT) -> Node:
     """The tree of an expression, or an `Invalid` that says where reading stopped."""
     if len(text) > limits.EXPRESSION_CHARS:
         raise PastLimit(f"the expression is {len(text):,} characters long; the limit is {limits.EXPRESSION_CHARS:,}")
-    parser = _Parser(text)
+    parser = _Parser(text, scoring)
     tree = parser.expression(IF)
     if parser.token.kind != "end":
         parser.refuse("an operator or the end")
     if height(tree) > DEPTH:
         raise PastLimit.too_deep()
-    return check_tree(_resolve(tree))
+    return check_tree(_resolve(tree), scoring)
 
 
-def check_tree(tree: Node) -> Node:
+def check_tree(tree: Node, scoring: ScoringVersion) -> Node:
     """Refuse a tree that is too deep, or that orders text which is not a date."""
     if height(tree) > DEPTH:
         raise PastLimit.too_deep()
@@ -72,7 +73,7 @@ def check_tree(tree: Node) -> Node:
         if node.op == "compare":
             for index, operator in enumerate(node.text.split(",")):
                 for side in node.args[index : index + 2]:
-                    if operator[0] in "<>" and side.op == "string" and not as_date(side.text):
+                    if operator[0] in "<>" and side.op == "string" and not _is_date(side.text, scoring):
                         raise Invalid(f"{operator} compares numbers or ISO dates, and {quoted(side.text)} is text")
     return tree
 
@@ -92,14 +93,35 @@ def step(start: Node, key: Node) -> Node:
 
 def calc_key(name: str) -> str:
     """What is left of a calculation's name when case, spaces, `_` and `-` are ignored."""
-    return "".join(name.casefold().replace("_", "").replace("-", "").split())
+    return "".join(words(fold(name).replace("_", "").replace("-", "")))
 
 
-def _tokens(text: str) -> Iterator[_Token]:
-    for found in _TOKEN.finditer(text):
+def free_variables(node: Node) -> frozenset[str]:
+    """The variables that a tree reads and does not declare."""
+    if node.op == "item":
+        return frozenset({node.text})
+    found = list(map(free_variables, node.args))
+    if node.op == "for":
+        return (found[0] | found[2]) - {node.text} | found[1]
+    return frozenset().union(*found)
+
+
+def _is_date(text: str, scoring: ScoringVersion) -> bool:
+    return (as_moment(text) if scoring.fixed_text else platform.moment(text, set())) is not None
+
+
+@cache
+def _token_pattern(fixed_text: bool) -> re.Pattern[str]:
+    name, end = (NAME, f"(?![{LETTERS}0-9])") if fixed_text else (platform.NAME, r"\b")
+    signs = rf"not[{SPACES}]+in{end}|\*\*|[=!<>]="
+    return re.compile(f"{_NUMBER_OR_STRING}|(?P<sign>{signs})|(?P<name>{name.pattern})|[^{SPACES}]")
+
+
+def _tokens(text: str, scoring: ScoringVersion) -> Iterator[_Token]:
+    for found in _token_pattern(scoring.fixed_text).finditer(text):
         kind, word = found.lastgroup or "sign", found[0]
         if kind == "sign" or word in KEYWORDS:
-            kind = word = _SPELLINGS.get(word) or " ".join(word.split())
+            kind = word = _SPELLINGS.get(word) or " ".join(words(word))
         yield _Token(kind, word, found.start())
     yield _Token("end", "", len(text))
 
@@ -133,8 +155,9 @@ def _resolve(node: Node) -> Node:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.rest = _tokens(text)
+    def __init__(self, text: str, scoring: ScoringVersion) -> None:
+        self.functions = FUNCTIONS if scoring.full_language else FIRST_FUNCTIONS
+        self.rest = _tokens(text, scoring)
         self.token = next(self.rest)
         self.depth = 0
 
@@ -242,11 +265,25 @@ class _Parser:
             element = Node("flatten", "", (element,)) if index else element
         return element
 
+    def text_and_pattern(self) -> tuple[Node, ...]:
+        """In a pattern, a backslash may be written as one or as two."""
+        text = self.expression(IF)
+        self.expect(",")
+        if self.token.kind != "string":
+            self.refuse("a pattern in quotes")
+        pattern = re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[0]), self.advance().text[1:-1])
+        self.expect(")")
+        return text, Node("string", pattern)
+
     def call(self, name: str) -> Node:
-        if name not in _MOST_ARGUMENTS:
-            raise Invalid(f"unknown function {quoted(name)}{did_you_mean(name.lower(), _MOST_ARGUMENTS)}")
-        args, _ = self.items(")")
-        if not 1 <= len(args) <= _MOST_ARGUMENTS[name]:
+        if name not in self.functions:
+            raise Invalid(f"unknown function {quoted(name)}{did_you_mean(name.lower(), self.functions)}")
+        args = self.text_and_pattern() if name == "matches" else self.items(")")[0]
+        if name == "lookup" and args and args[0].op == "name":
+            args = (Node("string", args[0].text), *args[1:])
+        if name == "lookup" and args and args[0].op != "string":
+            raise Invalid("lookup() takes the name of a table first, such as lookup(margins, rating)")
+        if not self.functions[name].allows(len(args)):
             raise Invalid(f"{name}() cannot take {len(args)} arguments")
         if name == "has" and args[0].op not in ("path", "name", "doc"):
             raise Invalid("has() takes a path without quotes, such as has(deal.noi)")

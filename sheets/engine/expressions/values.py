@@ -4,7 +4,6 @@ import decimal
 import json
 import re
 from collections.abc import Callable
-from datetime import datetime
 from decimal import ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
@@ -20,7 +19,7 @@ KINDS = {
     dict: "an object",
     type(None): "null",
 }
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].{1,32})?", re.ASCII)
+_NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,29})(\.[0-9]{1,30})?")
 
 
 class Defect(Exception):
@@ -83,19 +82,17 @@ def rounded(number: Number, places: int) -> Decimal:
     return EXACT.quantize(number, Decimal((0, (1,), -places)))
 
 
-def as_date(value: Any) -> datetime | None:
-    """The moment that ISO 8601 text names."""
-    try:
-        return datetime.fromisoformat(value) if type(value) is str and _DATE.fullmatch(value) else None
-    except ValueError:
-        return None
+def numeral(number: Number) -> str:
+    """One spelling for each number, which is also how it reads as a key."""
+    if type(number) is int and -(10**30) < number < 10**30:
+        return str(number)
+    plain = EXACT.normalize(number)
+    return "0" if not plain else f"{plain:f}" if -30 < plain.adjusted() < 30 else EXACT.to_sci_string(plain)
 
 
-def is_filled(value: Any) -> bool:
-    """Whether a value says anything: it is not null or empty, and as text it has a visible character."""
-    if type(value) is str:
-        return value[:1].isalnum() or any(map(str.isprintable, value.strip().replace(" ", "")))
-    return value is not None and value != [] and value != {}
+def is_numeral(text: str) -> bool:
+    """Whether a key spells a number plainly."""
+    return _NUMERAL.fullmatch(text) is not None
 
 
 def clip(text: str, length: int) -> str:

@@ -1,0 +1,77 @@
+"""A sheet's own tests: documents, each with the verdict or the flags that it must get."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from sheets.engine.expressions.budget import RUN_STEPS
+from sheets.engine.expressions.dates import as_moment
+from sheets.engine.program import decide
+from sheets.errors import Invalid, quoted
+from sheets.language import schema
+from sheets.language.parsing import ParsedSheet
+from sheets.language.sections import Section, as_text, located
+from sheets.model import Sheet
+from sheets.outcomes import declared_rule, is_flag
+from sheets.tally import tally_of
+
+
+class Example(msgspec.Struct, frozen=True):
+    """What became of an example: the rules that flagged it, and how that is not what it expects."""
+
+    field: str
+    name: str
+    flags: list[str]
+    miss: str | None
+
+
+def run_examples(parsed: ParsedSheet) -> list[Example]:
+    """Decide each example. Together they have the steps of one run."""
+    if not parsed.sheet.scoring.full_language or _is_prose(parsed.fields.get("examples")):
+        return []
+    items = Section(parsed.fields, "", None).items("examples")
+    if len(items) > schema.EXAMPLES:
+        raise Invalid(f"has {len(items):,} examples; the limit is {schema.EXAMPLES}", "examples")
+    return [_run(parsed.sheet, Section(*item, schema.EXAMPLE_KEYS), RUN_STEPS // len(items)) for item in items]
+
+
+def check_examples(parsed: ParsedSheet) -> None:
+    """Refuse a sheet that one of its own examples contradicts."""
+    for example in run_examples(parsed):
+        if example.miss:
+            raise Invalid(example.miss, example.field)
+
+
+def _is_prose(examples: Any) -> bool:
+    """Sheets from elsewhere use the word for samples that expect nothing."""
+    entries = examples if type(examples) is list else [examples]
+    return not any(type(entry) is dict and entry.keys() & {"document", "verdict", "flags"} for entry in entries)
+
+
+def _run(sheet: Sheet, example: Section, steps: int) -> Example:
+    if "verdict" not in example and "flags" not in example:
+        raise Invalid("needs the `verdict` or the `flags` that it expects", example.path)
+    expected = {declared_rule(sheet, as_text(rule, path), path).id for rule, path in example.items("flags")}
+    today = example.text("today") if sheet.reads_today or "today" in example else None
+    if today is not None and not (len(today) == 10 and as_moment(today)):
+        raise Invalid("must be a date such as 2026-03-31", example.at("today"))
+    with located(example.path):
+        outcomes = decide(sheet, example.required("document"), today, steps)
+    flagged = {outcome.rule: outcome for outcome in reversed(outcomes) if is_flag(outcome)}
+    flags, verdict = [rule for rule in sheet.by_id if rule in flagged], tally_of(sheet, outcomes).verdict()
+
+    misses = []
+    if example.choice("verdict", schema.VERDICTS, verdict) != verdict:
+        misses.append(f"expects {example.choice('verdict', schema.VERDICTS)}, and gets {verdict}")
+    if "flags" in example and expected != flagged.keys():
+        misses.append(f"expects {_named(sorted(expected))}, and gets {_named(flags)}")
+    causes = [f" ({rule}: {flagged[rule].detail})" for rule in flags if rule not in expected]
+    name = example.prose("name")
+    miss = f"{quoted(name) if name else 'the example'} {'; it '.join(misses)}{''.join(causes[:1])}" if misses else None
+    return Example(example.path, name or example.path, flags, miss)
+
+
+def _named(rules: Iterable[str]) -> str:
+    names = ", ".join(map(quoted, list(rules)[:10]))
+    return f"flags on {names}" if names else "no flag"
