@@ -23,12 +23,13 @@ from ledger.commands.requests import (
     PrincipalChange,
     PrincipalRequest,
     ReasonRequest,
+    ReportsRequest,
     TokenRequest,
 )
 from ledger.domain.events import Decision
 from projections.backtest import Backtest
 from projections.comparison import Comparison
-from projections.history import History
+from projections.history import Baseline, History
 from projections.index.listing import RunPage
 from projections.replay import Replay
 from projections.report import Report
@@ -45,7 +46,8 @@ class Client(EvidenceCalls):
         document: Any = None,
         *,
         outcomes: Sequence[Reported] = (),
-        report: File | None = None,
+        report: File | Sequence[File] | None = None,
+        tool_exit: int | None = None,
         attachments: Sequence[File] = (),
         subjects: Sequence[str] | None = None,
         blocked: str | None = None,
@@ -58,15 +60,40 @@ class Client(EvidenceCalls):
     ) -> Report:
         """Submit a run. `document` is any JSON value, with `Decimal` for exact numbers, or JSON as `msgspec.Raw`."""
         fields = {"sheet": sheet, "document": document, "outcomes": outcomes or None, "subjects": subjects}
-        fields |= {"blocked": blocked, "target": target, "reference": reference, "labels": labels}
+        fields |= {
+            "blocked": blocked,
+            "tool_exit": tool_exit,
+            "target": target,
+            "reference": reference,
+            "labels": labels,
+        }
         fields |= {"supersedes": supersedes, "authors": list(authors) or None}
         request = {name: value for name, value in fields.items() if value is not None}
-        if report is None and not attachments:
+        reports = [report] if isinstance(report, File) else report or ()
+        if not reports and not attachments:
             return self._write(Report, "POST", "/v1/runs", request, idempotency_key)
-        parts = [("run", File("run.json", encode_request(request))), *([("file", report)] if report else [])]
+        parts = [("run", File("run.json", encode_request(request))), *(("file", each) for each in reports)]
         parts += [("attachment", attachment) for attachment in attachments]
+        return self._upload("/v1/runs", parts, idempotency_key)
+
+    def add_reports(
+        self,
+        run: str,
+        reports: Sequence[File],
+        *,
+        reference: str | None = None,
+        subjects: Sequence[str] | None = None,
+        tool_exit: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Report:
+        """Add tools' reports to a run. With `reference`, `run` is a sheet, whose newest such run is meant."""
+        request = ReportsRequest(reference, None if subjects is None else list(subjects), tool_exit)
+        parts = [("run", File("run.json", encode_request(request))), *(("file", each) for each in reports)]
+        return self._upload(path("runs", run, "reports"), parts, idempotency_key)
+
+    def _upload(self, route: str, parts: Sequence[tuple[str, File]], idempotency_key: str | None) -> Report:
         files = [(name, (file.name, file.data)) for name, file in parts]
-        return self._checked(self.transport.write(Report, "POST", "/v1/runs", idempotency_key, files=files))
+        return self._checked(self.transport.write(Report, "POST", route, idempotency_key, files=files))
 
     def submit_batch(self, lines: Sequence[bytes]) -> schemas.Batch:
         """Submit up to 1,000 runs. Each line is the JSON of a `BatchLine`."""
@@ -97,9 +124,10 @@ class Client(EvidenceCalls):
         """How a run's verdict was reached."""
         return self.transport.get(Replay, path("runs", run_id, "replay"), {"at": at})
 
-    def compare(self, before: str | None, after: str, at: At = None) -> Comparison:
-        """Compare two runs. With no `before`, it is the run of the same sheet and target that came before."""
-        return self.transport.get(Comparison, "/v1/comparisons", {"before": before, "after": after, "at": at})
+    def compare(self, before: str | None, after: str, at: At = None, *, baseline: Baseline = "previous") -> Comparison:
+        """Compare two runs. With no `before`, it is the previous, or last approved, run of the sheet and target."""
+        query = {"before": before, "after": after, "at": at, "baseline": baseline}
+        return self.transport.get(Comparison, "/v1/comparisons", query)
 
     def history(self, chosen: RunFilter, *, at: At = None, limit: int = 50, cursor: str | None = None) -> History:
         """A target's runs, in comparable segments."""

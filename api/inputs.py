@@ -1,11 +1,10 @@
 """What people hand in, read alike for the command line and the console."""
 
-from collections.abc import Set
-from pathlib import PurePath
+from collections.abc import Sequence, Set
 
 from ledger.commands.drafts import File
 from sheets.documents import read_document
-from sheets.errors import Invalid, VerdictError
+from sheets.errors import Invalid, VerdictError, quoted
 from sheets.submission import ENGINE_KINDS
 
 
@@ -14,20 +13,28 @@ def split_subjects(text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def sort_inputs(file: File | None, document: File | None, kinds: Set[str]) -> tuple[bytes | None, File | None]:
-    """The JSON of the document, and the tool's report. `kinds` are those of the sheet's rules."""
-    report = None
-    if file and "reported" in kinds:
-        from sheets.readers.reports import recognise
-
-        if document or not kinds & ENGINE_KINDS or recognise(file.data):
-            report, file = File(PurePath(file.name).name, file.data), None
-    if file and document:
+def sort_inputs(files: Sequence[File], document: File | None, kinds: Set[str]) -> tuple[bytes | None, list[File]]:
+    """The JSON of the document, and the tools' reports. `kinds` are those of the sheet's rules."""
+    reports: list[File] = []
+    others = [document] if document else []
+    for file in files:
+        is_report = "reported" in kinds and (document or not kinds & ENGINE_KINDS or _is_report(file))
+        (reports if is_report else others).append(file)
+    if others[1:] and "reported" in kinds:
+        names = f"{quoted(others[0].name)} and {quoted(others[1].name)}"
+        raise Invalid(f"{names} are no tool's report, and a run takes one document", "file")
+    if others[1:]:
         raise Invalid("this sheet has no reported rules, so it takes one file and no separate document", "document")
-    source = file or document
-    if source is None:
-        return None, report
+    if not others:
+        return None, reports
+    [source] = others
     try:
-        return read_document(source.data, source.name), report
+        return read_document(source.data, source.name), reports
     except VerdictError as error:
         raise type(error)(error.cause, error.field or source.name) from None
+
+
+def _is_report(file: File) -> bool:
+    from sheets.readers.reports import recognise
+
+    return recognise(file.data) is not None

@@ -2,20 +2,19 @@
 
 import msgspec
 
-from ledger.domain import content
 from ledger.domain.content import Bodies
 from ledger.domain.run import Pair, Run
 from ledger.storage.streams import with_bodies
 from ledger.view import View
 from projections.index.listing import each_batch
-from projections.redecide import INPUT_PARTS, as_reported, has_inputs, redecide
+from projections.redecide import as_reported, has_inputs, input_slots, redecide_run
 from projections.report import assessment_of
 from projections.scoring import Verdict, assess
 from projections.summary import RunFilter
 from sheets.errors import VerdictError
 from sheets.language.versions import unchanged_rules
 from sheets.model import Sheet, Tier
-from sheets.outcomes import Facts, Outcome, Status, accept
+from sheets.outcomes import Facts, Outcome, Status, accept, is_flag, joined
 
 MOST_LISTED = 1_000
 _MOST_DIFFERENCES = 20
@@ -69,7 +68,7 @@ def backtest(view: View, draft: Sheet, chosen: RunFilter) -> Backtest:
     result = Backtest(position=view.position)
     unchanged: dict[Sheet, set[str]] = {}
     for runs in each_batch(view, chosen):
-        wanted = [content.slots_of([run.submitted], *INPUT_PARTS) for run in runs]
+        wanted = list(map(input_slots, runs))
         for run, bodies in zip(runs, with_bodies(view.ledger.database, wanted), strict=True):
             if run.sheet not in unchanged:
                 unchanged[run.sheet] = unchanged_rules(run.sheet, draft)
@@ -88,9 +87,9 @@ def backtest(view: View, draft: Sheet, chosen: RunFilter) -> Backtest:
 
 
 def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies) -> ChangedRun | None:
-    if not has_inputs(run.submitted, bodies):
+    if not has_inputs(run, bodies):
         raise VerdictError("its inputs were erased")
-    outcomes = {(o.rule, o.subject): o for o in redecide(draft, run.submitted, (), bodies)}
+    outcomes, incomplete = redecide_run(draft, run, bodies)
     closed = {
         o.rule for o in outcomes.values() if o.source == "engine" and o.status != "not_evaluated" and not o.subject
     }
@@ -102,12 +101,17 @@ def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies) -> Chang
         and (rule := draft.by_id.get(event.rule))
         and (event.rule in unchanged or rule.kind == run.sheet.by_id[rule.id].kind == "reported")
     ]
-    outcomes |= {(o.rule, o.subject): o for o in accept(draft, kept, "submitter", blocked=run.submitted.blocked)}
+    for said in accept(draft, kept, "submitter", blocked=run.submitted.blocked):
+        read = outcomes.get((said.rule, said.subject))
+        again = read and is_flag(read) and is_flag(said)
+        outcomes[said.rule, said.subject] = joined(draft.by_id[said.rule], said, read) if read and again else said
 
-    old, new = assessment_of(run), assess(draft, outcomes.values())
+    old, new = assessment_of(run), assess(draft, outcomes.values(), incomplete=incomplete)
     review, note = run.review_under(draft.approval.quorum), None
     if review != run.review:
         note = f"the draft's quorum is {draft.approval.quorum}, which makes its review {review}"
+    elif incomplete and not run.incomplete:
+        note = "read as a new run would be, one of its reports is incomplete"
     before, after = old.verdict(run.review), new.verdict(review)
     if before == after:
         return None

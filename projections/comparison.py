@@ -1,17 +1,22 @@
 """Comparing two runs. A difference in figures is given only where both assessed the same things in the same way."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
+from ledger.domain.content import BodyReader
+from ledger.domain.findings import Sighting, counterparts, identity_slots, sighting
 from ledger.domain.run import Pair, Run
 from projections.report import assessment_of
 from sheets.language.versions import unchanged_rules
 from sheets.model import Sheet
+from sheets.outcomes import is_flag
 
 Reason = Literal["scoring_version", "ruleset", "subject_set"]
+
+_Fate = Literal["resolved", "no_longer_reported", "lifted", "unverified"]
 
 SCOPE_CHANGED = "assessment scope changed"
 
@@ -45,6 +50,8 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     new: list[RulePair]
     persisting: list[RulePair]
     resolved: list[RulePair]
+    no_longer_reported: list[RulePair]
+    lifted: list[RulePair]
     unverified: list[RulePair]
     notes: list[str]
 
@@ -59,17 +66,26 @@ def scope_changes(old: Sheet, old_scope: bytes, new: Sheet, new_scope: bytes) ->
     return [reason for reason, holds in differs.items() if holds]
 
 
-def compare(before: Run, after: Run, position: int) -> Comparison:
+def compare(before: Run, after: Run, position: int, read: BodyReader) -> Comparison:
     """Compare two runs."""
     old, new = assessment_of(before), assessment_of(after)
     reasons = scope_changes(before.sheet, old.scope, after.sheet, new.scope)
     old_direct, new_direct = _direct(before), _direct(after)
     unchanged = unchanged_rules(before.sheet, after.sheet) if before.sheet is not after.sheet else before.sheet.by_id
-    gone = [pair for pair in old.flags if new_direct.get(pair) != "fail"]
-    resolved = {pair for pair in gone if pair in new_direct and pair[0] in unchanged}
+    earlier, later = _sightings(before, read), _sightings(after, read)
+    same = counterparts(earlier, later)
+    persisting = {pair for pair, found in later.items() if pair in same and earlier[same[pair]].covers(found)}
+    remaining, aftermath = set(same.values()), _Aftermath(before, after, unchanged)
+    fates = {pair: aftermath.fate(pair, earlier[pair]) for pair in old.flags if pair not in remaining}
 
     delta, notes = None, []
-    if not reasons:
+    if any(found.identities is None for found in (*earlier.values(), *later.values())):
+        notes.append("a run was erased, so a scanner's findings cannot be told from new ones")
+    if not reasons and (before.incomplete or after.incomplete or "lifted" in fates.values()):
+        delta = Delta(None, None)
+        why = "a run is incomplete" if before.incomplete or after.incomplete else "a flag was lifted, not fixed"
+        notes.append(f"the figures have no delta, because {why}")
+    elif not reasons:
         same_undecided = set(old.undecided) == set(new.undecided)
         score = _difference(old.exact_score, new.exact_score) if same_undecided else None
         delta = Delta(_difference(old.shown_readiness, new.shown_readiness), score)
@@ -89,12 +105,43 @@ def compare(before: Run, after: Run, position: int) -> Comparison:
         entered=_pairs(sorted(new_direct.keys() - old_direct.keys())),
         left=_pairs(sorted(old_direct.keys() - new_direct.keys())),
         delta=delta,
-        new=_pairs(pair for pair in new.flags if old_direct.get(pair) != "fail"),
-        persisting=_pairs(pair for pair in new.flags if old_direct.get(pair) == "fail"),
-        resolved=_pairs(pair for pair in gone if pair in resolved),
-        unverified=_pairs(pair for pair in gone if pair not in resolved),
+        new=_pairs(pair for pair in new.flags if pair not in persisting),
+        persisting=_pairs(pair for pair in new.flags if pair in persisting),
+        **{fate: _pairs(pair for pair in fates if fates[pair] == fate) for fate in get_args(_Fate)},
         notes=notes,
     )
+
+
+class _Aftermath:
+    """What the later run shows of each flag that it no longer has."""
+
+    def __init__(self, before: Run, after: Run, unchanged: Container[str]) -> None:
+        self._after, self._unchanged = after, unchanged
+        self._corrected = {(change.after.rule, change.after.subject) for change in after.corrections}
+        lifts = (change.before for change in after.corrections if is_flag(change.before))
+        self._lifted = {(flag.rule, flag.subject) for flag in lifts}
+        scanners = [{tool for report in run.reports for tool in report.scanners} for run in (before, after)]
+        listed = any("subjects" in (report.content or ()) for report in after.reports)
+        # Where the scanned files are listed, silence passes each, and so one with no outcome was not scanned.
+        rescanned = scanners[0] and scanners[0] <= scanners[1] and not (after.incomplete or listed)
+        self._scanned = {event.rule for event in after.outcomes.values() if rescanned and event.source == "file"}
+
+    def fate(self, pair: Pair, flag: Sighting) -> _Fate:
+        outcome = self._after.outcomes.get(pair)
+        if pair in self._lifted or (pair in self._corrected and outcome and outcome.source == "approver"):
+            return "lifted"
+        if pair[0] not in self._unchanged:
+            return "unverified"
+        if outcome and (outcome.status, outcome.evidence) == ("pass", "direct"):
+            return "resolved"
+        from_scan = any(flag.identities or ()) or flag.identities is None
+        return "no_longer_reported" if outcome is None and from_scan and pair[0] in self._scanned else "unverified"
+
+
+def _sightings(run: Run, read: BodyReader) -> dict[Pair, Sighting]:
+    flags = assessment_of(run).flags
+    bodies = read(identity_slots(run, flags))
+    return {pair: sighting(run, pair, bodies) for pair in flags}
 
 
 def _direct(run: Run) -> dict[Pair, str]:

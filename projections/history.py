@@ -1,5 +1,7 @@
 """A target's runs over time, split wherever they stop being comparable."""
 
+from typing import Literal
+
 import msgspec
 
 from ledger.domain.run import Run
@@ -8,7 +10,11 @@ from ledger.view import View
 from projections.comparison import Reason, scope_changes
 from projections.index.listing import list_runs
 from projections.summary import RunFilter, Summary
+from sheets.errors import Invalid, quoted
 from sheets.model import Sheet
+
+Baseline = Literal["previous", "approved"]
+"""Which earlier run of the same sheet and target a run is set against."""
 
 
 class Segment(msgspec.Struct, frozen=True):
@@ -32,7 +38,7 @@ def history(view: View, chosen: RunFilter, limit: int, before: int | None = None
     segments: list[Segment] = []
     previous: tuple[Sheet, bytes] | None = None
     for row in reversed(page.items):
-        scope = view.registry.sheets[row.sheet][row.version].sheet, row.scope
+        scope = view.registry.sheets[row.sheet][row.version].under(row.scoring_version), row.scope
         reasons = scope_changes(*previous, *scope) if previous else []
         if reasons or not previous:
             segments.append(Segment(reasons, []))
@@ -43,8 +49,28 @@ def history(view: View, chosen: RunFilter, limit: int, before: int | None = None
 
 def previous_run(view: View, run: Run, among: RunFilter) -> Run:
     """The run of the same sheet and target that came last before this one, of those that a reader may see."""
+    return _run_before(view, run, among, "there is no earlier run of the same sheet and target")
+
+
+def last_approved_run(view: View, run: Run) -> Run:
+    """The last run of the same sheet and target before this one that stands approved, whoever submitted it."""
+    if not run.submitted.target:
+        raise Invalid("approved needs a run with a target", "baseline")
+    return _run_before(view, run, RunFilter(review="approved"), "there is no approved run of this sheet and target")
+
+
+def newest_run(view: View, sheet: str, reference: str) -> Run:
+    """The last run that was submitted under a sheet with a reference."""
+    chosen = RunFilter(sheet=sheet, reference=reference).normalised()
+    found = list_runs(view, chosen, 1, pinned=True).items if reference else []
+    if not found:
+        raise NotFound(f"sheet {quoted(sheet)} has no run of reference {quoted(reference)}; submit one first")
+    return view.run(found[0].id)
+
+
+def _run_before(view: View, run: Run, among: RunFilter, absence: str) -> Run:
     chosen = msgspec.structs.replace(among, sheet=run.sheet.slug, target=run.submitted.target or "")
     earlier = list_runs(view, chosen, 1, run.submitted.position, pinned=True).items
     if not earlier:
-        raise NotFound("there is no earlier run of the same sheet and target", "before")
+        raise NotFound(absence, "before")
     return view.run(earlier[0].id)

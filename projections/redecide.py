@@ -1,22 +1,38 @@
 """Deciding a recorded submission again from its stored inputs: for the verifier, and for a backtest."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from ledger.domain import content
 from ledger.domain.content import Bodies
-from ledger.domain.events import Event, RuleOutcomeRecorded, RunSubmitted
+from ledger.domain.events import Event, ReportEvent, RuleOutcomeRecorded, RunSubmitted
+from ledger.domain.run import Pair, Run
+from sheets.additions import resolve_addition
 from sheets.decoding import decode_as, decode_json
 from sheets.model import Sheet
-from sheets.outcomes import Outcome, Reported
-from sheets.reading import NO_REPORTS
+from sheets.outcomes import OPEN, Facts, Outcome, Reported, joined
+from sheets.reading import NO_REPORTS, FileReading, Reading
 from sheets.submission import resolve
 
 INPUT_PARTS = ("document", "subjects", "file")
 
 
-def has_inputs(submitted: RunSubmitted, bodies: Bodies) -> bool:
-    """Whether all that the rules read still exists."""
-    return all(slot in bodies for slot in content.slots_of([submitted], *INPUT_PARTS))
+class Decided(NamedTuple):
+    """What one command's stored inputs give: its outcomes, and how each of its reports reads."""
+
+    outcomes: list[Outcome]
+    files: list[FileReading]
+
+
+def input_slots(run: Run) -> list[int]:
+    """The content that the rules read."""
+    return content.slots_of([run.submitted, *run.reports[bool(run.submitted.reader) :]], *INPUT_PARTS)
+
+
+def has_inputs(run: Run, bodies: Bodies) -> bool:
+    """Whether all of that still exists."""
+    return all(slot in bodies for slot in input_slots(run))
 
 
 def as_reported(event: RuleOutcomeRecorded) -> Reported:
@@ -29,15 +45,45 @@ def stated_outcomes(events: Iterable[Event]) -> list[Reported]:
     return [as_reported(e) for e in events if type(e) is RuleOutcomeRecorded and e.source == "submitter"]
 
 
-def redecide(sheet: Sheet, submitted: RunSubmitted, stated: Sequence[Reported], bodies: Bodies) -> list[Outcome]:
-    """The outcomes that a submission starts with under a sheet. A tool's report is read by the same reader again."""
-    document, listed, file = (content.part(bodies, submitted, name) for name in INPUT_PARTS)
-    subjects = None if listed is None else decode_as(listed, list[str])
-    reading, blocked = NO_REPORTS, submitted.blocked
-    if file is not None:
-        from sheets.readers.reports import Upload, read_reports
-
-        reading = read_reports([Upload(file, reader=submitted.reader)], sheet, subjects)
-        blocked = blocked or reading.blocked is not None
+def redecide(sheet: Sheet, heads: Sequence[ReportEvent], stated: Sequence[Reported], bodies: Bodies) -> Decided:
+    """What a run starts with under a sheet. `heads` are its submission, and the further reports that came with it."""
+    submitted = heads[0]
+    assert type(submitted) is RunSubmitted
+    reading, subjects = _read(sheet, heads, bodies)
+    document = content.part(bodies, submitted, "document")
     value = None if document is None else decode_json(document)
-    return resolve(sheet, value, stated=stated, reading=reading, subjects=subjects or (), blocked=blocked)
+    blocked = submitted.blocked or reading.blocked is not None
+    outcomes = resolve(sheet, value, stated=stated, reading=reading, subjects=subjects, blocked=blocked)
+    return Decided(outcomes, reading.files)
+
+
+def reread(sheet: Sheet, heads: Sequence[ReportEvent], switched_off: Sequence[Facts], bodies: Bodies) -> Decided:
+    """What the reports of one later command say under a sheet."""
+    reading, subjects = _read(sheet, heads, bodies)
+    return Decided(resolve_addition(sheet, switched_off, reading, subjects), reading.files)
+
+
+def redecide_run(sheet: Sheet, run: Run, bodies: Bodies) -> tuple[dict[Pair, Outcome], bool]:
+    """The outcomes that a run's document and all its reports come to, and whether one of those is incomplete."""
+    heads = [run.submitted, *run.reports[bool(run.submitted.reader) :]]
+    first, *later = (list(command) for _, command in groupby(heads, lambda event: event.end))
+    start = redecide(sheet, first, (), bodies)
+    outcomes, files = {(o.rule, o.subject): o for o in start.outcomes}, list(start.files)
+    closed = [o for o in start.outcomes if o.source == "engine" and o.status not in OPEN]
+    for added in (reread(sheet, command, closed, bodies) for command in later):
+        files += added.files
+        for new in added.outcomes:
+            old = outcomes.get((new.rule, new.subject))
+            outcomes[new.rule, new.subject] = joined(sheet.by_id[new.rule], old, new) if old else new
+    return outcomes, any(file.gap for file in files)
+
+
+def _read(sheet: Sheet, heads: Sequence[ReportEvent], bodies: Bodies) -> tuple[Reading, list[str]]:
+    listed = content.part(bodies, heads[0], "subjects")
+    subjects = [] if listed is None else decode_as(listed, list[str])
+    if heads[0].reader is None:
+        return NO_REPORTS, subjects
+    from sheets.readers.reports import Upload, read_reports
+
+    uploads = [Upload(content.part(bodies, head, "file") or b"", reader=head.reader) for head in heads]
+    return read_reports(uploads, sheet, subjects, heads[0].tool_exit), subjects

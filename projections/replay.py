@@ -7,7 +7,16 @@ import msgspec
 
 from ledger.domain import content
 from ledger.domain.content import Bodies, BodyReader
-from ledger.domain.events import ApprovalRecorded, Event, RuleOutcomeRecorded, RunErased, RunSubmitted, RunSuperseded
+from ledger.domain.events import (
+    ApprovalRecorded,
+    Event,
+    ReportAdded,
+    ReportEvent,
+    RuleOutcomeRecorded,
+    RunErased,
+    RunSubmitted,
+    RunSuperseded,
+)
 from ledger.domain.registry import Registry
 from ledger.domain.run import Review, Run
 from ledger.storage.streams import Stream
@@ -16,12 +25,13 @@ from ledger.view import View
 from projections.credentials import Credential, Grants
 from projections.report import EVERYTHING, assessment_of, load_report
 from projections.scoring import Verdict
+from projections.stored_files import stored_files
 from projections.wording import DECIDED, plural, why
 from sheets.decoding import decode_json
 from sheets.engine.program import Working, explain
 from sheets.language.wording import describe
 from sheets.model import Tier
-from sheets.outcomes import Source, Status
+from sheets.outcomes import GAP_CAUSES, Source, Status
 
 _SOURCES: dict[Source, str] = {
     "engine": "decided by the engine",
@@ -108,10 +118,10 @@ def replay_from(
 ) -> Replay:
     """The same from a run as it was submitted, which this moves on, and its events since."""
     later, leaves = since
-    commands: list[list[Event]] = [[run.submitted, *run.outcomes.values()]]
+    commands: list[list[Event]] = [[run.submitted, *run.reports[1:], *run.outcomes.values()]]
     commands += [list(group) for _, group in groupby(later, lambda event: event.end)]
     shown = [event for command in commands for event in command[window]] + [command[0] for command in commands]
-    bodies = read(content.slots_of(shown, "document", "detail", "reason"))
+    bodies = read(content.slots_of(shown, "document", "detail", "reason", "file.name", "incomplete"))
 
     narrator = _Narrator(run, registry, bodies)
     steps, done = [narrator.step(commands[0], window)], 0
@@ -119,7 +129,7 @@ def replay_from(
         run.apply(command, leaves[done : (done := done + len(command) * HASH_BYTES)])
         steps.append(narrator.step(command, window))
 
-    inputs = [part for part in run.submitted.content or () if erased and not part.endswith(".name")]
+    inputs = [*stored_files(run), *(["blocked"] if run.submitted.blocked else [])] if erased else []
     return Replay(run.id, steps, inputs, why(load_report(latest, registry, read, slice(100))))
 
 
@@ -139,8 +149,13 @@ class _Narrator:
         outcomes = ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in tally.most_common())
         if type(first) is RuleOutcomeRecorded:
             explanation = f"{self._name(first.actor)} recorded {plural(len(command), 'outcome')}: {outcomes}"
+        elif type(first) is ReportAdded:
+            added = plural(sum(type(event) is ReportAdded for event in command), "report")
+            explanation = f"{self._name(first.actor)} added {added}" + (f": {outcomes}" if outcomes else "")
         else:
             explanation = self._sentence(first) + (f": {outcomes}" if outcomes else "")
+        gaps = (self._gap(event) for event in command if isinstance(event, ReportEvent))
+        explanation += next(filter(None, gaps), "") if self.run.incomplete else ""
         return Step(
             position=first.end,
             type=type(first).__name__,
@@ -166,7 +181,8 @@ class _Narrator:
         working = self.working.get((event.rule, event.subject)) if event.source == "engine" else None
         subject = f" for {event.subject}" if event.subject else ""
         source = "excused by an approver" if event.excused else _SOURCES[event.source]
-        marks = [event.tier, "inferred" if event.evidence == "inferred" else None, source]
+        times = plural(event.occurrences, "occurrence") if event.occurrences > 1 else None
+        marks = [event.tier, times, "inferred" if event.evidence == "inferred" else None, source]
         return ReplayedEvent(
             position=event.position,
             type="RuleOutcomeRecorded",
@@ -190,6 +206,9 @@ class _Narrator:
                 kind = "a blocked run" if event.blocked else "the run"
                 replacing = f", in place of {event.supersedes}" if event.supersedes else ""
                 return f"{actor} submitted {kind} under {event.sheet}@{event.sheet_version}{replacing}"
+            case ReportAdded():
+                name = content.text(self.bodies, event, "file.name") or "a report"
+                return f"{actor} added {name}, read by {event.reader}{self._gap(event)}"
             case ApprovalRecorded():
                 relayed = f", relayed by {actor}" if event.on_behalf_of else ""
                 own = event.decision == "approve" and self.run.is_interested(event.person, event.position)
@@ -200,6 +219,10 @@ class _Narrator:
             case RunErased():
                 return f"{actor} erased the run's content"
         raise AssertionError(f"{type(event).__name__} in a run")
+
+    def _gap(self, event: ReportEvent) -> str:
+        said = content.text(self.bodies, event, "incomplete")
+        return f" (incomplete: {GAP_CAUSES[event.incomplete]}{f': {said}' if said else ''})" if event.incomplete else ""
 
     def _name(self, principal_id: str) -> str:
         return self.registry.name(principal_id) or f"{principal_id} (name erased)"

@@ -10,9 +10,11 @@ import msgspec
 from ledger.domain import content
 from ledger.domain.content import Bodies, BodyReader
 from ledger.domain.events import Decision, RuleOutcomeRecorded
+from ledger.domain.findings import count_occurrences, identity_slots
 from ledger.domain.registry import Registry
-from ledger.domain.run import Review, Run
+from ledger.domain.run import Pair, Review, Run
 from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess_tally
+from projections.stored_files import label_slots, stored_files, why_incomplete
 from sheets.model import Kind, Rule, Tier
 from sheets.outcomes import Evidence, Status
 
@@ -48,6 +50,8 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     severity: Literal["propolis", "jelly"]
     bucket: Bucket
     detail: str | None
+    occurrences: int
+    kind: Kind
 
 
 class Undecided(msgspec.Struct, frozen=True, gc=False):
@@ -130,6 +134,8 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
     quorum: int
     self_approved: bool
     blocked: str | None
+    incomplete: str | None
+    """Why a tool's report is not whole, with the tool's own message. Such a run is never honey."""
     headline: Literal["score", "readiness"]
     score: float | None
     rules: RuleCounts
@@ -150,17 +156,17 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 def assessment_of(run: Run) -> Assessment:
     """Score a run, once for as long as its outcomes stay the same."""
-    return assess_tally(run.tally)
+    return assess_tally(run.tally, incomplete=bool(run.incomplete))
 
 
 def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:
     """The content that `build_report` shows."""
     assessment, outcomes, submitted = assessment_of(run), run.outcomes, run.submitted
     slots = []
-    if submitted.blocked or len(submitted.content or ()) > 1:
-        slots += [
-            slot for name, slot in content.slots(submitted).items() if name == "blocked" or name.endswith(".name")
-        ]
+    if submitted.blocked or run.reports or len(submitted.content or ()) > 1:
+        slots += label_slots(run)
+    if run.repeated:
+        slots += identity_slots(run, (pair for pair in assessment.flags[window] if pair in run.repeated))
     if pairs := assessment.flags[window] + assessment.undecided[window]:
         slots += content.slots_of([outcomes[pair] for pair in pairs if pair in outcomes], "detail")
     if run.decisions or run.corrections:
@@ -196,12 +202,13 @@ def build_report(run: Run, registry: Registry, bodies: Bodies, window: slice = E
         quorum=sheet.approval.quorum,
         self_approved=any(approval.counts and approval.self_approval for approval in approvals),
         blocked=(content.text(bodies, submitted, "blocked") or ERASED_TEXT) if submitted.blocked else None,
+        incomplete=why_incomplete(run, bodies),
         headline=sheet.headline,
         score=assessment.score,
         rules=assessment.rules,
         counts=assessment.counts,
         risk_breakdown=assessment.risk_breakdown,
-        findings=[_finding(sheet.by_id[pair[0]], run.outcomes[pair], bodies) for pair in assessment.flags[window]],
+        findings=[_finding(run, pair, bodies) for pair in assessment.flags[window]],
         undecided=[
             _undecided(sheet.by_id[pair[0]], run.outcomes.get(pair), bodies) for pair in assessment.undecided[window]
         ],
@@ -212,22 +219,24 @@ def build_report(run: Run, registry: Registry, bodies: Bodies, window: slice = E
         supersedes=submitted.supersedes,
         superseded_by=run.superseded_by,
         files=[
-            StoredFile(part, None if part == "document" else content.text(bodies, submitted, f"{part}.name"))
-            for part in submitted.content or ()
-            if part != "blocked" and not part.endswith(".name")
+            StoredFile(name, None if part == "document" else content.text(bodies, event, f"{part}.name"))
+            for name, (event, part) in stored_files(run).items()
         ],
         erased=bool(run.erasures),
     )
 
 
-def _finding(rule: Rule, flag: RuleOutcomeRecorded, bodies: Bodies) -> Finding:
+def _finding(run: Run, pair: Pair, bodies: Bodies) -> Finding:
+    rule, flag, count = run.sheet.by_id[pair[0]], run.outcomes[pair], count_occurrences(run, pair, bodies)
     tier = flag.tier or rule.tier
     bucket: Bucket = "work-defect"
     if not flag.missing_input and rule.category in ("policy", "stack"):
         bucket = "deal-finding" if rule.category == "policy" else "stack-fit"
     detail = content.text(bodies, flag, "detail")
     severity: Literal["propolis", "jelly"] = "propolis" if tier == "high" else "jelly"
-    return Finding(rule.id, flag.subject, rule.label, tier, TIER_WEIGHTS[tier], severity, bucket, detail)
+    return Finding(
+        rule.id, flag.subject, rule.label, tier, TIER_WEIGHTS[tier], severity, bucket, detail, count, rule.kind
+    )
 
 
 def _undecided(rule: Rule, outcome: RuleOutcomeRecorded | None, bodies: Bodies) -> Undecided:

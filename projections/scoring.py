@@ -132,16 +132,21 @@ class _Mean:
         return sum((Fraction(100 * n, d * self.weight) for d, n in self._numerators.items()), Fraction())
 
 
-def assess(sheet: Sheet, outcomes: Collection[Facts]) -> Assessment:
+def assess(sheet: Sheet, outcomes: Collection[Facts], *, incomplete: bool = False) -> Assessment:
     """Score the current outcomes of a run."""
-    return assess_tally(tally_of(sheet, outcomes))
+    return assess_tally(tally_of(sheet, outcomes), incomplete=incomplete)
 
 
-def assess_tally(tally: Tally) -> Assessment:
+def assess_tally(tally: Tally, *, incomplete: bool = False) -> Assessment:
     """Score outcomes that have been counted, once for each tally."""
     if not tally.derived:
         tally.derived.append(_assess(tally))
     assessment: Assessment = tally.derived[0]
+    if incomplete and assessment.if_approved != "propolis":
+        # What a report left out could be of any tier.
+        if not tally.derived[1:]:
+            tally.derived.append(msgspec.structs.replace(assessment, if_approved="pending"))
+        assessment = tally.derived[1]
     return assessment
 
 

@@ -38,6 +38,9 @@ class Summary(msgspec.Struct, frozen=True, gc=False):
     scope: bytes
     """A digest of what was directly assessed."""
     superseded_by: str | None
+    scoring_version: int
+    incomplete: str | None
+    """Why a tool's report is not whole."""
 
 
 def summarise(run: Run) -> Summary:
@@ -62,6 +65,8 @@ def summarise(run: Run) -> Summary:
         assessment.flag_count,
         assessment.scope,
         run.superseded_by,
+        submitted.scoring_version,
+        run.incomplete,
     )
 
 

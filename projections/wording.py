@@ -88,6 +88,8 @@ def _pending(report: Report) -> tuple[str, str]:
     undecided = report.rules.undecided
     if report.blocked:
         return "the run was blocked and assessed nothing", "a new run that reaches the target would change it"
+    if report.incomplete:
+        return "a tool's report is incomplete", "no approval changes that: it takes a new run with whole reports"
     if undecided:
         waiting = _names(list(dict.fromkeys(item.label for item in report.undecided)), undecided)
         best = "jelly, given its flags" if any(report.risk_breakdown.values()) else "honey once it is approved"
@@ -101,6 +103,17 @@ def _pending(report: Report) -> tuple[str, str]:
     given = count_approvals(report)
     missing = plural(report.quorum - given, "more approval" if given else "approval")
     return "it awaits review, with every applicable rule satisfied", f"{missing} would make it honey"
+
+
+def not_applied(report: Report, most: int | None) -> str:
+    """The ids of the rules that did not apply."""
+    return listed([rule for rule, result in report.results.items() if result == "not_applicable"], most)
+
+
+def listed(names: list[str], most: int | None) -> str:
+    """Some names, and how many more there are."""
+    rest = len(names) - len(names[:most])
+    return ", ".join(names[:most]) + (f", and {rest:,} more" if rest else "")
 
 
 def count_approvals(report: Report) -> int:

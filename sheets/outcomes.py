@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.limits import check_identifier
-from sheets.model import Rule, Sheet, Tier
+from sheets.model import Rule, Sheet, Tier, gravest
 
 Status = Literal["pass", "fail", "not_applicable", "not_evaluated", "error"]
 Evidence = Literal["direct", "inferred"]
@@ -123,6 +123,24 @@ def is_blocking(rule: Rule, outcome: Facts) -> bool:
         return False
     results = outcome.subchecks or {}
     return not blocker.subchecks or any(results.get(name) == "fail" for name in blocker.subchecks)
+
+
+class _Sourced(Facts, Protocol):
+    @property
+    def source(self) -> Source: ...
+
+
+S = TypeVar("S", bound=_Sourced)
+
+
+def joined(rule: Rule, before: S, after: S) -> S:
+    """What stands once a later report has spoken of the same rule and subject: the worse, and of equals the first."""
+    if "implied" in (before.source, after.source):
+        return before if after.source == "implied" else after
+    worse = max(before, after, key=lambda outcome: (badness(outcome), is_blocking(rule, outcome)))
+    if is_flag(before) and is_flag(after) and (tier := gravest(before.tier or rule.tier, after.tier)) != worse.tier:
+        return msgspec.structs.replace(worse, tier=tier)  # type: ignore[type-var]
+    return worse
 
 
 def declared_rule(sheet: Sheet, rule_id: str, field: str) -> Rule:

@@ -14,15 +14,20 @@ from projections.wording import SCOPE_REASONS, signed
 
 @click.command("compare")
 @click.argument("runs", nargs=-1, required=True, metavar="[BEFORE] AFTER")
+@click.option("--approved", is_flag=True, help="Without BEFORE, take the target's last approved run.")
 @as_of
 @all_option
 @as_json
 @with_client
-def compare_command(client: Client, runs: tuple[str, ...], at: str | None, everything: bool, as_json: bool) -> None:
+def compare_command(
+    client: Client, runs: tuple[str, ...], approved: bool, at: str | None, everything: bool, as_json: bool
+) -> None:
     """Compare two runs, or one with the run of the same sheet and target before it."""
     if len(runs) > 2:
         raise click.UsageError("name one run or two")
-    comparison = client.compare(runs[0] if runs[1:] else None, runs[-1], at)
+    comparison = client.compare(
+        runs[0] if runs[1:] else None, runs[-1], at, baseline="approved" if approved else "previous"
+    )
     if as_json:
         print_json(comparison)
         return
@@ -38,6 +43,8 @@ def compare_command(client: Client, runs: tuple[str, ...], at: str | None, every
         "New flags": comparison.new,
         "Persisting flags": comparison.persisting,
         "Resolved flags": comparison.resolved,
+        "No longer reported by a finished scan": comparison.no_longer_reported,
+        "Lifted by an approver (not fixed)": comparison.lifted,
         "Unverified (no longer flagged, but not shown to be fixed)": comparison.unverified,
         "Entered the scope": comparison.entered,
         "Left the scope": comparison.left,

@@ -1,40 +1,58 @@
-"""What `check` and `submit` share: reading the user's file, and exiting by the result."""
+"""What `check`, `submit` and `add` share: reading the user's files, and exiting by the result."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from api.cli.folders import FILE_OR_FOLDER, read_paths
 from api.cli.options import FILE, Command, read_file, read_text
+from api.cli.terminal import inert
 from api.inputs import sort_inputs, split_subjects
 from ledger.commands.drafts import File
+from ledger.errors import NotFound
 from projections.report import Report
+from projections.wording import plural
 from sheets.errors import Invalid
+
+if TYPE_CHECKING:
+    from api.client import Client
 
 FAIL_ON = {
     "any": "a flag or an undecided rule",
     "flag": "a flag",
     "high": "a high flag",
-    "new": "a flag that the run before did not have",
+    "new": "a flag, occurrence or tier that the target's last approved run did not have",
     "never": "nothing",
 }
 
 subjects_option = click.option("--subjects", type=FILE, help="A file that lists what was scanned, one to a line.")
 document_option = click.option("--document", type=FILE, help="The document, when FILE is a tool's report.")
+tool_exit_option = click.option(
+    "--tool-exit",
+    type=click.IntRange(-(2**31), 2**32 - 1),
+    metavar="CODE",
+    help="The tool's exit code. One that its report does not account for makes the run incomplete.",
+)
+files_argument = partial(click.argument, "files", nargs=-1, type=FILE_OR_FOLDER)
 all_option = click.option("--all", "everything", is_flag=True, help="List every finding, not only the first 50.")
 
 
 def fail_on_option(*levels: str) -> Callable[[Command], Command]:
     """The option that relaxes the exit code."""
     meanings = "; ".join(f"{level}: {FAIL_ON[level]}" for level in levels)
-    return click.option("--fail-on", type=click.Choice(levels), default="any", help=f"What exits 1. {meanings}.")
+    always = "All but never also fail a run that is incomplete or blocked, or assessed nothing."
+    return click.option(
+        "--fail-on", type=click.Choice(levels), default="any", help=f"What exits 1. {meanings}. {always}"
+    )
 
 
-def read_inputs(file: Path | None, document: Path | None, kinds: set[str]) -> tuple[bytes | None, File | None]:
-    """The JSON of the document, and the tool's report. `kinds` are those of the sheet's rules."""
-    main, beside = (File(str(path), read_file(path)) if path else None for path in (file, document))
-    return sort_inputs(main, beside, kinds)
+def read_inputs(paths: Sequence[Path], document: Path | None, kinds: set[str]) -> tuple[bytes | None, list[File]]:
+    """The JSON of the document, and the tools' reports. `kinds` are those of the sheet's rules."""
+    return sort_inputs(read_paths(paths), File(str(document), read_file(document)) if document else None, kinds)
 
 
 def read_subjects(path: Path | None) -> dict[str, Any]:
@@ -47,8 +65,35 @@ def read_subjects(path: Path | None) -> dict[str, Any]:
     return {"subjects": subjects}
 
 
-def holds(report: Report, fail_on: str) -> bool:
-    """Whether a run gets through the gate."""
-    if fail_on == "any":
-        return not report.findings and not report.rules.undecided
-    return fail_on == "never" or not (report.risk_breakdown["high"] if fail_on == "high" else report.findings)
+def leave(report: Report, fail_on: str, client: "Client | None" = None) -> NoReturn:
+    """Exit by whether a run gets through the gate."""
+    if fail_on == "never":
+        sys.exit(0)
+    if flaw := _flaw(report):
+        click.echo(f"\nThe gate fails, because {flaw}.", err=True)
+        sys.exit(1)
+    if fail_on == "new" and client:
+        sys.exit(1 if _has_new_flags(client, report) else 0)
+    failing = {"any": report.findings or report.rules.undecided, "high": report.risk_breakdown["high"]}
+    sys.exit(1 if failing.get(fail_on, report.findings) else 0)
+
+
+def _flaw(report: Report) -> str | None:
+    """Why the absence of flags would prove nothing."""
+    if report.blocked or report.incomplete:
+        return "the run was blocked" if report.blocked else "the run is incomplete"
+    return None if report.readiness.coverage else "nothing was assessed"
+
+
+def _has_new_flags(client: "Client", report: Report) -> bool:
+    if not report.target:
+        raise Invalid("new needs a run with a target, to find the last approved run of that target", "--fail-on")
+    try:
+        comparison = client.compare(None, report.id, at=report.position, baseline="approved")
+    except NotFound as error:
+        click.echo(f"\n{inert(error.cause.capitalize())}, so every flag is new.", err=True)
+        return bool(report.findings)
+    click.echo(f"\n{plural(len(comparison.new), 'new flag')} since the approved run {comparison.before}", err=True)
+    for pair in comparison.new[:50]:
+        click.echo(inert(f"  {pair.rule} {pair.subject}"), err=True)
+    return bool(comparison.new)

@@ -18,6 +18,7 @@ _SECTIONS = {
     },
     "With a server": {
         "submit": ("submit", "Record a run, and exit by its result"),
+        "add": ("adding", "Add tools' reports to a run"),
         "import": ("importing", "Record many runs from JSON Lines"),
         "runs": ("runs", "List runs, or follow them as they happen"),
         "show": ("runs", "Show a run's report"),

@@ -4,7 +4,7 @@ import click
 
 from api.cli.terminal import colour_of, heading, inert, print_json, say, table
 from projections.report import Report
-from projections.wording import BUCKET_MEANINGS, DECIDED, figure, moment, plural, why
+from projections.wording import BUCKET_MEANINGS, DECIDED, figure, listed, moment, not_applied, plural, why
 
 _MOST_ROWS = 50
 
@@ -27,7 +27,9 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
     if report.findings:
         heading(plural(len(report.findings), "finding"))
         for finding in report.findings[:most]:
-            subject = f" [{finding.subject}]" if finding.subject else ""
+            subject = f" ({finding.rule})" if finding.rule != finding.label and finding.kind == "reported" else ""
+            subject += f" [{finding.subject}]" if finding.subject else ""
+            subject += f", {plural(finding.occurrences, 'occurrence')}" if finding.occurrences > 1 else ""
             tier = click.style(finding.tier.ljust(4), colour_of(finding.tier))
             click.echo(f"  {tier}  {inert(finding.label + subject)}  {click.style(f'({finding.bucket})', dim=True)}")
             for line in (finding.detail or "").splitlines()[: None if everything else 3]:
@@ -48,6 +50,9 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
         ]
         table((), rows, indent=2)
         _say_rest(len(report.undecided), most)
+    if rules.not_applicable:
+        heading(f"{plural(rules.not_applicable, 'rule')} did not apply")
+        say(not_applied(report, most), indent=2)
     if report.corrections:
         heading(plural(len(report.corrections), "correction"))
         changes = [
@@ -89,9 +94,10 @@ def _facts(report: Report) -> list[tuple[str, str | None]]:
         ("submitted", f"{moment(report.time)} by {report.submitter.name or report.submitter.id}" if recorded else None),
         ("review", f"{report.review} (quorum {report.quorum})" if recorded else "not recorded: this was only a check"),
         ("blocked", report.blocked),
+        ("incomplete", report.incomplete),
         ("evidence", evidence if report.headline == "readiness" or ready.coverage < 100 else None),
         ("capped by", "; ".join(ready.cap_reasons)),
-        ("files", ", ".join(file.name or file.part for file in report.files) if recorded else None),
+        ("files", listed([file.name or file.part for file in report.files], 10) if recorded else None),
         ("supersedes", report.supersedes),
         ("superseded by", report.superseded_by),
         ("content", "erased" if report.erased else None),

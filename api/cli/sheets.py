@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
+from api.cli.folders import FILE_OR_FOLDER, read_paths
 from api.cli.options import FILE, as_json, as_of, connect, read_file, server_options, with_client, with_filter
 from api.cli.terminal import heading, inert, print_json, say, table
 from projections.summary import RunFilter
@@ -58,15 +59,15 @@ def _print_rule(rule_id: str, label: str, marks: str, description: str) -> None:
 
 
 @sheet_group.command("init")
-@click.argument("file", type=FILE)
-@click.option("--slug", help="The sheet's name. By default it is made from the file's.")
-def init_sheet(file: Path, slug: str | None) -> None:
-    """Print a draft sheet for a tool's report: SARIF, JUnit, XCCDF, a table or a geo report."""
+@click.argument("files", nargs=-1, required=True, type=FILE_OR_FOLDER, metavar="FILE...")
+@click.option("--slug", help="The sheet's name. By default it is made from the first file's.")
+def init_sheet(files: tuple[Path, ...], slug: str | None) -> None:
+    """Print one draft sheet for tools' reports, or folders of them: SARIF, JUnit, XCCDF, tables or a geo report."""
     from sheets.language.draft import draft_sheet
     from sheets.readers.reports import Upload
 
-    slug = slug or re.sub(r"[^a-z0-9]+", "-", file.stem.lower()).strip("-")[:100] or "report"
-    click.echo(draft_sheet([Upload(read_file(file))], slug).encode(), nl=False)
+    slug = slug or re.sub(r"[^a-z0-9]+", "-", files[0].resolve().stem.lower()).strip("-")[:100] or "report"
+    click.echo(draft_sheet([Upload(file.data, file.name) for file in read_paths(files)], slug).encode(), nl=False)
 
 
 @sheet_group.command("library")

@@ -1,6 +1,5 @@
 """`verdict submit`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +9,13 @@ import msgspec
 from api.cli import gate
 from api.cli.options import FILE, as_json, read_file, with_client
 from api.cli.reports import print_report
-from api.cli.terminal import inert
 from api.client import Client
 from ledger.commands.drafts import File
-from ledger.errors import NotFound
-from projections.report import Report
-from projections.wording import plural
 
 
 @click.command("submit")
 @click.argument("sheet")
-@click.argument("file", type=FILE, required=False)
+@gate.files_argument(metavar="[FILE]...")
 @click.option("--target", help="What was assessed: a deal, a site, a branch. Runs of one target are compared.")
 @click.option("--reference", help="Your own id for this run.")
 @click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", help="A label; may repeat.")
@@ -38,6 +33,7 @@ from projections.wording import plural
 @click.option("--key", envvar="VERDICT_KEY", help="Check the receipt against this verifier key, or file.")
 @gate.subjects_option
 @gate.document_option
+@gate.tool_exit_option
 @gate.fail_on_option(*gate.FAIL_ON)
 @gate.all_option
 @as_json
@@ -45,7 +41,7 @@ from projections.wording import plural
 def submit_command(
     client: Client,
     sheet: str,
-    file: Path | None,
+    files: tuple[Path, ...],
     labels: tuple[str, ...],
     attachments: tuple[Path, ...],
     subjects: Path | None,
@@ -57,32 +53,23 @@ def submit_command(
 ) -> None:
     """Record FILE as a run under the registered SHEET, which is a slug or slug@version.
 
-    FILE is a document (JSON, YAML or text), or a tool's report where the sheet's rules are reported.
+    FILE is a document (JSON, YAML or text), or, where the sheet's rules are reported, any number of tools' reports
+    and folders of them.
     """
-    kinds: set[str] = {rule.kind for rule in client.sheet(sheet).rules} if file else set()
-    content, tool_report = gate.read_inputs(file, document, kinds)
+    if fail_on == "new" and not fields["target"]:
+        raise click.UsageError("--fail-on new needs --target, to find the last approved run of that target")
+    kinds: set[str] = {rule.kind for rule in client.sheet(sheet).rules} if files else set()
+    content, reports = gate.read_inputs(files, document, kinds)
     named = {name: value for name, _, value in (label.partition("=") for label in labels)}
     if len(named) < len(labels):
         raise click.BadParameter("a name is given twice", param_hint="--label")
     report = client.submit(
         sheet,
         content and msgspec.Raw(content),
-        report=tool_report,
+        report=reports,
         attachments=[File(path.name, read_file(path)) for path in attachments],
         labels=named or None,
         **gate.read_subjects(subjects) | fields,
     )
     print_report(report, as_json=as_json, everything=everything)
-    sys.exit(0 if (_nothing_new(client, report) if fail_on == "new" else gate.holds(report, fail_on)) else 1)
-
-
-def _nothing_new(client: Client, report: Report) -> bool:
-    try:
-        comparison = client.compare(None, report.id, at=report.position)
-    except NotFound:
-        click.echo("\nThere is no earlier run of this sheet and target, so every flag is new.", err=True)
-        return not report.findings
-    click.echo(f"\n{plural(len(comparison.new), 'new flag')} since run {comparison.before}", err=True)
-    for pair in comparison.new[:50]:
-        click.echo(inert(f"  {pair.rule} {pair.subject}"), err=True)
-    return not comparison.new
+    gate.leave(report, fail_on, client)

@@ -127,7 +127,9 @@ def parse_form(headers: Headers, body: bytes) -> list[tuple[str, File]] | None:
     boundary = parse_options_header(content_type.decode("latin-1"))[1].get("boundary", "")
     parts: list[tuple[MultipartSegment, bytearray]] = []
     try:
-        with PushMultipartParser(boundary, len(body), max_segment_count=2 * limits.ATTACHMENTS) as parser:
+        with PushMultipartParser(
+            boundary, len(body), max_segment_count=limits.REPORTS + 2 * limits.ATTACHMENTS
+        ) as parser:
             for piece in parser.parse(body):
                 if isinstance(piece, MultipartSegment):
                     parts.append((piece, bytearray()))
@@ -136,3 +138,13 @@ def parse_form(headers: Headers, body: bytes) -> list[tuple[str, File]] | None:
     except MultipartError as error:
         raise Unreadable(f"the multipart body cannot be read: {error}") from None
     return [(part.name or "", File(part.filename or "", bytes(data))) for part, data in parts]
+
+
+def parts_by_name(form: list[tuple[str, File]], *names: str) -> dict[str, list[File]]:
+    """The parts of each name. Any other part is refused."""
+    parts: dict[str, list[File]] = {name: [] for name in names}
+    for name, file in form:
+        if name not in parts:
+            raise Invalid(f"is not a known part; they are {', '.join(names[:-1])} and {names[-1]}", name[:80])
+        parts[name].append(file)
+    return parts

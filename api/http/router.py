@@ -4,13 +4,14 @@ from litestar import Router
 
 from api.http import observing
 from api.http.call import dependencies
-from api.http.routes import batches, evidence, log, people, retention, runs, sheets
+from api.http.routes import batches, evidence, log, people, reports, retention, runs, sheets
 
 
 def api_router() -> Router:
     """Every route that needs a token."""
     features = [
         runs.router,
+        reports.router,
         batches.router,
         sheets.router,
         evidence.router,

@@ -170,7 +170,7 @@ class _Story:
         )
 
     def submit(self, who: str, sheet: str, report: File | None = None, **fields: Any) -> Run:
-        submission = read_submission(encode_json({"sheet": sheet, **fields}), report)
+        submission = read_submission(encode_json({"sheet": sheet, **fields}), [report] if report else [])
         return self.do(runs.submit(self.ledger.registry, self.who[who], submission))
 
     def review(self, run: Run) -> None:

@@ -1,6 +1,7 @@
 """Every write that the API and the console offer. Each returns once its events are on disk."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -10,13 +11,15 @@ from api.schemas import Erased, HoldView, PrincipalView, SheetView, TokenView
 from api.service.committer import FEW, FEW_BYTES, Committer, Prepare, is_large, quick_sheet
 from api.service.queries import charge_run
 from api.service.wiring import is_small
-from ledger.commands import people, requests, retention, reviews, runs, sheets
-from ledger.commands.drafts import Submission
+from ledger.commands import people, reports, requests, retention, reviews, runs, sheets
+from ledger.commands.drafts import File, Submission
 from ledger.domain import content, events
 from ledger.domain.access import token_digest
+from ledger.domain.registry import Registry
 from ledger.domain.run import Run
 from ledger.storage.log import read_bodies
-from ledger.write.transaction import Committed
+from ledger.write.transaction import Command, Committed
+from projections.history import newest_run
 from projections.report import Receipt, Report, build_report, report_slots
 
 E = TypeVar("E", bound=events.Event)
@@ -28,9 +31,19 @@ class Commands(Committer):
     async def submit(self, submission: Submission) -> Report:
         """Submit a run."""
         prepare = partial(runs.submit, caller=self.caller, submission=submission)
-        large = bool(submission.report or submission.attachments) or is_large(submission.request)
+        large = bool(submission.reports or submission.attachments) or is_large(submission.request)
         slow = large or quick_sheet(self.ledger.registry, submission.request.sheet) is None
         return await self._report(await self.commit(prepare, slow=slow))
+
+    async def add_reports(self, run: str, request: requests.ReportsRequest, files: Sequence[File]) -> Report:
+        """Add tools' reports to a run, which is named by its id or, with a reference in the request, by its sheet."""
+
+        def prepare(registry: Registry) -> Command:
+            view = self.ledger.view().within(registry.principal(self.caller.id).scope("submitter"))
+            found = view.run(run) if request.reference is None else newest_run(view, run, request.reference)
+            return reports.add_reports(registry, self.caller, found, request, files)
+
+        return await self._report(await self.commit(prepare, slow=True))
 
     async def record_outcomes(self, run_id: str, request: requests.OutcomesRequest) -> Report:
         """Add, settle or correct outcomes."""

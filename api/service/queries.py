@@ -33,11 +33,12 @@ from projections.backtest import Backtest, backtest
 from projections.comparison import Comparison, compare
 from projections.evidence.bundle import period_bundle, run_bundle
 from projections.feed import Placed, entries_after, entries_until, in_scope
-from projections.history import History, history, previous_run
+from projections.history import Baseline, History, history, last_approved_run, previous_run
 from projections.index.listing import RunPage, list_runs
 from projections.index.overview import Overview, overview
 from projections.replay import Replay, replay
 from projections.report import EVERYTHING, Report, load_report
+from projections.stored_files import stored_files
 from projections.summary import RunFilter
 from sheets.errors import Invalid, quoted
 from sheets.language.parsing import parse_sheet
@@ -101,14 +102,15 @@ class Queries:
 
     def file(self, run_id: str, part: str) -> File:
         """A run's document, tool's report or attachment, exactly as it was sent."""
-        submitted = self.run(run_id).submitted
-        bodies = self.view.bodies(content.slots_of([submitted], part, f"{part}.name"))
-        data = content.part(bodies, submitted, part)
+        found = stored_files(self.run(run_id)).get(part)
+        if found is None:
+            raise NotFound(f"{quoted(part)} is not in this run")
+        event, name = found
+        bodies = self.view.bodies(content.slots_of([event], name, f"{name}.name"))
+        data = content.part(bodies, event, name)
         if data is None:
-            raise NotFound(
-                f"{quoted(part)} {'was erased' if part in (submitted.content or ()) else 'is not in this run'}"
-            )
-        return File(content.text(bodies, submitted, f"{part}.name") or f"{part}.json", data)
+            raise NotFound(f"{quoted(part)} was erased")
+        return File(content.text(bodies, event, f"{name}.name") or f"{part}.json", data)
 
     def runs(self, chosen: RunFilter, limit: int, before: int | None = None, at: str | None = None) -> RunPage:
         """A page of runs."""
@@ -120,11 +122,19 @@ class Queries:
             raise Invalid("is required; leave it empty for runs that have none", "target")
         return history(self.view.as_of(at), self.allowed(chosen), limit, before)
 
-    def compare(self, before: str | None, after: str, at: str | None = None) -> Comparison:
-        """Compare two runs, or one with the run of the same sheet and target before it."""
+    def compare(
+        self, before: str | None, after: str, at: str | None = None, baseline: Baseline = "previous"
+    ) -> Comparison:
+        """Compare two runs, or one with the previous or last approved run of the same sheet and target."""
         view, new = self.view.as_of(at), self.run(after, at)
-        old = self.run(before, at) if before else previous_run(view, new, self.allowed(RunFilter()))
-        return compare(old, new, view.position)
+        if before:
+            old = self.run(before, at)
+        elif baseline == "previous":
+            old = previous_run(view, new, self.allowed(RunFilter()))
+        # An older run of the reader's own would not do: it may have flags that were fixed since.
+        elif not is_visible(self.principal, old := last_approved_run(view, new)):
+            raise NotFound("the last approved run of this sheet and target is not yours to read", "before")
+        return compare(old, new, view.position, view.bodies)
 
     def overview(self, since_day: str) -> Overview:
         """The dashboard's figures, which are of the sheets whose every run this principal reads."""

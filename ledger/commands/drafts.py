@@ -8,15 +8,16 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger.commands.checks import required_reason
-from ledger.commands.requests import RunRequest
+from ledger.commands.requests import ReportsRequest, RunRequest
 from ledger.domain.content import Draft, seal
-from ledger.domain.events import Event, RuleOutcomeRecorded, RunSubmitted
+from ledger.domain.events import Event, ReportAdded, RuleOutcomeRecorded, RunSubmitted
+from ledger.domain.report_policy import check_report_count
 from sheets import limits
 from sheets.decoding import decode_json, reshape
 from sheets.errors import Invalid
 from sheets.model import Sheet
 from sheets.outcomes import Outcome
-from sheets.reading import NO_REPORTS
+from sheets.reading import NO_REPORTS, FileReading, Reading
 from sheets.submission import resolve
 
 
@@ -32,16 +33,16 @@ class Submission(msgspec.Struct, frozen=True):
 
     request: RunRequest
     document: Any = None
-    report: File | None = None
+    reports: Sequence[File] = ()
     attachments: Sequence[File] = ()
     decided: list[Outcome] | None = None
     """In place of the document: what the engine has already made of it, under the same sheet."""
 
 
-def read_submission(run: bytes, report: File | None = None, attachments: Sequence[File] = ()) -> Submission:
+def read_submission(run: bytes, reports: Sequence[File] = (), attachments: Sequence[File] = ()) -> Submission:
     """Decode the JSON of a `RunRequest`."""
     fields = decode_json(run)
-    return Submission(reshape(run, RunRequest), fields.get("document"), report, attachments)
+    return Submission(reshape(run, RunRequest), fields.get("document"), reports, attachments)
 
 
 def draft(event: Event, **parts: bytes | str | None) -> Draft:
@@ -55,17 +56,13 @@ def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) ->
     request = submission.request
     blocked = None if request.blocked is None else required_reason(request.blocked, "blocked")
     parts: dict[str, bytes | str | None] = {"document": bytes(request.document) or None}
-    reader, reading = None, NO_REPORTS
-    if request.subjects == [] and submission.report:
-        raise Invalid("is empty, so nothing was scanned", "subjects")
+    reports, reading, first = submission.reports, NO_REPORTS, None
     if request.subjects is not None:
         parts["subjects"] = msgspec.json.encode(request.subjects)
-    if submission.report:
-        from sheets.readers.reports import Upload, read_reports
-
-        reading = read_reports([Upload(submission.report.data)], sheet, request.subjects)
-        reader, blocked = reading.files[0].reader, blocked or reading.blocked
-        parts |= {"file": submission.report.data, "file.name": submission.report.name}
+    if reports or request.tool_exit is not None:
+        reading = read_files(sheet, reports, request.subjects, request.tool_exit)
+        first, blocked = reading.files[0], blocked or reading.blocked
+        parts |= _report_parts(reports[0], first)
     if len(submission.attachments) > limits.ATTACHMENTS:
         raise Invalid(f"a run may have {limits.ATTACHMENTS} attachments, no more", "attachment")
     for number, attachment in enumerate(submission.attachments, 1):
@@ -92,14 +89,51 @@ def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) ->
         labels=request.labels or None,
         supersedes=request.supersedes,
         blocked=blocked is not None,
-        reader=reader,
+        reader=first.reader if first else None,
+        tool_exit=request.tool_exit,
+        incomplete=first.gap.cause if first and first.gap else None,
+        scanners=first.scanners if first else (),
         scoring_version=sheet.scoring_version,
     )
     drafts: list[Draft] = [(submitted, bodies)]
+    if reports[1:]:
+        drafts += draft_reports(reports[1:], reading.files[1:], owner, ReportsRequest())
     return drafts + [
         _passed(o.rule) if o.status == "pass" and o.source == "engine" and not o.subject else draft_outcome(o)
         for o in outcomes
     ]
+
+
+def read_files(sheet: Sheet, files: Sequence[File], subjects: Sequence[str] | None, tool_exit: int | None) -> Reading:
+    """Read the tools' reports of one request."""
+    from sheets.readers.reports import Upload, read_reports
+
+    if not files:
+        raise Invalid("is required: a tool's report", "file")
+    if subjects == []:
+        raise Invalid("is empty, so nothing was scanned", "subjects")
+    check_report_count(len(files))
+    return read_reports([Upload(file.data, file.name) for file in files], sheet, subjects, tool_exit)
+
+
+def draft_reports(
+    files: Sequence[File], readings: Sequence[FileReading], owner: str | None, request: ReportsRequest
+) -> list[Draft]:
+    """An event for each report. What the request says of them all goes with the first."""
+    drafts, tool_exit = [], request.tool_exit
+    subjects = None if request.subjects is None else msgspec.json.encode(request.subjects)
+    for file, read in zip(files, readings, strict=True):
+        cause = read.gap.cause if read.gap else None
+        event = ReportAdded(
+            reader=read.reader, owner=owner, tool_exit=tool_exit, incomplete=cause, scanners=read.scanners
+        )
+        drafts.append(draft(event, subjects=subjects, **_report_parts(file, read)))
+        tool_exit = subjects = None
+    return drafts
+
+
+def _report_parts(file: File, read: FileReading) -> dict[str, bytes | str | None]:
+    return {"file": file.data, "file.name": file.name, "incomplete": read.gap.message if read.gap else None}
 
 
 @lru_cache(4096)
@@ -110,7 +144,8 @@ def _passed(rule_id: str) -> Draft:
 
 def draft_outcome(outcome: Outcome, reason: str | None = None) -> Draft:
     """The event of one outcome."""
-    digests, bodies = seal({"detail": outcome.detail, "reason": reason}) if outcome.detail or reason else (None, ())
+    parts = {"detail": outcome.detail, "identities": outcome.identities, "reason": reason}
+    digests, bodies = seal(parts) if outcome.detail or outcome.identities or reason else (None, ())
     event = RuleOutcomeRecorded(
         content=digests,
         rule=outcome.rule,
@@ -122,5 +157,6 @@ def draft_outcome(outcome: Outcome, reason: str | None = None) -> Draft:
         missing_input=outcome.missing_input,
         blocker=outcome.blocker,
         subchecks=outcome.subchecks,
+        occurrences=outcome.occurrences,
     )
     return event, bodies

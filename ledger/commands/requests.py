@@ -12,6 +12,9 @@ INVITATION_DAYS = 3
 Grant = Annotated[str, msgspec.Meta(description="ROLE, or ROLE:PATTERN for some sheets", examples=["auditor:credit-*"])]
 
 
+ExitCode = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**32)]
+
+
 class RunRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Work to be judged under a sheet, which is named as `slug` or `slug@1.0.0`."""
 
@@ -24,7 +27,18 @@ class RunRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     reference: str | None = None
     labels: dict[str, str] | list[str] | None = None
     supersedes: str | None = None
+    tool_exit: ExitCode | None = None
+    """How the tool that wrote the reports exited."""
     authors: list[Annotated[str, msgspec.Meta(description="A principal's id, or an alias")]] = []
+
+
+class ReportsRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """About reports that are added to a run: what was scanned, and how their tool exited."""
+
+    reference: str | None = None
+    """With this, the path names a sheet, and the reports go to its newest run of that reference."""
+    subjects: list[str] | None = None
+    tool_exit: ExitCode | None = None
 
 
 class OutcomesRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -16,7 +16,7 @@ import msgspec
 from ledger.errors import Unproven
 from sheets.errors import Unsupported
 from sheets.model import Tier
-from sheets.outcomes import Evidence, Source, Status, SubcheckStatus
+from sheets.outcomes import Evidence, GapCause, Source, Status, SubcheckStatus
 
 NOW = sys.maxsize
 """A position after every other."""
@@ -196,11 +196,33 @@ class RunSubmitted(Event, frozen=True, kw_only=True, tag="RunSubmitted"):
     blocked: bool = False
     reader: str | None = None
     scoring_version: int = 1
+    tool_exit: int | None = None
+    incomplete: GapCause | None = None
+    scanners: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
 
 
+class ReportAdded(Event, frozen=True, kw_only=True, tag="ReportAdded"):
+    """A further tool's report, in a submission or in a later command. Content: file, file.name, incomplete, subjects.
+
+    The fields mean what a submission's do for its own `file`. The outcomes of a command follow all of its reports.
+    """
+
+    reader: str
+    owner: str | None = None
+    tool_exit: int | None = None
+    """On a command's first event: how the tool that wrote its reports exited."""
+    incomplete: GapCause | None = None
+    """Why the report is not whole. The tool's own message is content."""
+    scanners: tuple[str, ...] = ()
+    """The tools whose scans in this report ran to their end."""
+
+
+ReportEvent = RunSubmitted | ReportAdded
+
+
 class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeRecorded"):
-    """How one rule came out for one subject. Content: detail, and on a command's first event its reason."""
+    """How one rule came out for one subject. Content: detail, identities, and on a command's first event its reason."""
 
     rule: str
     subject: str
@@ -211,6 +233,8 @@ class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeReco
     missing_input: bool = False
     blocker: bool = False
     subchecks: dict[str, SubcheckStatus] | None = None
+    occurrences: int = 1
+    """How many of a report's results a failure stands for."""
     excused: bool = False
     """An approver's word in place of what a tool's report left open."""
 

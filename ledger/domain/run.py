@@ -11,6 +11,8 @@ import msgspec
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
+    ReportAdded,
+    ReportEvent,
     RuleOutcomeRecorded,
     RunErased,
     RunSubmitted,
@@ -21,8 +23,8 @@ from ledger.domain.registration import SheetVersion
 from ledger.domain.registry import Registry
 from ledger.errors import Unproven
 from ledger.tlog.merkle import HASH_BYTES
-from sheets.model import Rule
-from sheets.outcomes import OPEN, Facts, is_blocking, is_flag
+from sheets.model import Rule, gravest
+from sheets.outcomes import OPEN, Facts, is_blocking, is_flag, joined
 from sheets.tally import Tally, tally_of
 
 Review = Literal["awaiting", "approved", "rejected", "escalated"]
@@ -51,6 +53,14 @@ class Run:
         self.corrections: list[Correction] = []
         self.raisers: dict[Pair, str] = {}
         """Who first raised a flag, where someone has recorded it again since."""
+        self.repeated: dict[Pair, tuple[RuleOutcomeRecorded, ...]] = {}
+        """Every event behind a flag that was raised more than once."""
+        self.reports: tuple[ReportEvent, ...] = (submitted,) if submitted.reader else ()
+        """The events that hold tools' reports."""
+        self.incomplete = submitted.incomplete
+        """Why the first of them that is not whole is not. Nothing mends that."""
+        self.joiners: dict[str, int] = {}
+        """Those who became submitters by adding a report, with their owners, and where they did."""
         self.lifters: dict[str, int] = {}
         """Those who lifted a flag that another had raised, and where they first did."""
         self.sendings: tuple[Event, ...] = (submitted,)
@@ -81,7 +91,7 @@ class Run:
         start = 0
         while start < len(events):
             event, stop = events[start], start + 1
-            if type(event) is RuleOutcomeRecorded or event is self.submitted:
+            if type(event) is RuleOutcomeRecorded or event is self.submitted or type(event) is ReportAdded:
                 stop += max(event.end - event.position, 0)
                 self._record(event, cast("Sequence[RuleOutcomeRecorded]", events[start:stop]))
                 self.basis = sha256(self.basis + leaves[start * HASH_BYTES : stop * HASH_BYTES]).digest()
@@ -110,8 +120,8 @@ class Run:
 
     @property
     def senders(self) -> tuple[str | None, ...]:
-        """Whose run it is, to read, to add to and to supersede: the principal that submitted it, and its owner."""
-        return self.submitted.actor, self.submitted.owner
+        """Whose run it is, to read, to add to and to supersede: whoever sent it or a report, and their owners."""
+        return self.submitted.actor, self.submitted.owner, *self.joiners
 
     @property
     def submitters(self) -> tuple[str | None, ...]:
@@ -128,11 +138,23 @@ class Run:
     @property
     def has_report(self) -> bool:
         """Whether the run came from a tool's report."""
-        return self.submitted.reader is not None
+        return bool(self.reports)
+
+    def raisings(self, pair: Pair) -> tuple[RuleOutcomeRecorded, ...]:
+        """The events behind a flag."""
+        return self.repeated.get(pair) or (self.outcomes[pair],)
+
+    def switched_off(self) -> list[RuleOutcomeRecorded]:
+        """The engine's outcomes for reported rules whose `when` does not hold."""
+        guarded = (
+            self.outcomes.get((rule.id, "")) for rule in self.sheet.rules if rule.when and rule.kind == "reported"
+        )
+        return [found for found in guarded if found and found.source == "engine" and found.status not in OPEN]
 
     def is_interested(self, person: str, at: int) -> bool:
         """Whether an approval by this person at this position is a self-approval."""
-        return person in self.submitters or self.lifters.get(person, at) < at
+        joined_later = self.joiners.get(person, at) > at and person not in self.submitted.authors
+        return (person in self.submitters and not joined_later) or self.lifters.get(person, at) < at
 
     def part_played(self, person: str) -> str:
         """What a person who is interested in the run did, in words that `a run` can follow."""
@@ -175,7 +197,8 @@ class Run:
     def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
         counted, self._counted = self._counted, []
         if first is self.submitted:
-            self.outcomes = {(event.rule, event.subject): event for event in command[1:]}
+            outcomes = self._take_reports(command[1:]) if self.reports else command[1:]
+            self.outcomes = {(event.rule, event.subject): event for event in outcomes}
             return
         if self._shares:
             self.outcomes, self.corrections, self.raisers = (
@@ -184,7 +207,9 @@ class Run:
                 self.raisers.copy(),
             )
             self._shares = False
-        if any(event.source != "approver" for event in command):
+        from_reports = type(first) is ReportAdded
+        command = self._standing(self._take_reports(command) if from_reports else command, from_reports)
+        if from_reports or any(event.source != "approver" for event in command):
             self.sendings += (first,)
         if any(event.source == "approver" and not is_flag(event) for event in command):
             self.settlements += (first,)
@@ -193,11 +218,38 @@ class Run:
             replaced = [self.outcomes[pair] for pair in latest if pair in self.outcomes]
             self._counted.append(counted[0].changed(replaced, latest.values()))
         for event in command:
-            if before := self.outcomes.get((event.rule, event.subject)):
+            if (before := self.outcomes.get((event.rule, event.subject))) and not from_reports:
                 self._note_change(before, event, first)
             elif event.excused:
                 self.corrections.append(Correction(self._silence(event), event, first))
             self.outcomes[event.rule, event.subject] = event
+
+    def _take_reports(self, events: Sequence[Event]) -> Sequence[RuleOutcomeRecorded]:
+        """Note the reports that these events start with, and give the outcomes after them."""
+        added = tuple(event for event in events if type(event) is ReportAdded)
+        if added:
+            self.reports += added
+            self.incomplete = self.incomplete or next((event.incomplete for event in added if event.incomplete), None)
+            senders = filter(None, (added[0].actor, added[0].owner))
+            self.joiners = {new: added[0].position for new in senders if new not in self.senders} | self.joiners
+        return cast("Sequence[RuleOutcomeRecorded]", events[len(added) :])
+
+    def _standing(self, outcomes: Sequence[RuleOutcomeRecorded], from_reports: bool) -> list[RuleOutcomeRecorded]:
+        """What a later command's outcomes come to. A flag that is raised again loses no tier and no occurrence."""
+        self.repeated, standing = self.repeated.copy(), []
+        for event in outcomes:
+            pair = event.rule, event.subject
+            if before := self.outcomes.get(pair):
+                if is_flag(before) and is_flag(event):
+                    self.repeated[pair] = (*self.raisings(pair), event)
+                if from_reports:
+                    event = joined(self.sheet.by_id[event.rule], before, event)
+                elif not is_flag(event):
+                    self.repeated.pop(pair, None)
+                elif is_flag(before) and before.tier and before.source != "engine":
+                    event = msgspec.structs.replace(event, tier=gravest(before.tier, event.tier))
+            standing.append(event)
+        return standing
 
     def _silence(self, after: RuleOutcomeRecorded) -> RuleOutcomeRecorded:
         """What a report's having no outcome amounts to."""

@@ -12,6 +12,7 @@ from ledger.domain.authors import check_authors, inherited_authors
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
+    ReportAdded,
     RuleOutcomeRecorded,
     RunErased,
     RunSubmitted,
@@ -21,11 +22,13 @@ from ledger.domain.events import (
 )
 from ledger.domain.formats import FORMAT, Format
 from ledger.domain.registry import Principal, Registry
+from ledger.domain.report_policy import check_addition, check_reports
 from ledger.domain.run import Run, lifts
 from ledger.errors import Conflict, Forbidden, NotFound
 from sheets import limits
 from sheets.errors import Invalid, quoted
 from sheets.outcomes import OPEN, Facts, is_flag
+from sheets.scoring_versions import scoring_version
 from sheets.submission import ENGINE_KINDS, check_count
 
 
@@ -39,6 +42,12 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
         if type(first) is not RunSubmitted:
             raise Invalid("a run starts with its submission")
         _check_submission(registry, actor, first)
+        check_reports(actor, scoring_version(first.scoring_version), events)
+    elif type(first) is ReportAdded:
+        require(actor, "submitter")
+        _check_current(run)
+        check_addition(run, events)
+        check_reports(actor, run.sheet.scoring, events)
     elif all(type(event) is RuleOutcomeRecorded for event in events):
         _check_outcomes(in_force, actor, run, cast("Sequence[RuleOutcomeRecorded]", events))
     elif len(events) == 1 and type(first) is ApprovalRecorded:
@@ -132,7 +141,7 @@ def needs_approver(run: Run, outcome: Facts, in_force: Format = FORMAT) -> bool:
 
 def needs_reason(run: Run, decision: str, in_force: Format = FORMAT) -> bool:
     """Only approving a run with every rule satisfied and nothing corrected speaks for itself."""
-    if decision != "approve" or run.corrections:
+    if decision != "approve" or run.corrections or run.incomplete:
         return True
     rules, trusted = run.tally.alike, in_force.trusts_not_applicable
     if any(rule.failed or rule.is_undecided for rule in rules) or not any(rule.passed for rule in rules):
@@ -182,6 +191,8 @@ def _check_outcomes(in_force: Format, actor: Principal, run: Run, outcomes: Sequ
     for outcome in outcomes:
         before = run.outcomes.get((outcome.rule, outcome.subject))
         _check_not_engine_decided(run, outcome)
+        if outcome.occurrences != 1 or "identities" in (outcome.content or ()):
+            raise Invalid(f"rule {quoted(outcome.rule)}: only a tool's report gives occurrences", "occurrences")
         if outcome.excused != is_excuse(run, outcome, in_force):
             raise Invalid(f"rule {quoted(outcome.rule)}: an excuse, and nothing else, is marked as one", "excused")
         if outcome.source == "approver":

@@ -5,7 +5,7 @@ For a run:
 2. its outcomes fit the sheet;
 3. each command's actor had a working credential, and policy allowed the command as matters then stood;
 4. its content matches the digests, or was erased by a later event;
-5. its first outcomes are those that deciding the stored inputs again gives.
+5. deciding the stored inputs again gives its first outcomes, those of each added report, and the same gaps.
 
 What this release cannot re-perform is counted with its cause, and is never taken for a forgery.
 """
@@ -16,7 +16,6 @@ from functools import partial
 from hashlib import sha256
 from itertools import groupby
 from operator import attrgetter
-from typing import cast
 
 from ledger.domain import content
 from ledger.domain.access import Caller, check_credential
@@ -32,6 +31,7 @@ from ledger.domain.events import (
 )
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.registry_policy import check_compiled, check_registry_event
+from ledger.domain.report_policy import split_command
 from ledger.domain.run import Run, fold
 from ledger.domain.run_policy import check_run_command, check_scoring_version, check_successor
 from ledger.errors import Unproven
@@ -39,10 +39,11 @@ from ledger.storage.database import Source
 from ledger.storage.streams import Stream, load_streams
 from ledger.tlog.merkle import HASH_BYTES, unpack
 from projections.evidence.outcome import ERASED, NO_MEMORY, AuditCounts
+from projections.evidence.reperforming import check_decided
 from projections.evidence.sequence import blame
-from projections.redecide import as_reported, has_inputs, redecide, stated_outcomes
+from projections.redecide import as_reported, has_inputs
 from sheets.errors import Unsupported, quoted
-from sheets.outcomes import Outcome, accept, declared_rule, facts
+from sheets.outcomes import accept, declared_rule, facts
 from sheets.scoring_versions import NEWEST
 
 EventFinder = Callable[[int], Event | None]
@@ -102,8 +103,8 @@ def audit_content(run: Run, events: list[Event], bodies: Bodies, counts: AuditCo
     """Check a run's content, and decide it again."""
     with _within_reach(run.id, counts):
         counts.parts += _check_content(events, bodies)  # Step 4
-        if has_inputs(run.submitted, bodies):
-            _check_decided(run, events[1 : run.submitted.end - run.submitted.position + 1], bodies)  # Step 5
+        if has_inputs(run, bodies):
+            check_decided(run, events, bodies)  # Step 5
             counts.runs += 1
             counts.older += run.sheet.scoring_version < NEWEST
         else:
@@ -180,37 +181,19 @@ def _check_outcomes(registry: Registry, run: Run | None, command: list[Event]) -
     first = command[0]
     outcomes = [event for event in command if type(event) is RuleOutcomeRecorded]
     if run is None:
-        if type(first) is not RunSubmitted or len(outcomes) != len(command) - 1:
+        if type(first) is not RunSubmitted:
             raise Unproven("a run must start with its submission and its outcomes")
+        split_command(command)
         check_scoring_version(registry, first)
         sheet = registry.sheet_of(first).under(first.scoring_version)
         if any(outcome.excused for outcome in outcomes):
             raise Unproven("a run cannot start with an excuse")
         for rule_id in {outcome.rule for outcome in outcomes} - sheet.by_id.keys():
             declared_rule(sheet, rule_id, "rule")
-    elif outcomes:
+    elif type(first) is RuleOutcomeRecorded:
         accepted = accept(run.sheet, list(map(as_reported, outcomes)), "submitter", blocked=run.submitted.blocked)
         if list(map(facts, accepted)) != list(map(facts, outcomes)):
             raise Unproven("an outcome has a tier or mark that its rule does not give")
-
-
-def _check_decided(run: Run, first_outcomes: list[Event], bodies: Bodies) -> None:
-    recorded = cast("list[RuleOutcomeRecorded]", first_outcomes)
-    expected = redecide(run.sheet, run.submitted, stated_outcomes(recorded), bodies)
-    for index, event in enumerate(recorded):
-        outcome = expected[index] if index < len(expected) else None
-        if outcome is None or facts(outcome) != facts(event) or outcome.source != event.source:
-            cause = f"the ledger records {_said(event)}, but deciding again gives {_said(outcome)}"
-            raise Unproven(cause, f"position {event.position}")
-    if len(expected) > len(recorded):
-        raise Unproven(f"deciding again gives {_said(expected[len(recorded)])}, which the ledger does not record")
-
-
-def _said(outcome: Outcome | RuleOutcomeRecorded | None) -> str:
-    if outcome is None:
-        return "nothing more"
-    subject = f" for {quoted(outcome.subject)}" if outcome.subject else ""
-    return f"{outcome.status}{f' ({outcome.tier})' if outcome.tier else ''} on rule {quoted(outcome.rule)}{subject}"
 
 
 def _check_succession(registry: Registry, run: Run, first: Event, find: EventFinder) -> None:

@@ -223,6 +223,7 @@ def _registry_for(registry: Registry, run: list[Event]) -> Iterator[Event]:
     assert isinstance(submitted, events.RunSubmitted)
     needed = {submitted.stream, submitted.owner, *submitted.authors}
     needed |= {name for event in run for name in (event.actor, event.token)}
+    needed |= {event.owner for event in run if isinstance(event, events.ReportAdded)}
     needed |= {event.person for event in run if isinstance(event, events.ApprovalRecorded)}
     needed |= {hold.placed.id for hold in registry.holds.values() if hold.placed.run == submitted.stream}
     for event in reversed(registry.history):

@@ -131,8 +131,15 @@ class Record1(Struct):
     erased: bool
 
 
+class _Finding2(_Finding, gc=False):
+    occurrences: int
+
+
 class Record2(Record1):
     """A run in bundle format 2."""
+
+    findings: list[_Finding2]  # type: ignore[assignment]
+    incomplete: str | None
 
     authors: list[_Person]
 

@@ -20,10 +20,10 @@ _LINE_ENDS = [(character.encode(), b"\\u%04x" % ord(character)) for character in
 def write_csv(extract: Extract) -> Iterator[bytes]:
     """UTF-8 with no byte order mark, which a program would read as part of the first column's name."""
     statement = extract.statement()
-    yield csv_lines([(*RUN_COLUMNS, "export_row", *statement)])
+    yield csv_lines([(*RUN_COLUMNS, "incomplete", "export_row", *statement)])
     ending = b"," + csv_lines([statement.values()])
     numbered = enumerate(each_summary(extract.view, extract.chosen), 1)
-    while rows := [(*run_row(summary), number) for number, summary in islice(numbered, 1_000)]:
+    while rows := [(*run_row(summary), summary.incomplete, number) for number, summary in islice(numbered, 1_000)]:
         # No cell holds a control character, so every line end is the end of a row.
         yield csv_lines(rows).replace(b"\r\n", ending)
 

@@ -102,16 +102,18 @@ def _about(run: Run, report: Report, scope: bytes) -> _Json:
         "review": report.review,
         "score": None if report.score is None else figure(report.score),
         "readiness": report.readiness.text,
+        "incomplete": report.incomplete,
         "superseded-by": report.superseded_by,
         "position": report.position,
     }
+    idle = [rule for rule, result in report.results.items() if result == "not_applicable"]
     about: _Json = {
         "uuid": _uuid(scope, ""),
         "title": _prose(f"{report.sheet_name}: {report.target or report.id}"),
         "description": _prose(why(report)),
         "start": report.time,
         "end": run.last.time,
-        "props": _props(facts),
+        "props": _props(facts) + [prop for rule in idle for prop in _props({"not-applicable": rule})],
     }
     decisions = [
         {
@@ -158,6 +160,7 @@ def _observation(run: Run, item: Finding | Undecided) -> _Json:
     outcome = run.outcomes.get((item.rule, item.subject))
     status, evidence = (outcome.status, outcome.evidence) if outcome else ("not_evaluated", "direct")
     facts = {"rule": item.rule, "subject": item.subject, "status": status, "evidence": evidence, "tier": item.tier}
+    facts |= {"occurrences": str(item.occurrences)} if type(item) is Finding else {}
     return {
         "description": _prose(or_erased(item.detail, outcome, "detail") or f"{item.label}: {status}"),
         "props": _props(facts),

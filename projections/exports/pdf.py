@@ -21,6 +21,7 @@ from projections.wording import (
     count_approvals,
     figure,
     moment,
+    not_applied,
     plural,
     why,
 )
@@ -68,6 +69,7 @@ def _notices(run: Run, report: Report) -> list[str]:
     caps = report.readiness.cap_reasons
     notices = [
         report.blocked and f"The run was blocked: {_cut(report.blocked)}",
+        report.incomplete and f"The run is incomplete: {_cut(report.incomplete)}",
         report.self_approved and "The run was self-approved, which its sheet allows.",
         report.superseded_by and f"The run was superseded by run {report.superseded_by}.",
         report.newer_version and f"Version {report.newer_version} of the sheet was open when the run was submitted.",
@@ -90,6 +92,7 @@ def _facts(run: Run, report: Report, registry: Registry) -> list[tuple[str, str]
         "Owner": owner and named(registry, owner),
         "Supersedes": report.supersedes,
         "Review": f"{report.review.capitalize()}, with {plural(approvals, 'approval')} of the {report.quorum} needed",
+        "Did not apply": _cut(not_applied(report, _MOST_ROWS)),
         "Corrections": f"{len(run.corrections):,}" if run.corrections else "None",
     }
     return [(name, value) for name, value in facts.items() if value]
@@ -111,6 +114,8 @@ def _figures(report: Report, flags: int) -> list[tuple[str, str, str]]:
 
 def _outcome(run: Run, item: Finding | Undecided) -> dict[str, str]:
     detail = or_erased(item.detail, run.outcomes.get((item.rule, item.subject)), "detail") or ""
+    if type(item) is Finding and item.occurrences > 1:
+        detail = f"{plural(item.occurrences, 'occurrence')}. {detail}"
     texts = {"label": item.label, "rule": item.rule, "subject": item.subject, "detail": detail}
     return {"tier": item.tier} | {name: _cut(text) for name, text in texts.items()}
 

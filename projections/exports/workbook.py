@@ -12,21 +12,22 @@ from projections.exports.extract import cells_naming, first_page_slots, or_erase
 from projections.exports.rows import Cell
 from projections.exports.spreadsheet import Spreadsheet, Table, replayed
 from projections.report import ERASED_TEXT, Report, assessment_of
-from projections.wording import DECISION_MEANINGS, VERDICT_MEANINGS
+from projections.wording import DECISION_MEANINGS, VERDICT_MEANINGS, not_applied
 
 _ID, _TIME, _PERSON = 40, 31, 23
 _RUNS = {"id": _ID, "sheet": 24, "version": 12, "time": _TIME, "target": 26, "reference": 20, "verdict": 12}
 _RUNS |= {"review": 13, "score": 10, "readiness": 24, "flags": 10, "undecided": 15, "submitter": _PERSON}
-_RUNS |= {"submitter_name": 24, "superseded_by": _ID, "position": 13}
+_RUNS |= {"submitter_name": 24, "superseded_by": _ID, "position": 13, "incomplete": 50, "not_applicable": 50}
 _ABOUT_RUN = {"run": _ID, "sheet": 28, "target": 26}
 _FINDINGS = _ABOUT_RUN | {"rank": 9, "tier": 9, "rule": 26, "label": 36, "subject": 26, "bucket": 16, "detail": 70}
+_FINDINGS |= {"occurrences": 16}
 _APPROVALS = _ABOUT_RUN | {"time": _TIME, "name": 24, "decision": 13, "meaning": 42, "reason": 50, "counts": 11}
 _APPROVALS |= {"self_approval": 18, "person": _PERSON, "relayed_by": _PERSON, "basis": 52, "position": 13}
 _EXCEPTIONS = {"kind": 26} | _ABOUT_RUN | {"time": _TIME, "name": 24, "detail": 60, "reason": 50}
 _EXCEPTIONS |= {"person": _PERSON, "position": 13}
 _ABOUT = {"item": 38, "number": 14, "text": 130}
 _WAITING = {"findings": _FINDINGS, "approvals": _APPROVALS, "exceptions": _EXCEPTIONS}
-_NUMERIC = {"score", "readiness", "flags", "undecided", "position", "rank", "number"}
+_NUMERIC = {"score", "readiness", "flags", "undecided", "position", "rank", "number", "occurrences"}
 
 
 def write_xlsx(exceptions: Exceptions) -> Iterator[bytes]:
@@ -93,13 +94,14 @@ def _run(run: Run, report: Report) -> tuple[Cell, ...]:
         *(report.verdict, report.review, report.score, int(readiness) if readiness.isdecimal() else readiness),
         *(len(assessment_of(run).flags), report.rules.undecided),
         *(report.submitter.id, report.submitter.name or ERASED_TEXT, report.superseded_by, run.submitted.position),
+        *(report.incomplete, not_applied(report, 200) or None),
     )
 
 
 def _findings(run: Run, report: Report, ranked: int) -> Iterator[tuple[Cell, ...]]:
     for rank, found in enumerate(report.findings, ranked + 1):
         detail = found.detail or or_erased(None, run.outcomes[found.rule, found.subject], "detail")
-        yield rank, found.tier, found.rule, found.label, found.subject or None, found.bucket, detail
+        yield rank, found.tier, found.rule, found.label, found.subject or None, found.bucket, detail, found.occurrences
 
 
 def _approvals(run: Run, report: Report) -> Iterator[tuple[Cell, ...]]:

@@ -16,6 +16,7 @@ from projections.summary import summarise
 
 _REPLACE_SUMMARY = replacing(
     *("updated", "verdict", "review", "score", "readiness", "readiness_text", "flags", "scope", "superseded_by"),
+    "incomplete",
     *SEARCH_KEYS,
 )
 

@@ -58,6 +58,8 @@ def _index(number: int) -> Index:
             "flags": "int",
             "scope": "bytes",
             "superseded_by": "text",
+            "scoring_version": "int",
+            "incomplete": "text",
             **dict.fromkeys(SEARCH_KEYS, "int"),
         },
         key=("position",),

@@ -63,7 +63,9 @@ def test_a_scanners_file_is_a_comparable_run_in_three_commands(lite, write):
     def gate(report, *flags):
         return lite.admin.verdict("submit", "unit-tests", report, "--target", "main", *flags)
 
-    assert gate(first, "--fail-on", "new").exit_code == 1
+    known = gate(first, "--fail-on", "new")
+    assert known.exit_code == 1
+    assert lite.user("approver").decide(lite.admin.report({"id": run_id(known)}), reason="known").is_success
     assert gate(first, "--fail-on", "new").exit_code == 0
     assert gate(first).exit_code == 1
     swapped = gate(write("next.xml", junit(a="<error/>", b="")), "--fail-on", "new")

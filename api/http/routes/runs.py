@@ -8,13 +8,14 @@ from api.http.call import Bearer, Call, Given, quick, slow
 from api.http.openapi import Upload
 from api.http.parameters import AtQuery, PageQuery
 from api.http.replies import JSON, MULTIPART, Reply, attachment
+from api.http.requests import parts_by_name
 from api.service.commands import Commands
 from api.service.queries import Queries
 from ledger.commands.drafts import File, Submission, read_submission
 from ledger.commands.requests import DecisionRequest, OutcomesRequest, RunRequest
 from ledger.domain.access import REPORT_READERS, RUN_READERS
 from projections.comparison import Comparison
-from projections.history import History
+from projections.history import Baseline, History
 from projections.index.listing import RunPage
 from projections.replay import Replay
 from projections.report import Report
@@ -22,18 +23,19 @@ from sheets.errors import Invalid
 
 
 class RunForm(msgspec.Struct):
-    """A run with files: `run` is its JSON, `file` a tool's report, and `attachment` may repeat."""
+    """A run with files: `run` is its JSON, and `file`, a tool's report, and `attachment` may repeat."""
 
     run: RunRequest
-    file: Upload = ""
+    file: list[Upload] = []
     attachment: list[Upload] = []
 
 
 class ComparisonQuery(AtQuery, frozen=True, kw_only=True):
-    """Without `before`, the run of the same sheet and target that came before `after`."""
+    """Without `before`, `baseline` picks the `previous` or the last `approved` run of the same sheet and target."""
 
     after: str
     before: str | None = None
+    baseline: Baseline = "previous"
 
 
 @post("/v1/runs", guards=[Bearer("submitter", "approver")], takes={JSON: RunRequest, MULTIPART: RunForm})
@@ -45,16 +47,10 @@ async def submit_run(request: Call, commands: Given[Commands], body: RawBody) ->
 
 
 def _read_form(form: list[tuple[str, File]]) -> Submission:
-    parts: dict[str, list[File]] = {"run": [], "file": [], "attachment": []}
-    for name, file in form:
-        if name not in parts:
-            raise Invalid("is not a known part; they are run, file and attachment", name[:80])
-        parts[name].append(file)
+    parts = parts_by_name(form, "run", "file", "attachment")
     if len(parts["run"]) != 1:
         raise Invalid("is required, once", "run")
-    if len(parts["file"]) > 1:
-        raise Invalid("a run takes one tool's report", "file")
-    return read_submission(parts["run"][0].data, next(iter(parts["file"]), None), parts["attachment"])
+    return read_submission(parts["run"][0].data, parts["file"], parts["attachment"])
 
 
 @get("/v1/runs", guards=[Bearer(*RUN_READERS)])
@@ -102,7 +98,7 @@ async def decide_run(commands: Given[Commands], id: FromPath[str], data: JSONBod
 @slow
 def compare_runs(queries: Given[Queries], params: Given[ComparisonQuery]) -> Comparison:
     """Compare two runs. There is a delta only if both assessed the same things under the same rules."""
-    return queries.compare(params.before, params.after, params.at)
+    return queries.compare(params.before, params.after, params.at, params.baseline)
 
 
 @get("/v1/history", guards=[Bearer(*RUN_READERS)])

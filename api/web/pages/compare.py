@@ -13,9 +13,10 @@ from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
 from ledger.domain.access import RUN_READERS
 from ledger.errors import NotFound
+from projections.history import Baseline
 from projections.summary import RunFilter, summarise
 
-_LISTS = ("new", "unverified", "persisting", "resolved", "entered", "left")
+_LISTS = ("new", "unverified", "persisting", "resolved", "no_longer_reported", "lifted", "entered", "left")
 _TREND_RUNS = 60
 
 
@@ -25,8 +26,9 @@ def compare_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """Without `before`, a run is set against the one before it of the same sheet and target."""
     before, after = (visit.query.get(side, "").strip() for side in ("before", "after"))
     at = visit.query.get("at")
+    baseline: Baseline = "approved" if visit.query.get("baseline") == "approved" else "previous"
     try:
-        found = queries.compare(before, after, at) if after else None
+        found = queries.compare(before, after, at, baseline) if after else None
     except NotFound as error:
         visit.problem, found = problem_of(error), None
     if found is None:

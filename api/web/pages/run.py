@@ -18,6 +18,7 @@ from api.web.paging import PAGE_SIZE, Pager, paged
 from api.web.rendering import Page
 from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
+from ledger.domain.report_policy import bar_to_reports
 from ledger.domain.run import Pair, Run
 from ledger.errors import NotFound
 from projections.report import Finding, assessment_of, load_report
@@ -38,7 +39,9 @@ def report_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
     """The report, now or as it stood."""
     run = queries.run(id, visit.query.get("at"))
     rules, rule_pager = paged(visit, run.sheet.rules, "rules")
+    reported = any(rule.kind == "reported" for rule in run.sheet.rules)
     context = report_context(queries, visit, run)
+    context["takes_reports"] = reported and not (run.superseded_by or bar_to_reports(run))
     return Page("run", **context, rules=rules, rule_pager=rule_pager, deciders=_deciders(run, rules))
 
 

@@ -8,10 +8,11 @@ from api.http.call import Call, Given
 from api.http.parameters import FilterQuery
 from api.http.replies import Reply, Streamed, download_reply, problem_of
 from api.http.requests import convert
-from api.inputs import sort_inputs, split_subjects
+from api.inputs import sort_inputs
 from api.service.commands import Commands
 from api.service.exports import export_runs
 from api.service.queries import Queries
+from api.web.pages.reports import about_reports, add_reports, reports_form
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
@@ -67,12 +68,12 @@ def _submission(queries: Queries, visit: Visit) -> Submission:
     kinds = {rule.kind for rule in sheet.rules}
     if not (visit.file("file") or visit.file("document")) and kinds != {"checklist"}:
         raise Invalid("choose a document or a tool's report", "file")
-    document, report = sort_inputs(visit.file("file"), visit.file("document"), kinds)
+    document, reports = sort_inputs(visit.files.get("file", ()), visit.file("document"), kinds)
     fields = {name: visit.form.get(name, "").strip() for name in ("sheet", "target", "reference", "supersedes")}
-    subjects = split_subjects(visit.form.get("subjects", ""))
-    request = fields | {"subjects": subjects, "document": document and msgspec.Raw(document)}
-    given = msgspec.json.encode({name: value for name, value in request.items() if value})
-    return read_submission(given, report, visit.files.get("attachment", ()))
+    request = fields | {"document": document and msgspec.Raw(document)}
+    about = msgspec.to_builtins(about_reports(visit))
+    given = msgspec.json.encode({name: value for name, value in request.items() if value} | about)
+    return read_submission(given, reports, visit.files.get("attachment", ()))
 
 
-router = Router("/", route_handlers=[run_list, export, submit_form, submit])
+router = Router("/", route_handlers=[run_list, export, submit_form, submit, reports_form, add_reports])

@@ -29,6 +29,8 @@ ALLOWED = {
     "GET /review": {"approver", "auditor"},
     "GET /runs/{id}/review": {"approver"},
     "POST /runs/{id}/outcomes": {"approver"},
+    "GET /runs/{id}/reports": {"submitter"},
+    "POST /runs/{id}/reports": {"submitter"},
     "POST /runs/{id}/decision": {"approver"},
     "GET /compare": RUNS,
     "GET /runs/{id}/trend": RUNS,

@@ -70,6 +70,6 @@ def test_too_little_memory_is_no_forgery(story, monkeypatch):
         raise MemoryError
 
     bundle = Bundle(story.admin.get(f"/v1/runs/{story.submitter.submit(MEMO, CLEAN)['id']}/bundle"))
-    for step in ("projections.evidence.audit.redecide", "projections.evidence.unpacking.check_sequence"):
+    for step in ("projections.evidence.reperforming.redecide", "projections.evidence.unpacking.check_sequence"):
         monkeypatch.setattr(step, exhausted)
         not_checked(bundle.verify(story), "too little memory")

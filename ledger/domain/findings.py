@@ -1,0 +1,118 @@
+"""When a flag of one run is the same finding as a flag of another.
+
+A flag's entry has its rule, subject, tier and number of occurrences for good. The identity of each occurrence is a
+digest of code or of a message, so it is content, and is erased with the details.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import product, takewhile
+
+import msgspec
+
+from ledger.domain import content
+from ledger.domain.content import Bodies
+from ledger.domain.run import Pair, Run
+from sheets.model import Tier, gravest
+
+_SUBJECT = re.compile(r"(.*?: )?(.*)", re.DOTALL)
+"""Under a `match` rule the tool's id stands before the path."""
+_ABSOLUTE = re.compile(r"(?:[A-Z]:)?/")
+_VOTERS = 20
+
+
+class Sighting(msgspec.Struct, frozen=True):
+    """A flag as one run has it. `identities` has one for each occurrence, sorted, or is None once they are erased.
+
+    The identity is empty where the rule and subject say it all, as for a test or a rule of the engine's.
+    """
+
+    tier: Tier
+    identities: tuple[str, ...] | None
+
+    def covers(self, later: "Sighting") -> bool:
+        """Whether a later flag brings nothing new: no other occurrence, and no higher tier."""
+        if self.identities is None or later.identities is None or gravest(self.tier, later.tier) != self.tier:
+            return False
+        return Counter(later.identities) <= Counter(self.identities)
+
+
+def identity_slots(run: Run, pairs: Iterable[Pair]) -> list[int]:
+    """The content that `sighting` reads for these flags."""
+    return content.slots_of((event for pair in pairs for event in run.raisings(pair)), "identities")
+
+
+def sighting(run: Run, pair: Pair, bodies: Bodies) -> Sighting:
+    """One flag. An occurrence that several reports have counts once."""
+    tier, events = run.outcomes[pair].tier or run.sheet.by_id[pair[0]].tier, run.raisings(pair)
+    found: Counter[str] = Counter()
+    for event in [event for event in events if event.source == "file"] or events:
+        if "identities" not in (event.content or ()):
+            found |= Counter({"": event.occurrences})
+        elif (text := content.text(bodies, event, "identities")) is None:
+            return Sighting(tier, None)
+        else:
+            found |= Counter(text.split("\n"))
+    return Sighting(tier, tuple(sorted(found.elements())))
+
+
+def count_occurrences(run: Run, pair: Pair, bodies: Bodies) -> int:
+    """How often a flag occurs. Only one that several commands raised needs its content."""
+    if pair not in run.repeated:
+        return run.outcomes[pair].occurrences
+    return len(sighting(run, pair, bodies).identities or ()) or max(event.occurrences for event in run.raisings(pair))
+
+
+def counterparts(earlier: Mapping[Pair, Sighting], later: Mapping[Pair, Sighting]) -> dict[Pair, Pair]:
+    """For each later flag that has one, the earlier flag of the same rule and file, in whichever checkout folder."""
+    same = {pair: pair for pair in later if pair in earlier}
+    gone = {pair: found for pair, found in earlier.items() if pair not in same and any(found.identities or ())}
+    come = {pair: found for pair, found in later.items() if pair not in same and any(found.identities or ())}
+    move = _likeliest_move(gone, come)
+    if move is None:
+        return same
+    old_root, new_root = move
+    # A file that kept its absolute path shows that the checkout is where it was.
+    steps = zip(old_root.split("/")[:-1], new_root.split("/")[:-1], strict=False)
+    above = "".join(f"{old}/" for old, _ in takewhile(lambda step: step[0] == step[1], steps))
+    if any(_ABSOLUTE.match(path) and path.startswith(above) for _, path in map(_split, same)):
+        return same
+    for pair in come:
+        head, path = _split(pair)
+        before = pair[0], head + old_root + path.removeprefix(new_root)
+        if path.startswith(new_root) and before in gone:
+            same[pair] = before
+    return same
+
+
+def _likeliest_move(gone: Mapping[Pair, Sighting], come: Mapping[Pair, Sighting]) -> tuple[str, str] | None:
+    """The one change of folder that carries most flags over. A tool that writes relative paths shows none."""
+    namesakes: defaultdict[tuple[str, ...], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, flags in enumerate((gone, come)):
+        for pair, found in sorted(flags.items()):
+            head, path = _split(pair)
+            for identity in set(found.identities or ()):
+                namesakes[pair[0], head, path.rpartition("/")[2], identity][side].append(path)
+    votes = Counter(
+        _roots(old, new)
+        for olds, news in namesakes.values()
+        for old, new in product(olds[:_VOTERS], news[:_VOTERS])
+        if _ABSOLUTE.match(old) or _ABSOLUTE.match(new)
+    )
+    moves = [move for move in votes if all(not root or _ABSOLUTE.match(root) for root in move)]
+    return min(moves, key=lambda move: (-votes[move], len("".join(move)), move), default=None)
+
+
+def _roots(old: str, new: str) -> tuple[str, str]:
+    """What is left of two paths without the folders and the name that they end in alike."""
+    olds, news = old.split("/"), new.split("/")
+    while olds and news and olds[-1] == news[-1]:
+        del olds[-1], news[-1]
+    return "".join(f"{part}/" for part in olds), "".join(f"{part}/" for part in news)
+
+
+def _split(pair: Pair) -> tuple[str, str]:
+    found = _SUBJECT.fullmatch(pair[1])
+    assert found is not None
+    return found[1] or "", found[2]

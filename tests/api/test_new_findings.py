@@ -1,0 +1,116 @@
+"""Which flags are new since the last approved run, and what became of those that went."""
+
+import json
+
+import pytest
+
+from tests.api.reporting import RELEASE, SCAN, found, junit, scan, submit
+from tests.site import ok, sheet_of
+
+KNOWN = found("query(a)")
+ELSEWHERE = "file:///builds/2/app/db.py"
+
+
+@pytest.fixture
+def site(lite, tmp_path):
+    def gate(data, sheet="scan", user=None):
+        (tmp_path / "input.json").write_bytes(data)
+        arguments = sheet, tmp_path / "input.json", "--target", "main", "--fail-on", "new"
+        return (user or lite.job).verdict("submit", *arguments)
+
+    lite.admin.register(SCAN)
+    lite.job, lite.approver, lite.gate = lite.user("submitter"), lite.user("approver"), gate
+    return lite
+
+
+def approved(site, *results):
+    run = submit(site.job, scan(*results), sheet="scan", target="main")
+    return ok(site.approver.decide(run, reason="known"))
+
+
+def at(root, *names):
+    return [found("query(a)", uri=f"file://{root}/{name}") for name in names]
+
+
+def printed(code, value):
+    return found(code, fingerprints={"v1": value})
+
+
+CHANGES = {
+    "the same": ([KNOWN], [KNOWN], 0),
+    "a moved and indented line": ([KNOWN], [found("    query(a)\n", 40)], 0),
+    "one of two fixed": ([KNOWN, found("query(b)")], [KNOWN], 0),
+    "another checkout": (at("/ci/1", "a/u.py", "b/u.py"), at("/builds/x/2", "a/u.py", "b/u.py"), 0),
+    "a checkout with relative paths": ([KNOWN], [found("query(a)", uri=ELSEWHERE)], 0),
+    "the tool's fingerprint": ([printed("old", "1")], [printed("reworded", "1")], 0),
+    "thousands in one file": ([found(f"q{n}") for n in range(5000)], [found(f"q{n}", 9) for n in range(5000)], 0),
+    "the same line twice": ([KNOWN], [KNOWN, found("query(a)", 9)], 1),
+    "one for another": ([KNOWN], [found("query(b)")], 1),
+    "another fingerprint": ([printed("q", "1")], [printed("q", "2")], 1),
+    "a placeholder for a fingerprint": ([printed("q", "requires login")], [printed("r", "requires login")], 1),
+    "another file": ([KNOWN], [found("query(a)", uri="lib/db.py")], 1),
+    "a namesake in the same checkout": (at("/ci", "a/u.py", "c.py"), at("/ci", "b/u.py", "c.py"), 1),
+    "a namesake in another checkout": (at("/ci/1", "a/u.py"), at("/ci/2", "a/u.py", "b/u.py"), 1),
+    "a higher tier": ([found("q", rule="N")], [found("q", rule="N", level="error")], 1),
+}
+
+
+def test_only_another_occurrence_or_a_higher_tier_is_new(site):
+    for name, (before, after, code) in CHANGES.items():
+        approved(site, *before)
+        assert site.gate(scan(*after)).exit_code == code, name
+
+
+def test_a_retry_of_a_failed_job_fails_again(site):
+    assert [site.gate(scan(KNOWN)).exit_code for _ in range(2)] == [1, 1]
+    assert site.gate(scan()).exit_code == 0
+    baseline = approved(site, KNOWN)
+    assert [site.gate(scan(KNOWN, found("query(b)"))).exit_code for _ in range(2)] == [1, 1]
+    assert f"0 new flags since the approved run {baseline['id']}" in site.gate(scan(KNOWN)).stderr
+    assert site.gate(scan(KNOWN, invocations=[{"executionSuccessful": False}])).exit_code == 1
+
+
+def test_the_gate_needs_a_target_before_anything_is_recorded(site):
+    size = site.size()
+    result = site.job.verdict("submit", "scan", "--fail-on", "new")
+    assert (result.exit_code, "--target" in result.stderr, site.size()) == (2, True, size)
+
+
+def test_a_baseline_that_is_hidden_or_erased_excuses_nothing(site):
+    baseline = approved(site, KNOWN)
+    stranger = site.gate(scan(KNOWN), user=site.user("submitter"))
+    assert (stranger.exit_code, baseline["id"] in stranger.output) == (1, False)
+    ok(site.admin.post(f"/v1/runs/{baseline['id']}/erasure", json={"reason": "asked"}))
+    assert site.gate(scan(KNOWN)).exit_code == 1
+
+
+def test_a_miss_that_grows_into_a_higher_tier_is_new(site):
+    site.admin.register(sheet_of({"id": "total", "math": {"claim": "billed", "formula": "due", "monetary": True}}))
+    small = {"billed": 10_200, "due": 10_000}
+    ok(site.approver.decide(site.job.submit("s", small, target="main"), reason="known"))
+    assert site.gate(json.dumps(small).encode(), "s").exit_code == 0
+    assert site.gate(json.dumps(small | {"billed": 910_000}).encode(), "s").exit_code == 1
+
+
+def fates(site, before, after):
+    compared = ok(site.admin.get("/v1/comparisons", params={"before": before["id"], "after": after["id"]}))
+    names = ("new", "persisting", "resolved", "no_longer_reported", "lifted", "unverified")
+    return {name: [pair["rule"] for pair in compared[name]] for name in names if compared[name]}, compared["delta"]
+
+
+def test_a_lift_is_shown_as_a_lift_and_earns_no_delta(site):
+    before, after = (submit(site.job, scan(KNOWN), sheet="scan") for _ in range(2))
+    ok(site.approver.record(after, "B608", "pass", "false positive", subject="app/db.py"))
+    assert fates(site, before, after) == ({"lifted": ["B608"]}, {"readiness": None, "score": None})
+    assert "Lifted by an approver" in site.admin.verdict("compare", after["id"]).output
+
+
+def test_only_a_finished_scan_of_the_same_rule_shows_a_finding_gone(site):
+    site.admin.register(RELEASE)
+    before = submit(site.job, junit("a", "<failure/>"), scan(KNOWN, found("q", rule="N")))
+    gone = {"no_longer_reported": ["B608", "other"], "unverified": ["tests"]}
+    assert fates(site, before, submit(site.job, junit("b"), scan()))[0] == gone
+    switched_off = scan(rules=[{"id": "B608", "defaultConfiguration": {"enabled": False}}])
+    assert "B608" in fates(site, before, submit(site.job, switched_off))[0]["unverified"]
+    for after in (submit(site.job, junit("b")), submit(site.job, junit("b"), scan(), tool_exit=2)):
+        assert fates(site, before, after)[0] == {"unverified": ["tests", "B608", "other"]}
