@@ -82,7 +82,7 @@ def test_any_expression_is_refused_or_prints_back_to_its_tree(seed=1):
 
 def test_deciding_never_raises(seed=2):
     rng, decided = random.Random(seed), 0
-    for _ in range(2500):
+    for _ in range(4500):
         text = expression(rng)
         rule = rng.choice([{"expr": text}, {"expr": f"{text} > 1"}, {"math": {"claim": "b", "formula": text}}])
         rule = rng.choice([rule, rule, {"each": "a", "subject": expression(rng, 1), "expr": f"item != {text}"}])
@@ -95,7 +95,7 @@ def test_deciding_never_raises(seed=2):
             inputs = {key: value(rng) for key in "abx"}
             entry = {"name": "a", "result": rng.choice(SCALARS), "formula": expression(rng, 2), "inputs": inputs}
             check(compiled, inputs | {"calculations": [entry]})
-    assert decided > 700
+    assert decided > 1000
 
 
 def test_a_damaged_sheet_is_refused_or_works_on_a_damaged_document(seed=3):
