@@ -1,9 +1,10 @@
-"""Whether a result of scoring version 1 rested on its platform, so that another one may honestly differ.
+"""Whether a result of scoring version 1 rested on its platform, so that another platform may honestly differ.
 
-Only a difference is ever put to these questions, and only the rule that differs is looked at.
+Each check is for a difference that has already been found. It raises `Unsupported` if the platform can account for
+all of that difference, and otherwise returns, which leaves the record to be called false.
 """
 
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.json import encode
@@ -11,75 +12,91 @@ from msgspec.structs import replace
 
 from sheets.engine.expressions.budget import RUN_STEPS
 from sheets.engine.expressions.platform import UNICODE, doubts_in_source
-from sheets.engine.program import Decision
+from sheets.engine.program import Decision, Pair
 from sheets.engine.schemas.library import LIBRARY, library_schema
-from sheets.errors import Unsupported, VerdictError
+from sheets.errors import TooLarge, Unsupported, VerdictError
 from sheets.language.dependencies import calcs_in
 from sheets.language.shapes import UNUSABLE
-from sheets.model import Sheet
-from sheets.outcomes import Facts
+from sheets.model import Rule, Sheet
+from sheets.outcomes import Facts, facts
 from sheets.text import has_recent_letter
 
-_OF_PARSING = ("expected ", "unknown function", "<", ">", "must be true, false or a currency")
+_OF_PARSING = ("expected ", "unknown function", "<", ">")
 
 
-def rested_on(cause: str) -> Unsupported:
-    """The reason why a record cannot be re-performed."""
-    return Unsupported(f"a result of scoring version 1 rested on {cause}")
+def check_outcomes_are_sure(sheet: Sheet, document: Any, recorded: Sequence[Facts], again: Sequence[Facts]) -> None:
+    """For outcomes that deciding again does not give."""
+    if sheet.scoring.fixed_text:
+        return
+    old, new = ({(outcome.rule, outcome.subject): outcome for outcome in side} for side in (recorded, again))
+    noted, causes = _noted(sheet, document), set[str]()
+    odd_names = any(map(has_recent_letter, _calculation_names(document)))
+    for pair in old.keys() | new.keys():
+        rule, before, after = sheet.by_id[pair[0]], old.get(pair), new.get(pair)
+        if before and after and (facts(before), before.source) == (facts(after), after.source):
+            continue
+        found = noted.get(pair) or noted.get((rule.id, "")) or set()
+        if odd_names and ((rule.math and not rule.math.claim) or calcs_in(*rule.trees)):
+            found = {UNICODE}
+        if not found and before and after and _rests_on_library(rule, document, before, after):
+            found = {LIBRARY}
+        if not found:
+            return
+        causes |= found
+    if causes and len(old) == len(recorded):
+        raise _rested_on(causes)
 
 
-class Doubts:
-    """The doubts about the engine's outcomes for one document."""
-
-    def __init__(self, sheet: Sheet, document: Any) -> None:
-        self._sheet, self._document = sheet, document
-
-    def about(self, recorded: Facts | None, expected: Facts | None) -> str | None:
-        """What could make one platform give the first outcome and another the second. None stands for no outcome."""
-        known = recorded or expected
-        if known is None or self._sheet.scoring.fixed_text:
-            return None
-        rule = self._sheet.by_id[known.rule]
-        if causes := self._noted.get((rule.id, known.subject)) or self._noted.get((rule.id, "")):
-            return min(causes)
-        names_calculations = (rule.math and not rule.math.claim) or calcs_in(*rule.trees)
-        if names_calculations and any(map(has_recent_letter, self._names())):
-            return UNICODE
-        if rule.schema and recorded and expected and {recorded.status, expected.status} <= {"pass", "fail"}:
-            alike = recorded.status == expected.status
-            fits = recorded.tier == (rule.tier if recorded.status == "fail" else None)
-            if fits and library_schema(rule.schema).is_in_doubt(self._document, only_the_kind=alike):
-                return LIBRARY
-        return None
-
-    @cached_property
-    def _noted(self) -> dict[tuple[str, str], set[str]]:
-        decision = Decision(self._sheet, self._document, None, RUN_STEPS)
-        decision.outcomes()
-        return decision.doubts
-
-    def _names(self) -> list[str]:
-        entries = self._document.get("calculations") if type(self._document) is dict else None
-        names = [entry.get("name") for entry in entries if type(entry) is dict] if type(entries) is list else []
-        return [name for name in names if type(name) is str]
+def check_run_refusal_is_sure(sheet: Sheet, document: Any, refusal: VerdictError) -> None:
+    """For a recorded submission that is refused when it is decided again."""
+    if not sheet.scoring.whole_budget and isinstance(refusal, TooLarge):
+        raise Unsupported(f"scoring version 1 took more than this release reads: {refusal.cause}")
+    if not sheet.scoring.fixed_text and refusal.cause.endswith("its `when` does not hold"):
+        noted = _noted(sheet, document)
+        causes = {
+            cause for (rule, _), found in noted.items() if sheet.by_id[rule].kind == "reported" for cause in found
+        }
+        if causes:
+            raise _rested_on(causes)
 
 
-def doubt_about_refusal(stored: Sheet, refusal: VerdictError) -> str | None:
-    """What could make another platform compile the source that this one refuses."""
+def check_refusal_is_sure(stored: Sheet, refusal: VerdictError) -> None:
+    """For a registered sheet whose source is refused."""
     if stored.scoring.fixed_text:
-        return None
-    if refusal.cause.startswith(UNUSABLE):
-        return LIBRARY if any(rule.schema for rule in stored.rules) else None
-    causes = doubts_in_source(encode(stored.rules).decode()) if refusal.cause.startswith(_OF_PARSING) else set()
-    return min(causes, default=None)
+        return
+    if refusal.cause.startswith(UNUSABLE) and any(rule.schema for rule in stored.rules):
+        raise _rested_on({LIBRARY})
+    if refusal.cause.startswith(_OF_PARSING) and (causes := doubts_in_source(encode(stored.rules).decode())):
+        raise _rested_on(causes)
 
 
-def doubt_about_rules(stored: Sheet, compiled: Sheet) -> str | None:
-    """What could make two platforms compile one source to these two sheets."""
-    alike = len(stored.rules) == len(compiled.rules) and encode(replace(stored, rules=())) == encode(
-        replace(compiled, rules=())
-    )
-    if stored.scoring.fixed_text or not alike:
-        return None
-    differing = [encode(new).decode() for old, new in zip(stored.rules, compiled.rules, strict=True) if old != new]
-    return UNICODE if differing and all(map(has_recent_letter, differing)) else None
+def check_rules_are_sure(stored: Sheet, compiled: Sheet) -> None:
+    """For a registered sheet whose source compiles to other rules."""
+    if stored.scoring.fixed_text or encode(replace(stored, rules=())) != encode(replace(compiled, rules=())):
+        return
+    old, new = set(stored.rules), set(compiled.rules)
+    if new - old and len(old) == len(new) and all(has_recent_letter(encode(rule).decode()) for rule in new - old):
+        raise _rested_on({UNICODE})
+
+
+def _rested_on(causes: set[str]) -> Unsupported:
+    return Unsupported(f"a result of scoring version 1 rested on {min(causes)}")
+
+
+def _noted(sheet: Sheet, document: Any) -> dict[Pair, set[str]]:
+    decision = Decision(sheet, document, None, RUN_STEPS)
+    decision.outcomes()
+    return decision.doubts
+
+
+def _calculation_names(document: Any) -> list[str]:
+    entries = document.get("calculations") if type(document) is dict else None
+    names = [entry.get("name") for entry in entries if type(entry) is dict] if type(entries) is list else []
+    return [name for name in names if type(name) is str]
+
+
+def _rests_on_library(rule: Rule, document: Any, recorded: Facts, again: Facts) -> bool:
+    is_possible = (recorded.status, recorded.tier) in (("pass", None), ("fail", rule.tier))
+    if not (rule.schema and is_possible and recorded.source == "engine" and again.status in ("pass", "fail")):
+        return False
+    return library_schema(rule.schema).is_in_doubt(document, only_the_kind=recorded.status == again.status)

@@ -5,6 +5,7 @@ from ledger.domain.access import Caller, find_sheet, require, require_on
 from ledger.domain.events import REGISTRY_STREAM, SheetRegistered, SheetRetired
 from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
+from sheets.language.examples import check_examples
 from sheets.language.parsing import parse_sheet
 from sheets.model import dump_sheet
 
@@ -12,6 +13,7 @@ from sheets.model import dump_sheet
 def register_sheet(caller: Caller, source: bytes) -> Command:
     """Register a version. The same content again appends nothing."""
     parsed = parse_sheet(source)
+    check_examples(parsed)
     sheet = parsed.sheet
     event = SheetRegistered(
         sheet=sheet.slug, sheet_version=sheet.version, digest=parsed.digest, scoring_version=sheet.scoring_version

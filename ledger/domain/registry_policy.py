@@ -14,7 +14,9 @@ from ledger.domain.scopes import check_scoped
 from ledger.errors import Conflict, Forbidden, NotFound
 from ledger.tlog.checkpoints import open_statement
 from ledger.tlog.notes import Verifier
+from sheets.doubts import check_refusal_is_sure, check_rules_are_sure
 from sheets.errors import Invalid, quoted
+from sheets.language.examples import check_examples
 from sheets.language.parsing import parse_sheet
 from sheets.language.versions import check_compatible
 from sheets.model import dump_sheet
@@ -110,11 +112,21 @@ def check_registry_event(
 
 
 def check_compiled(event: events.SheetRegistered, bodies: Bodies) -> None:
-    """Raise unless a sheet's rules are what its source compiles to. The writer need not ask: it compiled them."""
-    parsed = parse_sheet(intact_part(bodies, event, "source"), event.scoring_version)
+    """Raise unless a sheet's rules are what its source compiles to, and meet its examples.
+
+    The writer need not ask: it compiled them.
+    """
     stored = SheetVersion.load(event, b"", bodies).sheet
+    try:
+        parsed = parse_sheet(intact_part(bodies, event, "source"), event.scoring_version)
+    except Invalid as refusal:
+        check_refusal_is_sure(stored, refusal)
+        raise
     if (parsed.digest, dump_sheet(parsed.sheet)) != (event.digest, dump_sheet(stored)):
+        if parsed.digest == event.digest:
+            check_rules_are_sure(stored, parsed.sheet)
         raise Invalid("the sheet's rules or digest are not those that its source gives")
+    check_examples(parsed)
 
 
 def _check_version(registry: Registry, event: events.SheetRegistered, bodies: Bodies) -> None:

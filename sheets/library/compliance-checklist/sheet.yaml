@@ -14,6 +14,12 @@ eval_spec:
       schema:
         type: object
         required: [system, quarter, accounts, leavers, exceptions]
+        properties:
+          system: {type: string}
+          quarter: {type: string}
+          accounts: {type: object, additionalProperties: {type: integer}}
+          leavers: {type: array, items: {type: object}}
+          exceptions: {type: array, items: {type: object}}
     - id: all_reviewed
       label: Every account was reviewed
       tier: high
@@ -38,3 +44,22 @@ eval_spec:
       label: Nobody reviewed their own access
       tier: mid
       checklist: true
+
+# The sheet's own tests. `verdict sheet lint` runs them, and a sheet that fails one does not register.
+examples:
+  - name: A clean review still waits for its checklist
+    document: &review
+      system: Billing
+      quarter: Q1
+      accounts: {total: 48, reviewed: 48}
+      leavers: [{account: acct-1, days_to_removal: 3}]
+      exceptions: []
+    verdict: pending
+    flags: []
+  - name: A late removal, and an exception with no ticket
+    document: {<<: *review, leavers: [{account: acct-1, days_to_removal: 4}], exceptions: [{account: acct-2}]}
+    flags: [leavers_removed, exceptions_ticketed]
+  - name: Counts in words
+    document: {<<: *review, accounts: {total: all, reviewed: all}}
+    verdict: propolis
+    flags: [shape, all_reviewed]
