@@ -101,6 +101,11 @@ class Assessment(msgspec.Struct, frozen=True, dict=True):
         return risks
 
     @cached_property
+    def flagged_rules(self) -> list[str]:
+        """The ids of the rules that have a flag, in sheet order."""
+        return [rule_id for rule_id, rule in self.by_rule.items() if rule.failed] if self.flag_count else []
+
+    @cached_property
     def results(self) -> dict[str, Result]:
         """What each rule comes to."""
         of_tally = {rule: _result(rule) for rule in set(self.by_rule.values())}

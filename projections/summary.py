@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
+from ledger.domain.labels import Labels, has_label
 from ledger.domain.run import Review, Run
 from ledger.domain.scopes import EVERY_SHEET, Scope, covers
 from ledger.domain.times import parse_time
@@ -41,6 +42,9 @@ class Summary(msgspec.Struct, frozen=True, gc=False):
     scoring_version: int
     incomplete: str | None
     """Why a tool's report is not whole."""
+    labels: Labels
+    flagged: list[str]
+    """The rules that have a flag. The index keeps these last two fields as JSON."""
 
 
 def summarise(run: Run) -> Summary:
@@ -67,6 +71,8 @@ def summarise(run: Run) -> Summary:
         run.superseded_by,
         submitted.scoring_version,
         run.incomplete,
+        submitted.labels,
+        assessment.flagged_rules,
     )
 
 
@@ -81,6 +87,10 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
     start: str | None = msgspec.field(default=None, name="from")
     end: str | None = msgspec.field(default=None, name="to")
     superseded: bool | None = None
+    label: list[str] = []
+    """All of these, each as `NAME=VALUE` or as a name alone."""
+    flagged: str | None = None
+    """The id of a rule that has a flag."""
     submitter: str | None = None
     """A principal's id: its own runs, and those of services that it owns."""
     any_submitter: Scope | None = None
@@ -95,8 +105,10 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
 
     def normalised(self) -> "RunFilter":
         """The filter as a user typed it, checked, with dates and the version written out in full."""
-        for field in ("sheet", "target", "reference", "submitter"):
+        for field in ("sheet", "target", "reference", "submitter", "flagged"):
             check_identifier(getattr(self, field) or "", field)
+        for part in (part for label in self.label for part in label.split("=")):
+            check_identifier(part, "label")
         slug, at_sign, version = (self.sheet or "").partition("@")
         start = parse_time(self.start, "from") if self.start else None
         end = parse_time(self.end, "to", end_of_day=True) if self.end else None
@@ -130,10 +142,17 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
             and (self.start is None or row.time >= self.start)
             and (self.end is None or row.time <= self.end)
             and self.superseded in (None, row.superseded_by is not None)
+            and (not self.label or all(has_label(row.labels, label) for label in self.label))
+            and (self.flagged is None or self.flagged in row.flagged)
             and (self.submitter in (None, row.submitter, row.owner) or covers(self.any_submitter or "", row.sheet))
             and (self.within is None or covers(self.within, row.sheet))
         )
 
     def describe(self) -> str:
         """The filter in words, for an export to state."""
-        return ", ".join(f"{name}={value}" for name, value in msgspec.to_builtins(self).items()) or "all runs"
+        return ", ".join(f"{name}={value}" for name, value in self.parameters()) or "all runs"
+
+    def parameters(self) -> list[tuple[str, object]]:
+        """The filter as a query has it, where a name may repeat."""
+        given = msgspec.to_builtins(self).items()
+        return [(name, one) for name, value in given for one in (value if type(value) is list else [value])]

@@ -105,10 +105,12 @@ def with_filter(command: Command) -> Command:
     @click.option("--from", "start", metavar="DATE", help="Submitted on or after a date or time.")
     @click.option("--to", "end", metavar="DATE", help="Submitted on or before a date or time.")
     @click.option("--superseded/--no-superseded", default=None, help="Only superseded runs, or only current ones.")
+    @click.option("--label", multiple=True, metavar="NAME=VALUE", help="With this label, or name alone. It may repeat.")
+    @click.option("--flagged", metavar="RULE", help="With a flag on this rule.")
     @wraps(command)
     def filtered(*arguments: Any, **options: Any) -> None:
-        names = ("sheet", "verdict", "review", "target", "reference", "start", "end", "superseded")
-        chosen = RunFilter(**{name: options.pop(name) for name in names}).as_asked()
+        names = ("sheet", "verdict", "review", "target", "reference", "start", "end", "superseded", "flagged")
+        chosen = RunFilter(**{name: options.pop(name) for name in names}, label=list(options.pop("label"))).as_asked()
         command(*arguments, chosen=chosen, **options)
 
     return filtered

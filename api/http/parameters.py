@@ -38,6 +38,8 @@ class FilterQuery(AtQuery, frozen=True, kw_only=True):
         default=None, name="to"
     )
     superseded: bool | None = None
+    label: Annotated[list[str], msgspec.Meta(description="NAME=VALUE, or a name alone. Repeat it for each")] = []
+    flagged: Annotated[str, msgspec.Meta(description="The id of a rule that has a flag")] | None = None
 
     def chosen(self) -> RunFilter:
         """The filter alone."""

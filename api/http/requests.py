@@ -3,12 +3,14 @@
 import asyncio
 import re
 import time
+from functools import cache
 from io import BytesIO
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 import msgspec
 from litestar.exceptions import HTTPException
+from msgspec.inspect import ListType, type_info
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
 from api.http.connections import Connection
@@ -91,17 +93,26 @@ def idempotency_key(headers: Headers) -> str | None:
 
 
 def parse_query(query: bytes, shape: type[T]) -> T:
-    """Query parameters as a struct. An unknown or repeated one is refused: a filter must not be dropped silently."""
-    values: dict[str, str] = {}
+    """Query parameters as a struct. Only a list's may repeat, and none be unknown: no filter is dropped silently."""
+    values: dict[str, Any] = {}
     try:
         pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict", max_num_fields=100)
     except ValueError:
         raise Unreadable("the query is not UTF-8, or has too many parameters") from None
     for name, value in pairs:
-        if name in values:
+        if name in _lists(shape):  # type: ignore[arg-type]
+            values.setdefault(name, []).append(value)
+        elif name in values:
             raise Invalid("is given twice", name[:80])
-        values[name] = value
+        else:
+            values[name] = value
     return convert(values, shape)
+
+
+@cache
+def _lists(shape: type) -> set[str]:
+    fields = getattr(type_info(shape), "fields", ())
+    return {field.encode_name for field in fields if isinstance(getattr(field.type, "type", field.type), ListType)}
 
 
 def convert(values: object, shape: type[T]) -> T:

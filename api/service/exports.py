@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 from urllib.parse import urlencode
 
-import msgspec
-
 from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS
 from ledger.tlog.notes import to_base64
@@ -102,7 +100,7 @@ def _exceptions(queries: Queries, extract: Extract) -> Exceptions:
 def _headers(extract: Extract) -> tuple[tuple[bytes, bytes], ...]:
     return (
         (b"x-export-rows", b"%d" % extract.rows),
-        (b"x-export-filter", (urlencode(msgspec.to_builtins(extract.chosen)) or "all runs").encode()),
+        (b"x-export-filter", (urlencode(extract.chosen.parameters()) or "all runs").encode()),
         (b"x-export-position", b"%d" % extract.view.position),
         (b"x-export-checkpoint", to_base64(extract.checkpoint.note.encode()).encode()),
     )

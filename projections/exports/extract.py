@@ -12,6 +12,7 @@ from ledger.storage.streams import with_bodies
 from ledger.tlog.checkpoints import Checkpoint, parse_checkpoint
 from ledger.tlog.notes import to_base64
 from ledger.view import View
+from projections.exports.labels import LabelColumns
 from projections.index.listing import each_batch, each_summary
 from projections.report import ERASED_TEXT, Report, assessment_of, build_report, load_report, report_slots
 from projections.summary import RunFilter
@@ -33,13 +34,18 @@ class Extract:
     chosen: RunFilter
     rows: int
     checkpoint: Checkpoint
+    labels: LabelColumns
 
     @classmethod
     def of(cls, view: View, chosen: RunFilter) -> Self:
         """Count the runs first, so that the first row can already say how many there are."""
         # The empty log was never signed, so a moment before the first entry gets the first entry's checkpoint.
         checkpoint = parse_checkpoint(view.checkpoint_at(max(view.position, 1)))
-        return cls(view, chosen, sum(1 for _ in each_summary(view, chosen)), checkpoint)
+        rows, labels = 0, LabelColumns()
+        for summary in each_summary(view, chosen):
+            rows += 1
+            labels.note(summary.labels)
+        return cls(view, chosen, rows, checkpoint, labels)
 
     @property
     def time(self) -> str:

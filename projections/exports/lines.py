@@ -19,11 +19,12 @@ _LINE_ENDS = [(character.encode(), b"\\u%04x" % ord(character)) for character in
 
 def write_csv(extract: Extract) -> Iterator[bytes]:
     """UTF-8 with no byte order mark, which a program would read as part of the first column's name."""
-    statement = extract.statement()
-    yield csv_lines([(*RUN_COLUMNS, "incomplete", "export_row", *statement)])
+    statement, labels = extract.statement(), extract.labels
+    yield csv_lines([(*RUN_COLUMNS, "incomplete", *labels.titles(), "export_row", *statement)])
     ending = b"," + csv_lines([statement.values()])
     numbered = enumerate(each_summary(extract.view, extract.chosen), 1)
-    while rows := [(*run_row(summary), summary.incomplete, number) for number, summary in islice(numbered, 1_000)]:
+    while some := list(islice(numbered, 1_000)):
+        rows = [(*run_row(run), run.incomplete, *labels.cells(run.labels), number) for number, run in some]
         # No cell holds a control character, so every line end is the end of a row.
         yield csv_lines(rows).replace(b"\r\n", ending)
 

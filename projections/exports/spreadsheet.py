@@ -7,6 +7,7 @@ A row is rendered on its own, with no row number in it, so it can wait in a file
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import chain, count
+from string import ascii_uppercase
 from typing import IO, NamedTuple
 
 from projections.exports.rows import Cell
@@ -51,7 +52,7 @@ _STYLES = f"""{_XML}<styleSheet {_MAIN}>
 
 
 class Table(NamedTuple):
-    """A sheet: the width of each of up to 26 columns by header, rows from `Spreadsheet.row`, and which are numbers."""
+    """A sheet: the width of each of up to 702 columns by header, rows from `Spreadsheet.row`, and which are numbers."""
 
     name: str
     columns: Mapping[str, int]
@@ -129,7 +130,8 @@ class Spreadsheet:
             for place, width in enumerate(columns.values(), 1)
         )
         header = "".join(
-            f'<c s="{_NUMBER_HEADER if title in table.numeric else _HEADER}" t="inlineStr"><is><t>{title}</t></is></c>'
+            f'<c s="{_NUMBER_HEADER if title in table.numeric else _HEADER}" t="inlineStr">'
+            f'<is><t xml:space="preserve">{_SPECIAL.sub(_escape, title)}</t></is></c>'
             for title in columns
         )
         yield (
@@ -138,7 +140,7 @@ class Spreadsheet:
             '</sheetView></sheetViews><sheetFormatPr defaultRowHeight="15"/>'
             f'<cols>{widths}</cols><sheetData><row r="1">{header}</row>'
         ).encode()
-        last_column, last_row, size = chr(ord("A") + len(columns) - 1), 1, 0
+        last_column, last_row, size = _column_name(len(columns) - 1), 1, 0
         for row in rows:
             last_row += 1
             yield b'<row r="%d"%b' % (last_row, row)
@@ -173,6 +175,11 @@ def replayed(file: IO[bytes]) -> Iterator[bytes]:
     """The rows that were written to a file by the time the first is asked for."""
     file.seek(0)
     yield from file
+
+
+def _column_name(place: int) -> str:
+    rounds, letter = divmod(place, len(ascii_uppercase))
+    return (ascii_uppercase[rounds - 1] if rounds else "") + ascii_uppercase[letter]
 
 
 def _escape(found: re.Match[str]) -> str:

@@ -38,7 +38,7 @@ def write_xlsx(exceptions: Exceptions) -> Iterator[bytes]:
         rows = _Rows(exceptions, book, waiting)
         yield from book.write(
             [
-                Table("runs", _RUNS, rows.runs(), _NUMERIC),
+                Table("runs", rows.run_columns, rows.runs(), _NUMERIC),
                 *(Table(name, _WAITING[name], replayed(file), _NUMERIC) for name, file in waiting.items()),
                 Table("about", _ABOUT, (book.row(_ABOUT, cells) for cells in rows.about()), _NUMERIC),
             ]
@@ -49,6 +49,7 @@ class _Rows:
     def __init__(self, exceptions: Exceptions, book: Spreadsheet, waiting: dict[str, IO[bytes]]) -> None:
         self.exceptions, self.extract, self.book, self.waiting = exceptions, exceptions.extract, book, waiting
         self.counts: Counter[str] = Counter()
+        self.run_columns = _RUNS | dict.fromkeys(self.extract.labels.titles(), 24)
 
     def runs(self) -> Iterator[bytes]:
         for run, bodies in self.extract.runs(lambda run: first_page_slots(run) + exception_slots(run)):
@@ -59,7 +60,7 @@ class _Rows:
                 ranked += len(report.findings)
             self._keep("approvals", ((*about, *cells) for cells in _approvals(run, report)))
             self._keep("exceptions", map(_exception, self.exceptions.of_run(run, bodies)))
-            yield self.book.row(_RUNS, _run(run, report))
+            yield self.book.row(self.run_columns, (*_run(run, report), *self.extract.labels.cells(report.labels)))
         self._keep("exceptions", map(_exception, self.exceptions.of_no_run()))
 
     def about(self) -> Iterator[tuple[Cell, Cell, Cell]]:

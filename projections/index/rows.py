@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from zlib import crc32
 
+import msgspec
 from msgspec.structs import astuple
 
 from ledger.domain.run import Run
@@ -14,8 +15,10 @@ from projections.index.tables import COHORT_BITS, FLAGGED, NO_RULE, SEARCH_KEYS,
 from projections.report import assessment_of
 from projections.summary import summarise
 
+_encode = msgspec.json.Encoder().encode
 _REPLACE_SUMMARY = replacing(
     *("updated", "verdict", "review", "score", "readiness", "readiness_text", "flags", "scope", "superseded_by"),
+    "flagged",
     "incomplete",
     *SEARCH_KEYS,
 )
@@ -40,7 +43,9 @@ class IndexRows:
         self.cohorts.add(cohort)
         (self.replaced if before else self.added).append(
             (
-                *astuple(row),
+                *astuple(row)[:-2],
+                _encode(row.labels).decode() if row.labels else None,
+                _encode(row.flagged).decode() if row.flagged else None,
                 digest,
                 search_base(target) + digest if target else None,
                 search_base(reference) + digest if reference else None,

@@ -3,12 +3,15 @@
 from collections.abc import Collection
 from typing import Any
 
+import msgspec
+
 from ledger.domain.scopes import covers
 from ledger.storage.database import Row, Session
 from projections.index.tables import IN_ORDER, Index, search_base
 from projections.summary import RunFilter, Summary
 
 _COLUMNS = ", ".join(Summary.__struct_fields__)
+_decode = msgspec.json.Decoder().decode
 _ROWS_AT_ONCE = 1_000
 _MOST_MERGED = 100
 """An export, which goes oldest first and to the end, does better to read every row than to merge more cohorts."""
@@ -39,7 +42,14 @@ class Search:
         self._column, self._base = _search_key(chosen)
         self._of_cohorts = _cohort_terms(chosen, slugs, current=stale_after is None)
         states = {"verdict": chosen.verdict, "review": chosen.review} if stale_after is not None else {}
-        self._of_rows = {f"({name} = ? OR updated > {stale_after})": state for name, state in states.items() if state}
+        self._of_rows: Terms = {
+            f"({name} = ? OR updated > {stale_after})": state for name, state in states.items() if state
+        }
+        if chosen.flagged is not None:
+            changed = "" if stale_after is None else f" OR updated > {stale_after}"
+            self._of_rows[f"({_holds('flagged')}{changed})"] = _encode(chosen.flagged)
+        if values := [value for label in chosen.label if (value := _encode(label.rpartition("=")[2])[1:-1])]:
+            self._of_rows[_holds("labels")] = max(values, key=len)
 
     def find(self, first: int, last: int, limit: int) -> list[Summary]:
         """The first rows between two positions. If they are fewer than `limit`, there are no more."""
@@ -50,7 +60,7 @@ class Search:
             rows = self._select("position", self._between("position", first, last), limit)
         else:
             rows = self._merge(nearest, first, last, limit)
-        return [Summary(*row) for row in rows]
+        return list(map(_summary, rows))
 
     def _merge(self, nearest: list[Row], first: int, last: int, limit: int) -> list[Row]:
         """Read a window of positions at a time. It ends where the first cohort has given its share of rows."""
@@ -105,6 +115,20 @@ class Search:
         source = f"{self._index.summaries.name} WHERE {' AND '.join(terms)}"
         sql = f"SELECT {_COLUMNS} FROM {source} ORDER BY {position} {self._direction} LIMIT ?"
         return self._session.rows(sql, *terms.values(), limit)
+
+
+def _summary(row: Row) -> Summary:
+    labels, flagged = row[-2:]
+    return Summary(*row[:-2], labels and _decode(labels), _decode(flagged) if flagged else [])  # type: ignore[call-arg]
+
+
+def _holds(column: str) -> str:
+    """Whether a column holds some text, in words that both databases know."""
+    return f"replace({column}, ?, '') != {column}"
+
+
+def _encode(text: str) -> str:
+    return msgspec.json.encode(text).decode()
 
 
 def _search_key(chosen: RunFilter) -> tuple[str, int]:

@@ -60,6 +60,8 @@ def _index(number: int) -> Index:
             "superseded_by": "text",
             "scoring_version": "int",
             "incomplete": "text",
+            "labels": "text",
+            "flagged": "text",
             **dict.fromkeys(SEARCH_KEYS, "int"),
         },
         key=("position",),

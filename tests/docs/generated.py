@@ -15,7 +15,7 @@ from tests.site import CASES
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FILTER = ["--sheet", "--verdict", "--review", "--target", "--reference", "--from", "--to"]
-FILTER += ["--superseded", "--no-superseded"]
+FILTER += ["--superseded", "--no-superseded", "--label", "--flagged"]
 COMMON = {"--url", "--token", "--json", "--data", "--database", "--key-file"}
 
 

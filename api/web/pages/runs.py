@@ -5,13 +5,12 @@ from litestar import Router, get, post
 from litestar.params import FromPath
 
 from api.http.call import Call, Given
-from api.http.parameters import FilterQuery
 from api.http.replies import Reply, Streamed, download_reply, problem_of
-from api.http.requests import convert
 from api.inputs import sort_inputs
 from api.service.commands import Commands
 from api.service.exports import export_runs
 from api.service.queries import Queries
+from api.web.filters import filter_of
 from api.web.pages.reports import about_reports, add_reports, reports_form
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
@@ -28,7 +27,7 @@ from sheets.errors import Invalid
 def run_list(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """Runs, newest first. A filter that cannot be read is shown with its fault, and lists nothing."""
     try:
-        query = _filters(visit, "cursor")
+        query = filter_of(visit, "cursor")
         found = queries.runs(query.chosen(), PAGE_SIZE, visit.number("cursor", 0), query.at)
     except Invalid as error:
         visit.problem, found = problem_of(error), None
@@ -39,7 +38,7 @@ def run_list(queries: Given[Queries], visit: Given[Visit]) -> Page:
 @drawn
 def export(queries: Given[Queries], visit: Given[Visit], format: FromPath[str]) -> Streamed:
     """The runs that the list's filters choose, as a file."""
-    query = _filters(visit)
+    query = filter_of(visit)
     return download_reply(export_runs(queries, query.chosen(), format, query.at))
 
 
@@ -57,10 +56,6 @@ async def submit(request: Call, queries: Given[Queries], commands: Given[Command
     """Record an uploaded document or tool's report as a run."""
     report = await commands.submit(await request.decode(_submission, queries, visit))
     return visit.redirect(f"/runs/{report.id}", "The run is recorded.")
-
-
-def _filters(visit: Visit, *others: str) -> FilterQuery:
-    return convert({name: value for name, value in visit.query.items() if name not in others}, FilterQuery)
 
 
 def _submission(queries: Queries, visit: Visit) -> Submission:
