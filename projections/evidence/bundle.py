@@ -1,7 +1,9 @@
 """Writing bundles."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from itertools import groupby, islice, pairwise
+from operator import itemgetter
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -9,10 +11,10 @@ import msgspec
 
 from ledger.domain import content, events
 from ledger.domain.events import Event
-from ledger.domain.registry import Registry
-from ledger.domain.run import Run, fold_until
+from ledger.domain.numbering import Serials
+from ledger.domain.run import fold_until
 from ledger.errors import Unavailable
-from ledger.storage.blocks import PAGE, stream_entries
+from ledger.storage.blocks import PAGE
 from ledger.storage.streams import Stream, streams_starting, with_bodies
 from ledger.tlog.checkpoints import sign_statement
 from ledger.tlog.merkle import subtrees
@@ -20,6 +22,7 @@ from ledger.tlog.notes import to_base64
 from ledger.view import View
 from projections.evidence import format
 from projections.evidence.format import Consistency, FileDigest, Manifest
+from projections.evidence.grounds import ids_in, registry_for
 from projections.evidence.sighted import Sighted, Sightings
 from projections.exports.rows import RUN_COLUMNS, csv_lines
 from projections.exports.zipping import chunks_of, stream_zip
@@ -35,29 +38,30 @@ runs.csv and reports.jsonl are recomputed from entries.jsonl and content.jsonl w
 """
 
 
+Span = tuple[int, int]
+"""The first and the last position of some neighbouring entries."""
+_SPANS_AT_ONCE = 1_000
+
+
 def run_bundle(view: View, run_id: str, since: int | None = None) -> Iterator[bytes]:
-    """A zip with one run, and the sheets, people and keys that it rests on. Refusals come before the first byte."""
+    """A zip with one run, and the sheet, people and keys that it rests on. Refusals come before the first byte."""
     stream = view.stream(run_id)
-    writer = _Writer(view, since)
-    registered = list(_registry_for(view.registry, stream[0]))
-    needed = {event.position for event in registered}
-    placed = [pair for pair in _placed(view, events.REGISTRY_STREAM, view.registry.history) if pair[0] in needed]
-    placed += _placed(view, run_id, stream[0])
+    view = view.within(events.sheet_named(stream[0][0]) or "")
+    writer = BundleWriter(view, since)
+    registered = list(registry_for(view.registry, ids_in(stream[0])))
     ends = {event.end for event in (*registered, *stream[0]) if event.position >= stream[0][0].position}
     writer.sightings.wait_for(max(ends))
-    sighted = writer.sightings.of_entries(ends)
-    return writer.write(sorted(placed), view.head.size, [[stream]], lambda _: True, sighted, run=run_id, chosen=None)
+    return writer.write(spans_of(stream[0]), registered, [[stream]], writer.sightings.of_entries(ends), run=run_id)
 
 
 def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> Iterator[bytes]:
     """A zip with every entry from the one before the period on, and content for the runs that the filter chooses."""
-    writer = _Writer(view, since)
+    writer = BundleWriter(view, since)
     before = view.at(view.head.size).last_position_by(chosen.start, inclusive=False) if chosen.start else 0
     if chosen.start and before:
         # An entry's own date is the key's word. What outsiders had seen before the period began is not.
         before = min(before, writer.sightings.seen_before(chosen.start, before) + 1)
     last = view.last_position_by(chosen.end) if chosen.end else view.position
-    placed = [pair for pair in _placed(view, events.REGISTRY_STREAM, view.registry.history) if pair[0] < before]
 
     def pages() -> Iterator[list[Stream]]:
         for after in range(before, last, PAGE):
@@ -66,12 +70,18 @@ def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> It
             yield streams
 
     writer.sightings.wait_for(view.head.size)
-    all_after = max(before - 1, 0)
-    sighted = writer.sightings.of_all_from(max(all_after, 1))
-    return writer.write(placed, all_after, pages(), lambda run: chosen.matches(summarise(run)), sighted, None, chosen)
+    sighted = writer.sightings.of_all_from(max(before - 1, 1))
+    return writer.write([(max(before, 1), view.head.size)], view.registry.history, pages(), sighted, chosen=chosen)
 
 
-class _Writer:
+def spans_of(held: Iterable[Event]) -> list[Span]:
+    """Where these events are."""
+    return _joined((event.position, event.position) for event in held)
+
+
+class BundleWriter:
+    """Writes one bundle under a view's checkpoint."""
+
     def __init__(self, view: View, since: int | None) -> None:
         self.view = view
         self.signer = view.signer
@@ -85,33 +95,31 @@ class _Writer:
 
     def write(
         self,
-        placed: list[tuple[int, bytes]],
-        all_after: int,
+        spans: Iterable[Span],
+        registered: list[Event],
         pages: Iterable[list[Stream]],
-        selects: Callable[[Run], bool],
         sighted: Iterable[Sighted],
-        run: str | None,
-        chosen: RunFilter | None,
+        *,
+        run: str | None = None,
+        chosen: RunFilter | None = None,
+        serials: Serials | None = None,
     ) -> Iterator[bytes]:
-        """`placed` is single entries with their positions; every entry after position `all_after` follows them."""
+        """The entries of these spans and registry events, and content for the runs in `pages` that are chosen."""
+        held = _joined([*spans, *spans_of(registered)])
         with TemporaryFile() as reports, TemporaryFile() as table:
-            positions = [position for position, _ in placed]
-            registry_events = [event for event in self.view.registry.history if event.position > all_after]
-            included = set(positions)
-            registry_events += [event for event in self.view.registry.history if event.position in included]
 
             def files() -> Iterator[tuple[str, Iterable[bytes]]]:
                 yield self._file(format.README, [_README])
                 yield self._file(format.CHECKPOINT, [self.view.head.checkpoint.encode()])
-                yield self._file(format.ENTRIES, self._entries(placed, all_after))
-                yield self._file(format.GAPS, self._gaps([*positions, all_after + 1]))
-                yield self._file(format.CONTENT, self._content(pages, selects, registry_events, reports, table))
+                yield self._file(format.ENTRIES, self._entries(held))
+                yield self._file(format.GAPS, self._gaps(held))
+                yield self._file(format.CONTENT, self._content(pages, chosen, registered, reports, table))
                 yield self._file(format.REPORTS, chunks_of(reports))
                 yield self._file(format.TABLE, chunks_of(table))
                 if self.sightings:
                     yield self._file(format.SIGHTINGS, (msgspec.json.encode(one) + b"\n" for one in sighted))
                 yield from (self._file(name, [data]) for name, data in self._plain_files(run).items())
-                manifest = self._manifest(run, chosen)
+                manifest = self._manifest(run, chosen, serials)
                 yield format.MANIFEST, [manifest]
                 yield (
                     format.SIGNATURE,
@@ -131,20 +139,29 @@ class _Writer:
 
         return name, hashed()
 
-    def _entries(self, placed: list[tuple[int, bytes]], all_after: int) -> Iterator[bytes]:
-        yield b"".join(entry + b"\n" for _, entry in placed)
-        for page in self.view.at(self.view.head.size).pages(all_after):
-            yield b"\n".join(page) + b"\n"
+    def _entries(self, spans: list[Span]) -> Iterator[bytes]:
+        """One read serves all the spans in a page of the log."""
+        pieces = (
+            (page, max(first - 1, page), min(last, page + PAGE))
+            for first, last in spans
+            for page in range((first - 1) // PAGE * PAGE, last, PAGE)
+        )
+        for _, group in groupby(pieces, itemgetter(0)):
+            near = list(group)
+            start = near[0][1]
+            entries = self.view.at(self.view.head.size).entries(start, near[-1][2] - start)
+            yield b"".join(b"\n".join(entries[after - start : last - start]) + b"\n" for _, after, last in near)
 
-    def _gaps(self, positions: list[int]) -> Iterator[bytes]:
-        gaps = zip([0, *positions], positions, strict=False)
-        nodes = [node for held, following in gaps for node in subtrees(held, following - 1)]
-        yield "".join(f"{to_base64(node)}\n" for node in self.view.nodes(nodes)).encode()
+    def _gaps(self, spans: list[Span]) -> Iterator[bytes]:
+        gaps = pairwise([(0, 0), *spans, (self.view.head.size + 1, 0)])
+        while some := list(islice(gaps, _SPANS_AT_ONCE)):
+            nodes = [node for (_, held), (following, _) in some for node in subtrees(held, following - 1)]
+            yield "".join(f"{to_base64(node)}\n" for node in self.view.nodes(nodes)).encode()
 
     def _content(
         self,
         pages: Iterable[list[Stream]],
-        selects: Callable[[Run], bool],
+        chosen: RunFilter | None,
         registry_events: list[Event],
         reports: IO[bytes],
         table: IO[bytes],
@@ -153,7 +170,9 @@ class _Writer:
         table.write(csv_lines([RUN_COLUMNS]))
         for streams in pages:
             folded = ((stream[0], fold_until(view.registry, *stream, view.position)) for stream in streams)
-            selected = [(stream, run) for stream, run in folded if run and selects(run)]
+            selected = [
+                (stream, run) for stream, run in folded if run and (not chosen or chosen.matches(summarise(run)))
+            ]
             wanted = [content.slots_of(stream) for stream, _ in selected]
             for (stream, run), bodies in zip(selected, with_bodies(view.ledger.database, wanted), strict=True):
                 _check_whole(stream, bodies)
@@ -180,14 +199,15 @@ class _Writer:
             raise _gone_meanwhile()
         return format.plain_files(run.submitted, bodies, format.BUNDLE_FORMAT)
 
-    def _manifest(self, run: str | None, chosen: RunFilter | None) -> bytes:
+    def _manifest(self, run: str | None, chosen: RunFilter | None, serials: Serials | None) -> bytes:
         manifest = Manifest(
             format=format.BUNDLE_FORMAT,
-            kind="period" if run is None else "run",
+            kind="run" if run else "period" if serials is None else "sheets",
             run=run,
             filter=chosen,
             at=self.view.position,
             runs=self.runs,
+            serials=serials,
             time=self.time,
             key=str(self.signer.verifier),
             rotations=self.view.registry.rotations,
@@ -210,39 +230,12 @@ def _check_whole(stream: list[Event], bodies: content.Bodies) -> None:
         raise _gone_meanwhile()
 
 
-def _placed(view: View, stream: str, known: list[Event]) -> list[tuple[int, bytes]]:
-    """The position and the entry of each of a stream's events that the view has."""
-    with view.ledger.database.session() as session:
-        entries = stream_entries(session, stream)
-    return [(event.position, entry) for event, entry in zip(known, entries, strict=False)]
-
-
-def _registry_for(registry: Registry, run: list[Event]) -> Iterator[Event]:
-    """The registry events that a run rests on, and in turn those that they rest on, latest first."""
-    submitted = run[0]
-    assert isinstance(submitted, events.RunSubmitted)
-    needed = {submitted.stream, submitted.owner, *submitted.authors}
-    needed |= {name for event in run for name in (event.actor, event.token)}
-    needed |= {event.owner for event in run if isinstance(event, events.ReportAdded)}
-    needed |= {event.person for event in run if isinstance(event, events.ApprovalRecorded)}
-    needed |= {hold.placed.id for hold in registry.holds.values() if hold.placed.run == submitted.stream}
-    for event in reversed(registry.history):
-        match event:
-            case events.SheetRegistered() | events.SheetRetired():
-                wanted = event.sheet == submitted.sheet
-            case (
-                events.PrincipalCreated()
-                | events.PrincipalChanged()
-                | events.PrincipalErased()
-                | events.AccountLinked()
-            ):
-                wanted = event.principal in needed
-            case events.AliasesSet():
-                wanted = False
-            case events.TokenIssued() | events.TokenRevoked() | events.HoldPlaced() | events.HoldReleased():
-                wanted = event.id in needed
-            case _:
-                wanted = True
-        if wanted:
-            needed |= {event.actor, event.token, event.owner if isinstance(event, events.PrincipalCreated) else None}
-            yield event
+def _joined(spans: Iterable[Span]) -> list[Span]:
+    """Spans in order, with those that touch or overlap made one."""
+    joined: list[Span] = []
+    for first, last in sorted(spans):
+        if joined and first <= joined[-1][1] + 1:
+            joined[-1] = joined[-1][0], max(last, joined[-1][1])
+        else:
+            joined.append((first, last))
+    return joined

@@ -54,12 +54,14 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Signing this states, for a run bundle, that it holds all of the run's events up to the checkpoint."""
 
     format: int
-    kind: Literal["run", "period"]
+    kind: Literal["run", "period", "sheets"]
     run: str | None
     filter: RunFilter | None
     at: int
     """The position that the reports are of."""
     runs: int
+    serials: dict[str, int] | None = None
+    """In a bundle for some sheets, the number of each one's last command up to the checkpoint, or 0 if it has none."""
     time: str | None = None
     """When the bundle was made, by the ledger's clock. Format 1 has none."""
     key: str

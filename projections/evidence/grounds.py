@@ -1,0 +1,41 @@
+"""Choosing the registry events that some runs rest on. Evidence of part of a ledger holds these and no others."""
+
+from collections.abc import Iterator, Sequence
+
+from ledger.domain import events
+from ledger.domain.events import Event
+from ledger.domain.registry import Registry
+
+Ids = set[str | None]
+"""Of runs, principals, tokens and holds."""
+
+
+def ids_in(run: Sequence[Event]) -> Ids:
+    """The run, and the principals and tokens that its events name."""
+    submitted = run[0]
+    assert isinstance(submitted, events.RunSubmitted)
+    needed = {submitted.stream, submitted.owner, *submitted.authors} | {
+        name for event in run for name in (event.actor, event.token)
+    }
+    needed |= {event.owner for event in run if isinstance(event, events.ReportAdded)}
+    return needed | {event.person for event in run if isinstance(event, events.ApprovalRecorded)}
+
+
+def registry_for(registry: Registry, ids: Ids, *, every_command: bool = False) -> Iterator[Event]:
+    """The events about these ids, and in turn those that they rest on, latest first.
+
+    The registry must be narrowed to the evidence's sheets. `every_command` asks for all that is numbered among theirs.
+    """
+    needed = ids | {hold.placed.id for hold in registry.holds.values() if hold.placed.run and hold.placed.run in ids}
+    subject: str | None
+    for event in reversed(registry.history):
+        match event:
+            case events.TokenIssued() | events.TokenRevoked() | events.HoldPlaced() | events.HoldReleased():
+                subject = event.id
+            case events.AliasesSet():
+                continue
+            case _:
+                subject = getattr(event, "principal", None)
+        if subject is None or subject in needed or (every_command and event.serial):
+            needed |= {subject, event.actor, event.token, getattr(event, "owner", None)}
+            yield event
