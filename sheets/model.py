@@ -113,6 +113,8 @@ class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
     allow_self: bool = False
     allow_relay: bool = False
     require_authors: bool = False
+    changes: int = 0
+    """How many approvers must accept the next change of rules."""
 
 
 class Sheet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True, eq=False, weakref=True):

@@ -76,7 +76,9 @@ def _refuse_slips(top: Section, scoring: ScoringVersion) -> None:
         charge(500)
         if key in schema.SHEET_KEYS or key in _PROSE_DESPITE_LOOKS:
             continue
-        if key in _MISPLACED and (scoring.full_language or key != "require_authors"):
+        if key == "changes" and type(top.fields[key]) in (str, list):
+            continue  # The sheet's own changelog.
+        if key in _MISPLACED and (scoring.full_language or key not in ("require_authors", "changes")):
             raise Invalid(f"belongs under {_MISPLACED[key]}", key)
         if near := near_miss(key, _SLIPPERY):
             raise Invalid(f"unknown key {quoted(key)}; did you mean {quoted(near)}?", top.at(key))
@@ -117,6 +119,7 @@ def _compile(top: Section, scoring: ScoringVersion) -> Sheet:
             approval.flag("allow_self"),
             approval.flag("allow_relay"),
             approval.flag("require_authors"),
+            approval.whole("changes", 0, schema.QUORUM, least=0),
         ),
         tool=as_identifier(top.fields["tool"], "tool") if "tool" in top else None,
         rules=_compile_rules(spec, scoring),

@@ -130,6 +130,9 @@ APPROVAL_KEYS: Keys = {
     "allow_self": _key("boolean", "The submitter may approve."),
     "allow_relay": _key("boolean", "A service may relay an approver's decision."),
     "require_authors": _key("boolean", "A run must name its authors, who count as its submitters."),
+    "changes": _key(
+        "integer", "How many approvers must accept the next minor or major version.", minimum=0, maximum=QUORUM
+    ),
 }
 EXAMPLE_KEYS: Keys = {
     "name": _key("string", "For people."),

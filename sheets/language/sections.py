@@ -122,11 +122,11 @@ class Section:
             raise Invalid("must not be negative", self.at(key))
         return Decimal(value)
 
-    def whole(self, key: str, default: int, most: int) -> int:
-        """A whole number from 1 up."""
+    def whole(self, key: str, default: int, most: int, least: int = 1) -> int:
+        """A whole number within bounds."""
         value = self.fields.get(key, default)
-        if type(value) not in (int, Decimal) or not 1 <= value <= most or value != int(value):
-            raise Invalid(f"must be a whole number from 1 to {most:,}", self.at(key))
+        if type(value) not in (int, Decimal) or not least <= value <= most or value != int(value):
+            raise Invalid(f"must be a whole number from {least} to {most:,}", self.at(key))
         return int(value)
 
     def choice(self, key: str, choices: Collection[Choice], default: Choice | None = None) -> Choice:
