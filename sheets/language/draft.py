@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sheets import library, limits
-from sheets.model import gravest
+from sheets.model import Tier, gravest
 from sheets.readers.records import ToolReport, ToolRule, brief, identifier
 from sheets.readers.reports import Upload, naming, open_report
 from sheets.scoring_versions import NEWEST, scoring_version
@@ -64,13 +64,19 @@ def draft_sheet(uploads: Sequence[Upload], slug: str) -> str:
 
 def _rules(kind: str, report: ToolReport) -> Iterator[tuple[str, str, ToolRule]]:
     """Each rule that was in force, with its tool and its id."""
-    reported = {record.rule: None for record in report.records if not record.unselected}
+    reported: dict[str, Tier] = {}
+    for record in report.records:
+        if not record.unselected:
+            reported[record.rule] = gravest(record.tier or "mid", reported.get(record.rule))
     found = [
         (identifier(scan.tool).strip(), rule_id, rule)
         for scan in report.scans
         for rule_id, rule in scan.rules.items()
         if rule_id in reported or rule_id not in scan.disabled
-    ] or [(kind, rule_id, report.rules.get(rule_id, ToolRule())) for rule_id in reported]
+    ] or [
+        (kind, rule_id, ToolRule(report.rules.get(rule_id, ToolRule()).label, tier))
+        for rule_id, tier in reported.items()
+    ]
     return ((tool, identifier(rule_id), rule) for tool, rule_id, rule in found if rule_id.strip())
 
 

@@ -10,6 +10,7 @@ from sheets.outcomes import BADNESS, Flagged, Reported, Status, SubcheckStatus, 
 from sheets.readers.claims import Claims
 from sheets.readers.identity import occurrences, within_run
 from sheets.readers.records import DETAIL_CHARS, Record, brief, check_records, identifier, tool_key
+from sheets.watching import charge
 
 _LISTED_IDS = 20
 _DETAILS = 10
@@ -44,6 +45,7 @@ class Merger:
         for record in records:
             self._records += 1
             check_records(self._records)
+            charge(20)
             claims, tool_id = claims_of(record.tool), self._name(record.rule)
             if rule := claims.rule_for(tool_id):
                 self._place(record, tool_id, rule, claims)

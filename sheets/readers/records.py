@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 UNCOMPUTED = "\ud800"
 """The cell of a formula whose value was never stored. No decoded text can hold this character."""
+SEVERITY_WORDS: dict[str, Tier] = {"critical": "high", "high": "high", "medium": "mid", "low": "low", "info": "low"}
 DETAIL_CHARS = 300
 RECORDS = 5 * limits.OUTCOMES
 """Many records may merge into one outcome, so they have a limit of their own."""

@@ -21,6 +21,7 @@ from sheets.readers.records import Record, Scan, ToolReport, brief, identifier, 
 from sheets.readers.silence import unspoken
 from sheets.reading import FileReading, Reading
 from sheets.scoring_versions import ScoringVersion
+from sheets.watching import charge
 
 __all__ = ["Upload", "open_report", "read_reports", "recognise"]
 
@@ -46,6 +47,7 @@ def read_reports(
     check_outcomes(len(subjects) * sum(rule.kind == "reported" and rule.scope == "subject" for rule in sheet.rules))
     merger, reports = Merger(sheet), []
     for upload in uploads:
+        charge(len(upload.data))
         with naming(upload.name if uploads[1:] else ""):
             reader, report = open_report(upload.data, sheet.scoring, upload.reader)
             _check_fits(report, sheet, alone=not uploads[1:])

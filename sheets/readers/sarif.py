@@ -12,7 +12,16 @@ from sheets.model import Tier, gravest
 from sheets.outcomes import Status
 from sheets.readers.identity import by_content, digest
 from sheets.readers.paths import is_absolute, path_of
-from sheets.readers.records import DETAIL_CHARS, Record, Scan, ToolReport, ToolRule, check_records, convert
+from sheets.readers.records import (
+    DETAIL_CHARS,
+    SEVERITY_WORDS,
+    Record,
+    Scan,
+    ToolReport,
+    ToolRule,
+    check_records,
+    convert,
+)
 from sheets.readers.sarif_gaps import first_gap, states_failure
 from sheets.readers.sarif_objects import (
     ArtifactLocation,
@@ -38,7 +47,6 @@ _STATUSES: dict[str, Status] = {
     "review": "not_evaluated",
 }
 _TIERS: dict[str | None, Tier] = {"error": "high", "warning": "mid", "note": "low", "none": "low"}
-_SEVERITY_WORDS: dict[str, Tier] = {"critical": "high", "high": "high", "medium": "mid", "low": "low"}
 _NO_RULE = "(no rule id)"
 _BASE_DEPTH = 10
 
@@ -191,7 +199,7 @@ def _severity(properties: Any) -> Tier | None:
     text = str(stated).strip(" ") if type(stated) in (str, int, Decimal) else ""
     if re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,20})?", text):
         return "high" if Decimal(text) >= 7 else "mid" if Decimal(text) >= 4 else "low"
-    return _SEVERITY_WORDS.get(text.lower()) if text.isascii() else None
+    return SEVERITY_WORDS.get(text.lower()) if text.isascii() else None
 
 
 def _identity(result: Result, path: str, snippet: str) -> str:

@@ -14,7 +14,7 @@ from unicodedata import normalize, ucd_3_2_0
 from sheets.decoding import decode_json
 from sheets.errors import Invalid, Unreadable, VerdictError, quoted
 from sheets.outcomes import Evidence, Status
-from sheets.readers.records import UNCOMPUTED, Record, ToolReport
+from sheets.readers.records import SEVERITY_WORDS, UNCOMPUTED, Record, ToolReport
 from sheets.scoring_versions import NEWEST, ScoringVersion, scoring_version
 from sheets.text import SPACES, lower
 
@@ -42,6 +42,7 @@ _SPELLINGS: dict[Status, tuple[str, ...]] = {
 _STATUSES = {word: status for status, words in _SPELLINGS.items() for word in words}
 _EVIDENCE: dict[str, Evidence] = {"": "direct", "direct": "direct", "inferred": "inferred"}
 _CUT_OFF = "is shorter than the row before, so the file may be cut off; if it is whole, end it with a line break"
+_REMARKS = ("detail", "severity")
 _RESULT_COLUMNS = frozenset({"result", "results", "outcome", "verdict"})
 _NO_VALUE = "holds a formula with no stored value; open the workbook in a spreadsheet program and save it"
 _TOOLS = frozenset({"table"})
@@ -131,7 +132,7 @@ def _text_rows(text: str, delimiter: str, scoring: ScoringVersion) -> Iterator[t
             if cells := {column: value for column, cell in enumerate(row) if (value := cell.strip())}:
                 if not needed and is_header(row, scoring):
                     columns = _columns(cells.items(), f"line {line}", scoring)
-                    needed = max(at for name, at in columns.items() if name != "detail")
+                    needed = max(at for name, at in columns.items() if name not in _REMARKS)
                 if rows.line_num > line and scoring.guards_rows:
                     _check_one_row(lines[line - 1 : rows.line_num], delimiter, columns.get("status"), line, scoring)
                 widths = (widths[1], len(row))
@@ -178,7 +179,7 @@ def _records(
         if not ragged and max(cells) > last:
             raise Invalid("has more cells than the header; quote text that holds the separator", f"{unit} {number}")
         row = {name: cells.get(column, "") for name, column in columns.items()}
-        if any(cell == UNCOMPUTED and name != "detail" for name, cell in row.items()):
+        if any(cell == UNCOMPUTED and name not in _REMARKS for name, cell in row.items()):
             raise Invalid(_NO_VALUE, f"{unit} {number}")
         if cells != header:
             yield _record(row | {"detail": row.get("detail", "").replace(UNCOMPUTED, "")}, f"{unit} {number}", scoring)
@@ -191,6 +192,8 @@ def _columns(header: Iterable[tuple[int, str]], field: str, scoring: ScoringVers
         name = _COLUMNS.get(_plain(title, scoring))
         if name and columns.setdefault(name, column) != column:
             raise Invalid(f"names the column {name} twice", field)
+        if scoring.weighs_results and _plain(title, scoring) == "severity":
+            columns.setdefault("severity", column)
         if not name and (meant := _slip_for(_plain(title, scoring))):
             slips[meant] = title
     # Ignoring one of these would make inferred evidence direct, or merge subjects.
@@ -237,7 +240,8 @@ def _record(row: dict[str, str], field: str, scoring: ScoringVersion) -> Record:
         raise Invalid(f"{quoted(stated)} is not a status; use one of {', '.join(_SPELLINGS)}", field)
     if evidence is None:
         raise Invalid(f"evidence is direct or inferred, not {quoted(row['evidence'])}; notes go under detail", field)
-    return Record(row["rule"], row.get("subject", ""), status, row.get("detail", ""), evidence)
+    tier = SEVERITY_WORDS.get(_plain(row.get("severity", ""), scoring))
+    return Record(row["rule"], row.get("subject", ""), status, row.get("detail", ""), evidence, tier=tier)
 
 
 def _plain(word: str, scoring: ScoringVersion) -> str:

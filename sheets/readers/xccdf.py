@@ -6,7 +6,7 @@ from sheets.errors import Invalid, quoted
 from sheets.model import Tier
 from sheets.outcomes import BADNESS, Status
 from sheets.readers.markup import Element, outline
-from sheets.readers.records import Record, ToolReport, ToolRule
+from sheets.readers.records import SEVERITY_WORDS, Record, ToolReport, ToolRule
 from sheets.scoring_versions import ScoringVersion
 
 _READ = ("Rule", "title", "TestResult", "target", "target-address", "rule-result", "result", "message")
@@ -22,7 +22,6 @@ _STATUSES: dict[str, Status] = {
     "notselected": "not_applicable",
     "informational": "not_applicable",
 }
-_TIERS: dict[str, Tier] = {"high": "high", "medium": "mid", "low": "low", "info": "low"}
 
 
 def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
@@ -40,7 +39,7 @@ def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
     for test in tests:
         for result in _results(test):
             title = definitions.get(result.get("idref"), result).text_of("title")
-            rules[result.get("idref")] = ToolRule(title, _tier(result, definitions) or "mid")
+            rules[result.get("idref")] = ToolRule(title)
     records = (record for test in tests for record in _records(test, definitions, scoring))
     return ToolReport(records, rules, tools=frozenset({"xccdf"}))
 
@@ -50,7 +49,7 @@ def _results(test: Element) -> list[Element]:
 
 
 def _tier(result: Element, definitions: dict[str, Element]) -> Tier | None:
-    return _TIERS.get(result.get("severity") or definitions.get(result.get("idref"), result).get("severity"))
+    return SEVERITY_WORDS.get(result.get("severity") or definitions.get(result.get("idref"), result).get("severity"))
 
 
 def _records(test: Element, definitions: dict[str, Element], scoring: ScoringVersion) -> Iterator[Record]:

@@ -3,7 +3,6 @@
 import json
 
 from projections.exports.labels import MOST_COLUMNS
-
 from tests.projections.evidence.forging import period_bundle
 from tests.projections.exports.helpers import PASSES, csv_rows, export, outcome, scan_sheet, sheets_of
 from tests.site import ok

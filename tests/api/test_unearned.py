@@ -7,9 +7,7 @@ import pytest
 from tests.site import CASES, verdict
 
 FOLDER = CASES / "unearned"
-EXPECTED = [
-    case for case in json.loads((FOLDER / "expected.json").read_text()) if not case["file"].endswith((".json", ".txt"))
-]
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("case", EXPECTED, ids=lambda case: case["file"])

@@ -269,3 +269,9 @@ def test_one_draft_takes_several_tools_even_where_they_share_an_id():
         ("scan-finished", ""): "pass",
         ("other-results", ""): "not_applicable",
     }
+
+
+def test_a_tables_severity_is_kept_by_a_catch_all_and_a_draft():
+    data = b"rule,status,Severity\na,fail,Critical\nb,fail,whatever\n"
+    assert [outcome.tier for outcome in outcomes(data, SHEET).values()] == ["high", "low"]
+    assert [rule.tier for rule in drafted(data).rules[:2]] == ["high", "mid"]
