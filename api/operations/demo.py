@@ -16,6 +16,7 @@ from ledger.commands.requests import DecisionRequest, HoldRequest, OutcomesReque
 from ledger.domain.access import Caller, authenticate
 from ledger.domain.events import Decision, PrincipalKind
 from ledger.domain.run import Run
+from ledger.domain.scopes import covers
 from ledger.domain.times import system_clock
 from ledger.storage.files import write_private
 from ledger.storage.folder import Folder
@@ -26,6 +27,8 @@ from sheets.decoding import decode_json, encode_json
 from sheets.errors import Invalid
 from sheets.outcomes import Reported
 
+LINES = {"credit": ("loan-*", "borrowing-*", "invoice"), "engineering": ("release-*", "site-*")}
+"""Two business lines, with the sheets of each. Their approvers and auditors see nothing of the other's."""
 PRINCIPALS: dict[str, tuple[str, PrincipalKind, list[str]]] = {
     "author": ("Demo policy author", "human", ["author"]),
     "submitter": ("Demo analyst", "human", ["submitter"]),
@@ -33,6 +36,11 @@ PRINCIPALS: dict[str, tuple[str, PrincipalKind, list[str]]] = {
     "second-approver": ("Demo second approver", "human", ["approver"]),
     "auditor": ("Demo auditor", "human", ["auditor"]),
     "pipeline": ("Demo pipeline", "service", ["submitter"]),
+    **{
+        f"{line}-{role}": (f"Demo {line} {role}", "human", [f"{role}:{pattern}" for pattern in patterns])
+        for line, patterns in LINES.items()
+        for role in ("approver", "auditor")
+    },
 }
 """By the name of the file that holds the token, without `.token`."""
 
@@ -67,7 +75,7 @@ def what_to_try(folder: Folder, url: str, secret: str, command: str) -> str:
     return f"""
 The demo ledger is at {url}, and its API is described at {url}/docs.
 
-Open this link to sign in to the console and try each role:
+Open this link to sign in to the console and try each role, in the whole company or in one business line:
 
   {url}/demo?secret={secret}
 
@@ -176,20 +184,20 @@ class _Story:
     def review(self, run: Run) -> None:
         if not self.reviewing or self.random.random() < 0.04:
             return
+        lines = (line for line, patterns in LINES.items() if covers(",".join(patterns), run.sheet.slug))
+        first = next((f"{line}-approver" for line in lines), "approver")
         if waiting := [Reported(rule.id, status="pass") for rule in run.open_checklist()]:
-            run = self.do(reviews.record_outcomes(self.who["approver"], run.id, OutcomesRequest(waiting)))
+            run = self.do(reviews.record_outcomes(self.who[first], run.id, OutcomesRequest(waiting)))
         best, chance = assessment_of(run).if_approved, self.random.random()
         if best == "propolis":
-            self.decide("approver", run, "reject" if chance < 0.8 else "escalate", "A high flag stands.")
+            self.decide(first, run, "reject" if chance < 0.8 else "escalate", "A high flag stands.")
         elif best == "jelly":
-            self.decide(
-                "approver", run, "approve" if chance < 0.5 else "escalate", "The flags are minor, and on record."
-            )
+            self.decide(first, run, "approve" if chance < 0.5 else "escalate", "The flags are minor, and on record.")
         elif best == "honey":
-            for approver in ("approver", "second-approver")[: run.sheet.approval.quorum]:
+            for approver in (first, "second-approver")[: run.sheet.approval.quorum]:
                 self.decide(approver, run, "approve", "Checked against the source documents.")
             if chance < 0.04:
-                self.decide("approver", run, "withdraw", "A source document turned out to be a draft.")
+                self.decide(first, run, "withdraw", "A source document turned out to be a draft.")
 
     def decide(self, who: str, run: Run, decision: Decision, reason: str) -> None:
         self.do(reviews.record_decision(self.who[who], run.id, DecisionRequest(decision, run.basis, reason)))

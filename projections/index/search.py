@@ -15,6 +15,8 @@ _decode = msgspec.json.Decoder().decode
 _ROWS_AT_ONCE = 1_000
 _MOST_MERGED = 100
 """An export, which goes oldest first and to the end, does better to read every row than to merge more cohorts."""
+_GLANCE = 300
+"""How many positions, for each row that is wanted, are worth reading before asking every cohort of a scope."""
 
 Terms = dict[str, Any]
 """SQL conditions, each with its one value, or with a tuple of several."""
@@ -40,7 +42,8 @@ class Search:
         self._session, self._index, self._newest_first = session, index, newest_first
         self._direction = "DESC" if newest_first else "ASC"
         self._column, self._base = _search_key(chosen)
-        self._of_cohorts = _cohort_terms(chosen, slugs, current=stale_after is None)
+        self._of_scope = _scope_terms(chosen, slugs)
+        self._of_cohorts = _cohort_terms(chosen, current=stale_after is None) | self._of_scope
         states = {"verdict": chosen.verdict, "review": chosen.review} if stale_after is not None else {}
         self._of_rows: Terms = {
             f"({name} = ? OR updated > {stale_after})": state for name, state in states.items() if state
@@ -53,6 +56,8 @@ class Search:
 
     def find(self, first: int, last: int, limit: int) -> list[Summary]:
         """The first rows between two positions. If they are fewer than `limit`, there are no more."""
+        if glanced := self._glance(first, last, limit):
+            return glanced
         nearest = None
         if self._of_cohorts or self._column != "cohort_key":
             nearest = self._nearest(first, last, limit)
@@ -61,6 +66,14 @@ class Search:
         else:
             rows = self._merge(nearest, first, last, limit)
         return list(map(_summary, rows))
+
+    def _glance(self, first: int, last: int, limit: int) -> list[Summary] | None:
+        """A busy scope fills a page from the latest rows, as quickly as if there were no scope."""
+        if not (self._newest_first and self._column == "cohort_key" and self._of_cohorts == self._of_scope != {}):
+            return None
+        window = self._between("position", max(first, last - _GLANCE * limit), last)
+        rows = self._select("position", window | self._of_scope, limit)
+        return list(map(_summary, rows)) if len(rows) == limit else None
 
     def _merge(self, nearest: list[Row], first: int, last: int, limit: int) -> list[Row]:
         """Read a window of positions at a time. It ends where the first cohort has given its share of rows."""
@@ -114,7 +127,7 @@ class Search:
     def _select(self, position: str, terms: Terms, limit: int) -> list[Row]:
         source = f"{self._index.summaries.name} WHERE {' AND '.join(terms)}"
         sql = f"SELECT {_COLUMNS} FROM {source} ORDER BY {position} {self._direction} LIMIT ?"
-        return self._session.rows(sql, *terms.values(), limit)
+        return self._session.rows(sql, *_values(terms), limit)
 
 
 def _summary(row: Row) -> Summary:
@@ -144,17 +157,23 @@ def _values(terms: Terms) -> list[Any]:
     return [value for given in terms.values() for value in (given if isinstance(given, tuple) else [given])]
 
 
-def _cohort_terms(chosen: RunFilter, slugs: Collection[str], *, current: bool) -> Terms:
+def _scope_terms(chosen: RunFilter, slugs: Collection[str]) -> Terms:
+    """What a reader may see, in columns that both cohorts and rows have."""
+
     def among(scope: str | None) -> list[str]:
         return [slug for slug in slugs if covers(scope or "", slug)]
 
+    terms: Terms = {} if chosen.within is None else {"sheet = ANY(?)": among(chosen.within)}
+    if chosen.submitter is not None:
+        terms["(sheet = ANY(?) OR ? IN (submitter, owner))"] = among(chosen.any_submitter), chosen.submitter
+    return terms
+
+
+def _cohort_terms(chosen: RunFilter, *, current: bool) -> Terms:
     slug, _, version = (chosen.sheet or "").partition("@")
-    submitted = None if chosen.submitter is None else (chosen.submitter, among(chosen.any_submitter))
     terms: Terms = {
         "cohort.sheet = ?": slug or None,
         "cohort.version = ?": version or None,
-        "cohort.sheet = ANY(?)": None if chosen.within is None else among(chosen.within),
-        "(? IN (cohort.submitter, cohort.owner) OR cohort.sheet = ANY(?))": submitted,
         "has_target = ?": 0 if chosen.target == "" else None,
         "has_reference = ?": 0 if chosen.reference == "" else None,
         # Superseding is for good, so a run that was superseded at any earlier position still is.
