@@ -12,6 +12,7 @@ from eventsourcing.utils import Environment, EnvType
 
 from ledger.domain.events import REGISTRY_STREAM, decode_entry
 from ledger.domain.formats import FORMAT
+from ledger.domain.misdating import SKEW
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
 from ledger.domain.times import Clock, format_time
@@ -26,8 +27,9 @@ from ledger.storage.streams import EntryMapper, is_run_id, project_run
 from ledger.tlog.merkle import leaf_hash
 from ledger.view import View
 from ledger.write.guard import Guard
-from ledger.write.soundness import check_signed, refuse_writes
+from ledger.write.soundness import Mending, check_signed, refuse_writes, sound_time
 from ledger.write.transaction import Command, Committed, Earlier, Results
+from ledger.write.withdrawals import Withdrawals
 from ledger.write.writer import Projection, Shown, Writer
 
 LONG_RUN = 2_000
@@ -48,6 +50,7 @@ class Ledger(Application[str]):
         self.database = database
         self.keyring = keyring
         self.guard = Guard(guard)
+        self.withdrawals = Withdrawals(guard.with_suffix(".withdrawals"))
         self.clock = clock
         self.watch = database.watch
         self._registries = RegistryCache()
@@ -81,6 +84,7 @@ class Ledger(Application[str]):
         with self.database.session() as session:
             head = log.read_head(session)
             registry = self._registries.under(session, head, known)
+            self.withdrawals.look(session, head.size)
         return View(self, head, registry, head.size)
 
     def guarded(self) -> Guarded:
@@ -95,15 +99,23 @@ class Ledger(Application[str]):
 
     def check_writable(self) -> View:
         """Raise what the writer would, if this node could not take a write."""
+        self.database.check_files()
         view = self.view()
         check_signed(self.keyring, view.head, view.registry)
         if how := self.setback():
             raise refuse_writes(how)
+        self.withdrawals.refuse_if_undone()
+        sound_time(self.clock, view.head, SKEW)
         return view
 
-    def commit(self, commands: Sequence[Command], shown: Shown | None = None) -> Results:
+    def commit(self, commands: Sequence[Command], shown: Shown | None = None, mending: Mending = None) -> Results:
         """Finish the commands in one durable transaction, and return what became of each."""
-        return self.writer.commit(commands, shown)
+        if self.withdrawals.undone and not mending:
+            self.view()
+            self.withdrawals.refuse_if_undone()
+        results = self.writer.commit(commands, shown, mending)
+        self.withdrawals.keep(self.registry, [done.event for done in results if type(done) is Committed])
+        return results
 
     def execute(self, command: Command) -> Committed:
         """Commit one command, raising its refusal."""
@@ -124,12 +136,14 @@ class Ledger(Application[str]):
         if self.view().registry.format_at() is not FORMAT:
             with suppress(Unavailable):
                 self.commit([])
+        self.withdrawals.keep(self.registry)
 
     def recall(self, earlier: Earlier) -> Committed:
         """Fold again the result of a command that is already in the log."""
         view = self.view()
         [entry] = view.entries(earlier.position - 1, 1)
         event = decode_entry(entry)
+        self.withdrawals.keep(view.registry, [event])  # The first try may have died just after its commit.
         run = None if event.stream == REGISTRY_STREAM else view.at(event.end).run(event.stream)
         checkpoint = view.checkpoint_at(earlier.size) if earlier.size else None
         return Committed(event, leaf_hash(entry), view.registry, run, {}, checkpoint)

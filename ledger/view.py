@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from ledger.domain.events import Event, decode_entry
+from ledger.domain.misdating import bearing_on, latest_time
 from ledger.domain.narrowing import narrowed
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
@@ -83,16 +84,28 @@ class View:
         return position
 
     def last_position_by(self, time: str, *, inclusive: bool = True) -> int:
-        """The last position whose time is not after this one, or else is before it. Times never go backwards."""
+        """The last position whose time is not after this one, or else is before it.
+
+        An entry that was dated ahead counts from its correction on, so that times never go backwards.
+        """
         if time > self.head.time:
             return self.position
         with self.ledger.database.session() as session:
 
             def is_later(position: int) -> bool:
-                found = decode_entry(entries_between(session, position - 1, position)[0]).time
+                event = decode_entry(entries_between(session, position - 1, position)[0])
+                found = latest_time(self.registry.corrections, event)
                 return found > time if inclusive else found >= time
 
             return bisect_right(range(1, self.position + 1), False, key=is_later)
+
+    def span(self, start: str | None, end: str | None) -> tuple[int, int]:
+        """The positions that a period's entries follow, and go up to. Misdated entries may widen it."""
+        after = self.last_position_by(start, inclusive=False) if start else 0
+        last = self.last_position_by(end) if end else self.position
+        for one in bearing_on(self.registry.corrections, start, end):
+            after, last = min(after, one.first - 1), max(last, min(one.position, self.position))
+        return after, last
 
     def event(self, position: int) -> Event:
         """The event at a position."""

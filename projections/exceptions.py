@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from ledger.domain import content
+from ledger.domain import content, misdating
 from ledger.domain.content import Bodies
 from ledger.domain.events import (
     ApprovalRecorded,
@@ -122,7 +122,9 @@ class Exceptions:
         """The names that were erased in the filter's period, whatever else it says."""
         view, chosen = self.extract.view, self.extract.chosen
         for event in self.registry.history if "name_erased" in self.counts else ():
-            in_period = (chosen.start or "") <= event.time <= (chosen.end or event.time)
+            in_period = misdating.in_period(
+                self.extract.view.registry.corrections, event.position, event.time, chosen.start, chosen.end
+            )
             if isinstance(event, PrincipalErased) and event.position <= view.position and in_period:
                 found: _Found = "name_erased", event, f"erased the name of {event.principal}", event
                 yield self._item(found, None, view.bodies(content.slots_of([event])))

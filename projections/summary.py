@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger.domain.labels import Labels, has_label
+from ledger.domain.misdating import Corrections, in_period
 from ledger.domain.run import Review, Run
 from ledger.domain.scopes import EVERY_SHEET, Scope, covers
 from ledger.domain.times import parse_time
@@ -131,7 +132,7 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
             scope = ",".join(slug for slug in slugs if covers(self.within, slug) and covers(scope, slug))
         return replace(self, within=scope)
 
-    def matches(self, row: Summary) -> bool:
+    def matches(self, row: Summary, corrections: Corrections) -> bool:
         """Whether a run is chosen. The filter must be normalised."""
         return (
             (self.sheet is None or self.sheet in (row.sheet, f"{row.sheet}@{row.version}"))
@@ -139,8 +140,7 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
             and self.review in (None, row.review)
             and self.target in (None, row.target or "")
             and self.reference in (None, row.reference or "")
-            and (self.start is None or row.time >= self.start)
-            and (self.end is None or row.time <= self.end)
+            and in_period(corrections, row.position, row.time, self.start, self.end)
             and self.superseded in (None, row.superseded_by is not None)
             and (not self.label or all(has_label(row.labels, label) for label in self.label))
             and (self.flagged is None or self.flagged in row.flagged)

@@ -10,7 +10,7 @@ from api.cli.options import FILE, NEW_FILE, needs_reason, setting, with_folder
 from api.cli.terminal import progress, say
 from api.operations.backups import back_up, migrate, restore
 from api.service.wiring import open_ledger, start_ledger
-from ledger.commands import operator
+from ledger.commands import mending, operator
 from ledger.commands.people import new_secret
 from ledger.storage.folder import Folder
 from ledger.storage.log import Head
@@ -64,11 +64,14 @@ def restore_command(folder: Folder, file: Path, replace: bool, keep: Path | None
         say(f"Not checked: {line}")
     if keep and keep.exists():
         say(f"The ledger that was here is now {keep}. No erasure reaches it, so delete it when you can.")
-    say(f"Erasures, revocations and key rotations made after {head.time} are undone, and must be repeated.", bold=True)
     with closing(start_ledger(folder)) as ledger:
-        kept, how = ledger.guard.read(), ledger.setback()
+        kept, how, undone = ledger.guard.read(), ledger.setback(), len(ledger.withdrawals.undone)
+    if undone:
+        say(f"This undoes {plural(undone, 'revocation, erasure or the like', 'revocations, erasures and the like')}.")
+        say("Nothing is served until `verdict record-restore --reason ...` has applied them again.", bold=True)
     if not kept:
         say("This folder has no guard, so only a monitor's kept checkpoint can show whether later events were lost.")
+        say(f"Erasures, revocations and key rotations made after {head.time} must be repeated by hand.", bold=True)
     elif how:
         say(f"The log {how}.", colour="yellow")
         say("Writes are refused until you run `verdict record-restore --reason ...`.", colour="yellow")
@@ -128,12 +131,35 @@ def rotate_key_command(folder: Folder, prepare: bool) -> None:
 def record_restore_command(folder: Folder, reason: str) -> None:
     """Record that the history under the guard's checkpoint is given up, so that writes resume.
 
-    Run it only when no copy of the later events is left. The event holds the abandoned checkpoint for good.
+    Run it only when no copy of the later events is left. The event holds the abandoned checkpoint for good. The
+    same commit repeats the revocations, erasures, holds, changes of role and key rotations that the restore undid.
     """
     with closing(open_ledger(folder)) as ledger:
-        how, position = operator.record_restore(ledger, reason)
-    say(f"Recorded at position {position:,} that the log {how}. Writes resume.")
+        done = mending.record_restore(ledger, reason)
+    say(f"Recorded at position {done.position:,} that the log {done.how}. Writes resume.")
+    if done.repeated:
+        say(f"Applied {plural(done.repeated, 'undone event')} again.")
+    for event, why in done.refused:
+        say(f"Not applied again: the {type(event).__name__} of {event.time}: {why}", colour="yellow")
     say("Tell those who keep checkpoints: a monitor that saw the lost events will say so until it starts afresh.")
+
+
+@click.command("correct-clock")
+@needs_reason
+@click.option(
+    "--from", "first", type=click.IntRange(1), help="The first wrongly dated position, if it is not in the future."
+)
+@with_folder()
+def correct_clock_command(folder: Folder, reason: str, first: int | None) -> None:
+    """Record that a wrong clock dated entries in the future, and go on from this machine's time, which must be right.
+
+    Those entries keep their dates. Their runs also count in every period in which they may really have been written.
+    """
+    with closing(open_ledger(folder)) as ledger:
+        event = mending.correct_clock(ledger, reason, first)
+    say(f"Recorded that positions {event.first:,} to {event.position - 1:,} were dated ahead, up to {event.until}.")
+    say(f"Times go on from {event.time}. Restart any server whose own clock was set back.")
+    say("Tokens and sign-in links that were issued meanwhile may last too long: revoke them.")
 
 
 @click.command("recover-admin")

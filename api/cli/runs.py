@@ -69,7 +69,7 @@ def _follow(client: Client, chosen: RunFilter, as_json: bool) -> None:
             last = event.stream, event.end
             report = client.run(event.stream, at=event.end)
             row = _summary(report)
-            if chosen.matches(row):
+            if chosen.matches(row, ()):
                 print_json(report) if as_json else table((), [run_cells(row)])
 
 

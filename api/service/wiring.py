@@ -7,11 +7,12 @@ from api.service.upgrading import bring_up_to_date, naming_the_owners_steps
 from ledger import lifecycle
 from ledger.application import LONG_RUN, Ledger
 from ledger.domain.run import Run
-from ledger.domain.times import Clock, system_clock
+from ledger.domain.times import Clock
 from ledger.storage import log, sightings
 from ledger.storage.folder import Folder
 from ledger.storage.schema import VERSIONS
 from ledger.storage.tracking import FOLLOWERS
+from ledger.write.clock import SteadyClock
 from ledger.write.writer import Projection
 from projections.index.rows import project_runs
 from projections.report import report_slots
@@ -22,10 +23,10 @@ PROJECTIONS: tuple[Projection, ...] = (project_runs,)
 """What commits with the events, in this order."""
 
 
-def open_ledger(folder: Folder, clock: Clock = system_clock, *, standby: bool = False) -> Ledger:
+def open_ledger(folder: Folder, clock: Clock | None = None, *, standby: bool = False) -> Ledger:
     """Open a ledger that exists. Unless it is a standby, bring it up to this release."""
     with naming_the_owners_steps(), ExitStack() as on_failure:
-        ledger = lifecycle.open_ledger(folder, clock, PROJECTIONS, standby=standby)
+        ledger = lifecycle.open_ledger(folder, clock or SteadyClock(), PROJECTIONS, standby=standby)
         on_failure.callback(ledger.close)
         if not standby:
             bring_up_to_date(ledger, TABLES)
@@ -33,10 +34,10 @@ def open_ledger(folder: Folder, clock: Clock = system_clock, *, standby: bool = 
     return ledger
 
 
-def start_ledger(folder: Folder, clock: Clock = system_clock, origin: str | None = None) -> Ledger:
+def start_ledger(folder: Folder, clock: Clock | None = None, origin: str | None = None) -> Ledger:
     """Open a ledger, creating it if there is none."""
     with naming_the_owners_steps():
-        lifecycle.create_ledger(folder, clock, origin)
+        lifecycle.create_ledger(folder, clock or SteadyClock(), origin)
     return open_ledger(folder, clock)
 
 

@@ -45,7 +45,7 @@ class Monitor:
         self._memory = Memory(state, lambda _, now: write_private(conflict, now.note))
 
     def look(self) -> Look:
-        """Check the log and keep its checkpoint. Raises "rolled back", "forked" or "backdated", and keeps the old."""
+        """Check the log and keep its checkpoint. Raises "rolled back", "forked", "backdated" or "dated ahead"."""
         kept, asked = self._memory.kept(), self._clock()
         last = self._last_seen() if kept else None
         now, prove = self._client.checkpoint(), cache(self._client.consistency)
@@ -60,6 +60,8 @@ class Monitor:
             except Unproven:
                 self._memory.save_conflict(kept, now)
                 raise
+        if dated:
+            self._check_not_ahead(now)
         if now != kept:
             self._memory.keep(now.note)
         if dated and (last is None or last[1] != now.size or asked - last[0] >= _QUIET):
@@ -86,6 +88,14 @@ class Monitor:
                 f"backdated: the entry at position {backdated[0]} is dated {backdated[1]}, "
                 f"but at {format_time(seen)} the log still ended at position {seen_size}"
             )
+
+    def _check_not_ahead(self, now: Checkpoint) -> None:
+        """Dates only go back at a correction, so the last entry shows whether one is owed."""
+        for last in read_dates(self._client.entries(now.size - 1, 1)):
+            if last.time > format_time(self._clock() + self._skew):
+                raise Unproven(
+                    f"dated ahead: the entry at position {last.position} is dated {last.time}, in the future"
+                )
 
     def _last_seen(self) -> tuple[datetime, int] | None:
         if not self._seen.exists():

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 
-from ledger.application import Ledger
-from ledger.commands.checks import required_reason
 from ledger.commands.drafts import draft
 from ledger.commands.people import draft_principal
 from ledger.commands.requests import PrincipalRequest
 from ledger.domain.access import THE_OPERATOR
-from ledger.domain.events import REGISTRY_STREAM, KeyRotated, LedgerCreated, RestoreRecorded
+from ledger.domain.events import REGISTRY_STREAM, KeyRotated, LedgerCreated
 from ledger.domain.formats import FORMAT
 from ledger.errors import Conflict
 from ledger.storage.keyring import Keyring
 from ledger.tlog.checkpoints import sign_statement
 from ledger.tlog.notes import Signer, Verifier
-from ledger.write.transaction import Command, Committed, Transaction
+from ledger.write.transaction import Command, Transaction
 
 FIRST_ADMIN = PrincipalRequest("Administrator", "human", ["admin", "author", "submitter", "approver", "auditor"])
 
@@ -55,22 +53,3 @@ def recover_admin(name: str, secret: str) -> Command:
         transaction.append((REGISTRY_STREAM, draft_principal(transaction.registry, request, secret)))
 
     return Command(THE_OPERATOR, act)
-
-
-def record_restore(ledger: Ledger, reason: str) -> tuple[str, int]:
-    """Give up the history under the guard's checkpoint. Returns how the log departed from it, and the position."""
-    reason, how = required_reason(reason), None
-
-    def act(transaction: Transaction) -> None:
-        nonlocal how
-        guarded = ledger.guarded()
-        how = guarded.setback(transaction.session, transaction.head, transaction.registry)
-        if how is None:
-            raise Conflict("the log holds all that the guard has seen, so there is nothing to record")
-        transaction.append((REGISTRY_STREAM, [draft(RestoreRecorded(abandoned=guarded.checkpoint), reason=reason)]))
-
-    [result] = ledger.writer.commit([Command(THE_OPERATOR, act)], restoring=True)
-    if isinstance(result, Exception):
-        raise result
-    assert how and isinstance(result, Committed)
-    return how, result.event.position

@@ -1,11 +1,22 @@
 """Erasure, and the legal holds that forbid it."""
 
+from functools import partial
+
 from ledger.commands.checks import new_id, required_reason
 from ledger.commands.drafts import draft
 from ledger.commands.requests import HoldRequest
 from ledger.domain.access import Caller, require
 from ledger.domain.content import slots_of
-from ledger.domain.events import REGISTRY_STREAM, HoldPlaced, HoldReleased, PrincipalErased, RunErased, decode_entries
+from ledger.domain.erasure import taken
+from ledger.domain.events import (
+    REGISTRY_STREAM,
+    Event,
+    HoldPlaced,
+    HoldReleased,
+    PrincipalErased,
+    RunErased,
+    decode_entries,
+)
 from ledger.storage.blocks import stream_entries
 from ledger.write.transaction import Command, Transaction
 
@@ -19,7 +30,7 @@ def erase_run(caller: Caller, run_id: str, reason: str) -> Command:
         run = transaction.run(run_id)
         pending = [entry for row in transaction.rows if row[2] == run.id for entry in row[4].split(b"\n")]
         events = decode_entries(stream_entries(transaction.session, run.id) + pending)
-        transaction.append((run.id, drafts), erasing=slots_of(events + transaction.registry.about(run.id)))
+        transaction.append((run.id, drafts), erasing=_slots(transaction, events + transaction.registry.about(run.id)))
 
     return Command(caller, act, run_id)
 
@@ -31,22 +42,24 @@ def erase_principal(caller: Caller, principal_id: str, reason: str) -> Command:
     def act(transaction: Transaction) -> None:
         require(transaction.actor, "admin")
         registry = transaction.registry
-        transaction.append((REGISTRY_STREAM, drafts), erasing=slots_of(registry.about(principal_id)))
+        transaction.append((REGISTRY_STREAM, drafts), erasing=_slots(transaction, registry.about(principal_id)))
 
     return Command(caller, act)
 
 
 def place_hold(caller: Caller, request: HoldRequest) -> Command:
     """Forbid the erasure of a run or a name."""
-    reason = required_reason(request.reason)
-
-    def act(transaction: Transaction) -> None:
-        require(transaction.actor, "admin")
-        sheet = _sheet_of(transaction, request.run)
-        placed = HoldPlaced(id=new_id("h"), run=request.run, principal=request.principal, sheet=sheet)
-        transaction.append((REGISTRY_STREAM, [draft(placed, reason=reason)]))
-
+    act = partial(append_hold, new_id("h"), request.run, request.principal, required_reason(request.reason))
     return Command(caller, act, request.run)
+
+
+def append_hold(
+    hold_id: str, run_id: str | None, principal_id: str | None, reason: str, transaction: Transaction
+) -> None:
+    """The act of placing a hold."""
+    require(transaction.actor, "admin")
+    placed = HoldPlaced(id=hold_id, run=run_id, principal=principal_id, sheet=_sheet_of(transaction, run_id))
+    transaction.append((REGISTRY_STREAM, [draft(placed, reason=reason)]))
 
 
 def release_hold(caller: Caller, hold_id: str, reason: str) -> Command:
@@ -60,6 +73,10 @@ def release_hold(caller: Caller, hold_id: str, reason: str) -> Command:
         transaction.append((REGISTRY_STREAM, [draft(released, reason=reason)]))
 
     return Command(caller, act)
+
+
+def _slots(transaction: Transaction, about: list[Event]) -> list[int]:
+    return slots_of(taken(transaction.registry, transaction.size + 1, about))
 
 
 def _sheet_of(transaction: Transaction, run_id: str | None) -> str | None:

@@ -59,5 +59,5 @@ def text(bodies: Bodies, event: Event, name: str) -> str | None:
 
 
 def erased_before(run: Iterable[Event]) -> int:
-    """The position of a run's latest erasure, or 0. The content of its earlier events is rightly gone."""
+    """The position of a run's latest erasure, or 0. The content of its earlier events may be gone."""
     return max((event.position for event in run if type(event) is RunErased), default=0)

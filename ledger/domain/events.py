@@ -83,6 +83,17 @@ class RestoreRecorded(Event, frozen=True, kw_only=True, tag="RestoreRecorded"):
     abandoned: str
 
 
+class ClockCorrected(Event, frozen=True, kw_only=True, tag="ClockCorrected"):
+    """Time goes back here, from `until`. The entries from position `first` on were dated ahead. Content: reason.
+
+    They were written between `after`, the date of the entry before them, and this event.
+    """
+
+    first: int
+    after: str
+    until: str
+
+
 class PrincipalCreated(Event, frozen=True, kw_only=True, tag="PrincipalCreated"):
     """A person or a service. `identity` is a digest of an OpenID issuer and subject. Content: name."""
 

@@ -30,6 +30,8 @@ class Format(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """A rule that a tool's report found not applicable needs no reason to approve."""
     numbers_commands: bool = True
     """Each sheet's commands carry a `serial`."""
+    keeps_erasure_reasons: bool = False
+    """An erasure leaves the reasons for earlier ones."""
     vocabulary: dict[str, str] | None = None
     """The events, each with its own fields, where they are fewer than this release has."""
 
@@ -50,6 +52,7 @@ _FORMATS = (
         heeds_late_objections=False,
         trusts_not_applicable=False,
         numbers_commands=False,
+        keeps_erasure_reasons=False,
         vocabulary={
             "LedgerCreated": "format origin key",
             "LedgerUpgraded": "format",

@@ -105,6 +105,7 @@ class Registry:
         self.formats: list[tuple[int, Format]] = []
         """Each format with the position that it began after, latest first."""
         self.keys: list[str] = []
+        self.corrections: list[events.ClockCorrected] = []
         self.principals: dict[str, Principal] = {}
         self.alias_holders: dict[str, str] = {}
         self.tokens: dict[str, Token] = {}
@@ -131,6 +132,8 @@ class Registry:
                 self.formats.insert(0, (event.position, format_of(event.format)))
             case events.KeyRotated():
                 self.keys.append(event.key)
+            case events.ClockCorrected():
+                self.corrections.append(event)
             case events.PrincipalCreated():
                 name = content.text(bodies, event, "name")
                 self.principals[event.principal] = Principal(

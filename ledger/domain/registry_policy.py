@@ -6,6 +6,7 @@ from ledger.domain import events
 from ledger.domain.access import Caller, check_invitation, require_on
 from ledger.domain.content import Bodies
 from ledger.domain.events import Event
+from ledger.domain.misdating import check_correction
 from ledger.domain.registration import SheetVersion, intact_part
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Run
@@ -24,7 +25,13 @@ from sheets.model import dump_sheet
 RunFinder = Callable[[str], Run | None]
 """A run as it stood before the event in question. Evidence of part of a ledger may not have it."""
 
-_OPERATOR_ONLY = (events.LedgerCreated, events.LedgerUpgraded, events.KeyRotated, events.RestoreRecorded)
+_OPERATOR_ONLY = (
+    events.LedgerCreated,
+    events.LedgerUpgraded,
+    events.KeyRotated,
+    events.RestoreRecorded,
+    events.ClockCorrected,
+)
 _OPERATOR_TOO = (events.PrincipalCreated, events.PrincipalChanged, events.RolesScoped, events.TokenIssued)
 _ROLES: dict[type[Event], events.Role] = {events.SheetRegistered: "author", events.SheetRetired: "author"}
 """The role that an event takes, for the sheet that it names. Any other event takes an admin."""
@@ -54,6 +61,8 @@ def check_registry_event(
         case events.LedgerUpgraded():
             if event.format <= registry.format_at(event.position).number:
                 raise Conflict("an upgrade leads to a later format")
+        case events.ClockCorrected():
+            check_correction(event)
         case events.KeyRotated():
             if open_statement(event.statement, "next-key", Verifier.parse(registry.keys[-1])) != event.key:
                 raise Invalid("the old key did not sign for this new one")

@@ -211,6 +211,10 @@ class Transaction:
             self.changed[after.id] = (self.changed[after.id][0] if after.id in self.changed else before, after)
         self._result = Committed(events[-1], leaves[-1], registry, run, bodies)
 
+    def go_back(self, now: datetime) -> None:
+        """Date the command in hand by the clock, though that is before the last one. Only a correction may."""
+        self._moment, self.now = now, format_time(now)
+
     def _fold(self, stored: Stored) -> None:
         self._runs = stored.known
         for run_id, group in groupby(stored.blocks, itemgetter(0)):

@@ -20,7 +20,7 @@ from ledger.storage.registries import RegistryCache
 from ledger.tlog.checkpoints import sign_checkpoint
 from ledger.tlog.merkle import Frontier
 from ledger.write.guard import Guard
-from ledger.write.soundness import check_signed, refuse_writes
+from ledger.write.soundness import MOST_AHEAD, Mending, check_signed, refuse_writes, sound_time
 from ledger.write.transaction import UNSIGNED, Command, Committed, Earlier, Results, Transaction, read_stored
 
 Projection = Callable[[Transaction], None]
@@ -52,7 +52,7 @@ class Writer:
         self._lock = Lock()
         self._written = Head()
 
-    def commit(self, commands: Sequence[Command], shown: Shown | None = None, *, restoring: bool = False) -> Results:
+    def commit(self, commands: Sequence[Command], shown: Shown | None = None, mending: Mending = None) -> Results:
         """Finish the commands in one transaction, and return what became of each."""
         with self._lock:
             with self._recorder.session("write") as session:
@@ -60,8 +60,9 @@ class Writer:
                 locking, stored = log.start_locking(session), read_stored(session, commands, self._long_runs)
                 head = locking()
                 registry = self._registries.under(session, head, known)
-                kept = self._check_head(session, head, registry, restoring=restoring)
-                transaction = Transaction(session, head, registry, self._clock())
+                kept = self._check_head(session, head, registry, restoring=mending == "restore")
+                now = self._clock() if mending else sound_time(self._clock, head, MOST_AHEAD)
+                transaction = Transaction(session, head, registry, now)
                 results = transaction.execute(commands, stored)
                 head = self._store(transaction)
                 wanted = _wanted(commands, results, shown) if shown else []

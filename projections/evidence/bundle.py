@@ -10,8 +10,10 @@ from typing import IO
 import msgspec
 
 from ledger.domain import content, events
+from ledger.domain.erasure import erased_in
 from ledger.domain.events import Event
 from ledger.domain.numbering import Serials
+from ledger.domain.registry import Registry
 from ledger.domain.run import fold_until
 from ledger.errors import Unavailable
 from ledger.storage.blocks import PAGE
@@ -57,11 +59,11 @@ def run_bundle(view: View, run_id: str, since: int | None = None) -> Iterator[by
 def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> Iterator[bytes]:
     """A zip with every entry from the one before the period on, and content for the runs that the filter chooses."""
     writer = BundleWriter(view, since)
-    before = view.at(view.head.size).last_position_by(chosen.start, inclusive=False) if chosen.start else 0
+    before = view.at(view.head.size).span(chosen.start, chosen.end)[0]
     if chosen.start and before:
         # An entry's own date is the key's word. What outsiders had seen before the period began is not.
         before = min(before, writer.sightings.seen_before(chosen.start, before) + 1)
-    last = view.last_position_by(chosen.end) if chosen.end else view.position
+    last = view.span(chosen.start, chosen.end)[1]
 
     def pages() -> Iterator[list[Stream]]:
         for after in range(before, last, PAGE):
@@ -171,11 +173,13 @@ class BundleWriter:
         for streams in pages:
             folded = ((stream[0], fold_until(view.registry, *stream, view.position)) for stream in streams)
             selected = [
-                (stream, run) for stream, run in folded if run and (not chosen or chosen.matches(summarise(run)))
+                (stream, run)
+                for stream, run in folded
+                if run and (not chosen or chosen.matches(summarise(run), view.registry.corrections))
             ]
             wanted = [content.slots_of(stream) for stream, _ in selected]
             for (stream, run), bodies in zip(selected, with_bodies(view.ledger.database, wanted), strict=True):
-                _check_whole(stream, bodies)
+                _check_whole(view.registry, stream, bodies)
                 yield b"".join(format.content_lines(stream, bodies))
                 report, row = format.record_of(run, view.registry, bodies, format.BUNDLE_FORMAT)
                 reports.write(report)
@@ -184,7 +188,7 @@ class BundleWriter:
                 self.runs += 1
         for event in registry_events:
             named = isinstance(event, events.PrincipalCreated) and event.principal in people
-            if named or isinstance(event, events.SheetRegistered | events.RestoreRecorded):
+            if named or isinstance(event, events.SheetRegistered | events.RestoreRecorded | events.ClockCorrected):
                 bodies = view.bodies(content.slots_of([event]))
                 if not bodies and isinstance(event, events.PrincipalCreated) and view.registry.name(event.principal):
                     raise _gone_meanwhile()
@@ -223,10 +227,10 @@ def _gone_meanwhile() -> Unavailable:
     )
 
 
-def _check_whole(stream: list[Event], bodies: content.Bodies) -> None:
+def _check_whole(registry: Registry, stream: list[Event], bodies: content.Bodies) -> None:
     """A bundle pinned before an erasure must not lack what that erasure took: it would look like tampering."""
-    erased_at = content.erased_before(stream)
-    if not all(slot in bodies for slot in content.slots_of(event for event in stream if event.position >= erased_at)):
+    erased = erased_in(registry, stream)
+    if not all(slot in bodies for slot in content.slots_of(event for event in stream if event.position not in erased)):
         raise _gone_meanwhile()
 
 

@@ -3,9 +3,11 @@
 import msgspec
 
 from ledger.domain.events import RestoreRecorded
+from ledger.domain.misdating import is_ahead
 from ledger.domain.registry import Registry
+from ledger.domain.times import system_clock
 from projections.evidence.serials import Commands
-from projections.wording import plural
+from projections.wording import moment, plural
 
 ERASED = "inputs were erased"
 NO_MEMORY = "this machine has too little memory"
@@ -96,4 +98,19 @@ def on_trust(registry: Registry) -> list[str]:
         CLOCK,
         "that what tools and people reported is true: the log shows only who reported it",
         *(f"why history was given up in the restore recorded at position {position}" for position in restores),
+        *(
+            f"that positions {one.first:,} to {one.position - 1:,}, dated ahead by a wrong clock, were written between "
+            f"{moment(one.after) if one.after else 'the beginning'} and {moment(one.time)}"
+            for one in registry.corrections
+        ),
+    ]
+
+
+def dated_ahead(last_time: str) -> list[str]:
+    """What cannot be checked of a log that ends in the future."""
+    if not is_ahead(last_time, system_clock()):
+        return []
+    return [
+        f"the dates: the last entry is dated {moment(last_time)}, which is in the future, so the ledger's clock or "
+        "this one is wrong; the operator mends the first with `verdict correct-clock`"
     ]

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, UnknownEvent, decode_entries, encode_entry
+from ledger.domain.events import (
+    REGISTRY_STREAM,
+    ClockCorrected,
+    Event,
+    RunSubmitted,
+    UnknownEvent,
+    decode_entries,
+    encode_entry,
+)
 from ledger.errors import Unavailable, Unproven
 from ledger.storage.streams import is_run_id
 from sheets.decoding import decode_json
@@ -41,6 +49,11 @@ def check_sequence(previous: Event | None, entries: list[bytes]) -> list[Event]:
     return events
 
 
+def _follows(event: Event) -> str:
+    """The latest date that the entry before this one may have."""
+    return event.until if type(event) is ClockCorrected else event.time
+
+
 def _fault(previous: Event | None, event: Event) -> str | None:
     if not (previous.position if previous else 0) < event.position <= event.end < 2**53:
         return "the entry is out of order, or repeated"
@@ -49,7 +62,7 @@ def _fault(previous: Event | None, event: Event) -> str | None:
             return "the entry differs from the rest of its command"
         if event.stream == previous.stream:
             return None if event.version > 1 and type(event) is not RunSubmitted else "a run starts twice"
-    elif not _TIME.fullmatch(event.time) or (previous and event.time < previous.time):
+    elif not _TIME.fullmatch(event.time) or (previous and _follows(event) < previous.time):
         return "the time is malformed, or goes backwards"
     if not 0 < event.version <= event.position:
         return "the version is out of range"

@@ -41,6 +41,7 @@ class Unpacked:
         self.registry_entries: list[bytes] = []
         self.registry_bodies: dict[int, bytes] = {}
         self.entries = self.parts = self.submissions = self.first_submission = 0
+        self.last_time = ""
         self.unbroken_from = 1
         """From this position to the checkpoint, no entry is left out."""
         self.earlier_root: bytes | None = None
@@ -56,6 +57,7 @@ class Unpacked:
         for entries in self._archive.batches(format.ENTRIES):
             events = check_sequence(previous, entries)
             previous = events[-1]
+            self.last_time = previous.time
             if previous.end > checkpoint.size:
                 raise Unproven("the entry is past the checkpoint", f"position {previous.position}")
             leaves = leaf_hashes(entries)

@@ -24,6 +24,7 @@ import msgspec
 
 from ledger.domain import content
 from ledger.domain.events import PrincipalErased
+from ledger.domain.misdating import bearing_on
 from ledger.domain.registry import Registry
 from ledger.domain.run import each_state, fold_until
 from ledger.errors import Unproven
@@ -39,7 +40,7 @@ from projections.evidence.audit import audit_content, audit_digests, audit_entri
 from projections.evidence.delays import check_dates
 from projections.evidence.extent import state_period, state_run
 from projections.evidence.format import FileDigest, Manifest
-from projections.evidence.outcome import NO_KEY, AuditCounts, Verification, on_trust
+from projections.evidence.outcome import NO_KEY, AuditCounts, Verification, dated_ahead, on_trust
 from projections.evidence.outsiders import Outsiders, Timeline
 from projections.evidence.sequence import blame
 from projections.evidence.sighted import Sighted
@@ -96,6 +97,7 @@ def open_proven(
             )
             if registry.keys[-1] != str(key):
                 raise Unproven("it is signed by a key that the ledger was not using then", "checkpoint")
+            _check_misdated(manifest, unpacked, registry)
             counts = AuditCounts(parts=len(unpacked.registry_bodies))
             records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress)  # Step 5
             _check_records(archive, records)  # Step 6
@@ -127,7 +129,7 @@ def _state(
     result = Verification(
         subject=f"{chosen.describe() if chosen else f'run {manifest.run}'}, as of position {manifest.at:,}",
         proved=[f"{plural(unpacked.entries, 'entry is', 'entries are')} in the log signed by {key.label}"],
-        unchecked=counts.unchecked(),
+        unchecked=counts.unchecked() + dated_ahead(unpacked.last_time),
         on_trust=on_trust(registry),
     )
     if chosen:
@@ -175,6 +177,15 @@ def _check_extent(manifest: Manifest, unpacked: Unpacked, checkpoint: Checkpoint
         raise Unproven("an entry of the period is left out", f"position {first - 1}")
 
 
+def _check_misdated(manifest: Manifest, unpacked: Unpacked, registry: Registry) -> None:
+    """Before a correction, an entry may be of the period whatever the dates that follow it say."""
+    for one in bearing_on(registry.corrections, manifest.filter.start, manifest.filter.end) if manifest.filter else ():
+        if unpacked.unbroken_from > max(one.first - 1, 1):
+            raise Unproven(
+                "an entry that was dated ahead, and may be of the period, is left out", f"position {one.first}"
+            )
+
+
 def _records(
     manifest: Manifest, unpacked: Unpacked, registry: Registry, size: int, counts: AuditCounts, progress: Progress
 ) -> Iterator[_Record]:
@@ -204,7 +215,9 @@ def _audit_page(
             continue
         then = run if run.position <= manifest.at else fold_until(registry, *stream, manifest.at)
         chosen = manifest.filter
-        selected = then is not None and (chosen.matches(summarise(then)) if chosen else run.id == manifest.run)
+        selected = then is not None and (
+            chosen.matches(summarise(then), registry.corrections) if chosen else run.id == manifest.run
+        )
         if chosen and then is not run and (selected or _matched_since(chosen, registry, stream, manifest.at)):
             counts.changed += then is not None
             counts.later += then is None
@@ -221,7 +234,10 @@ def _audit_page(
 
 def _matched_since(chosen: RunFilter, registry: Registry, stream: Stream, at: int) -> bool:
     """Whether the filter would have chosen a run after any of its commands that follow a position."""
-    return any(run.position > at and chosen.matches(summarise(run)) for run in each_state(registry, *stream))
+    return any(
+        run.position > at and chosen.matches(summarise(run), registry.corrections)
+        for run in each_state(registry, *stream)
+    )
 
 
 def _check_records(archive: Archive, records: Iterator[_Record]) -> None:

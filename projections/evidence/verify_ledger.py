@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import partial
 
 from ledger.domain import content
+from ledger.domain.erasure import taken
 from ledger.domain.events import REGISTRY_STREAM, Event, KeyRotated, PrincipalErased
 from ledger.domain.formats import FORMAT
 from ledger.domain.numbering import pack_serials
@@ -29,7 +30,7 @@ from ledger.tlog.merkle import prove_consistency
 from ledger.tlog.notes import Verifier
 from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
 from projections.evidence.delays import check_dates
-from projections.evidence.outcome import ERASED, AuditCounts, Verification, on_trust
+from projections.evidence.outcome import ERASED, AuditCounts, Verification, dated_ahead, on_trust
 from projections.evidence.outsiders import Outsiders, Timeline
 from projections.evidence.rehash import rehash
 from projections.evidence.sequence import check_sequence
@@ -106,6 +107,9 @@ def verify_ledger(
         if guarded and (how := guarded.setback(session, head, registry)):
             raise Unproven(f"the log {how}", "guard")
 
+    last = find_event(database, head.size)
+    if last and last.time != head.time:
+        raise Unproven("the head of the log does not have the date of its last entry")
     result = Verification(
         subject=f"the ledger {checkpoint.origin}, at size {head.size:,}",
         proved=[
@@ -115,7 +119,7 @@ def verify_ledger(
             *([] if counts.unfolded else [NUMBERED]),
             *(["the run index equals a rebuild"] if stored_index and not counts.unfolded else []),
         ],
-        unchecked=counts.unchecked(),
+        unchecked=counts.unchecked() + dated_ahead(head.time),
         on_trust=on_trust(registry),
     )
     if guarded and not is_indexed:
@@ -206,7 +210,7 @@ def _check_registry_content(database: Source, registry: Registry, at: int, bodie
             erasures += run.erasures
     for erasure in erasures:
         subject = erasure.principal if isinstance(erasure, PrincipalErased) else erasure.stream
-        erased.update(event.position for event in registry.about(subject) if event.position < erasure.position)
+        erased.update(event.position for event in taken(registry, erasure.position, registry.about(subject)))
     for event in registry.history:
         found = [slot in bodies for slot in content.slots(event).values()]
         if any(found) if event.position in erased else not all(found):

@@ -109,7 +109,7 @@ def _check_drawn(sample: Sample, drawn: Drawn, proven: ProvenBundle) -> None:
     if proven.counts.unfolded:
         return
     row = summarise(BundleRuns(proven).state(drawn.id, str(sample.position)))
-    if not sample.filter.matches(row):
+    if not sample.filter.matches(row, proven.registry.corrections):
         raise Unproven("the sample's filter does not choose this run")
     if as_drawn(sample.seed, row) != drawn:
         raise Unproven(f"the run was not as {RECORD} says")

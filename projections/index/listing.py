@@ -59,8 +59,8 @@ class _Listing:
     def __init__(self, view: View, chosen: RunFilter, *, newest_first: bool, pinned: bool) -> None:
         self.view, self.newest_first, self.pinned = view, newest_first, pinned
         self.chosen = chosen.inside(view.registry.scope, view.registry.sheets)
-        self.first = view.last_position_by(chosen.start, inclusive=False) + 1 if chosen.start else 1
-        self.last = view.last_position_by(chosen.end) if chosen.end else view.position if pinned else 2**62
+        after, last = view.span(chosen.start, chosen.end)
+        self.first, self.last = after + 1, last if chosen.end or pinned else 2**62
 
     def rows(self, step: int) -> Iterator[Summary]:
         while True:
@@ -77,7 +77,7 @@ class _Listing:
             if changed := [row.id for row in found if row.updated > self.view.position]:
                 then = self.view.ledger.view().at(self.view.position).runs(changed)
                 found = [summarise(then[row.id]) if row.id in then else row for row in found]
-            yield from filter(self.chosen.matches, found)
+            yield from (row for row in found if self.chosen.matches(row, self.view.registry.corrections))
             if len(found) < step:
                 return
             if self.newest_first:

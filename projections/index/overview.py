@@ -38,7 +38,7 @@ def overview(view: View, since_day: str, most_rules: int = 10) -> Overview:
             f"SELECT day, state, {total} AND state != ? GROUP BY day, state ORDER BY day", slugs, FLAGGED
         )
         flags = session.rows(
-            f"SELECT sheet, version, rule, {total} AND state = ? AND day >= ? GROUP BY sheet, version, rule",
+            f"SELECT sheet, version, scoring, rule, {total} AND state = ? AND day >= ? GROUP BY 1, 2, 3, 4",
             slugs,
             FLAGGED,
             since_day,
@@ -54,8 +54,8 @@ def overview(view: View, since_day: str, most_rules: int = 10) -> Overview:
     sheets = view.ledger.view().registry.sheets
     flagged: Counter[tuple[str, str]] = Counter()
     labels = {}
-    for slug, version, place, runs in flags:
-        rule = sheets[slug][version].sheet.rules[place]
+    for slug, version, scoring, place, runs in flags:
+        rule = sheets[slug][version].under(scoring).rules[place]
         flagged[slug, rule.id] += runs
         labels[slug, rule.id] = rule.label
     most = [FlaggedRule(*key, labels[key], runs) for key, runs in flagged.most_common(most_rules)]

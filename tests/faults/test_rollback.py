@@ -25,7 +25,6 @@ def set_back(folder, tmp_path, request):
         folder = replace(folder, database_url=new_schema(request.getfixturevalue("postgres_url")))
     restored = verdict("restore", tmp_path / "old.db", "--replace", *folder_flags(folder))
     assert "rolled back" in restored.output
-    assert "must be repeated" in restored.output
     return folder, watch
 
 
