@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import NoReturn, TypeVar
 
 from api.service.capacity import SHARE
@@ -14,7 +14,6 @@ from ledger.domain.registry import Registry
 from ledger.errors import Outdated, Unavailable, Unread
 from ledger.write.transaction import Command, Committed, Earlier, Results, Transaction
 from sheets.errors import VerdictError
-from sheets.language.dependencies import runs_submitted_formulas
 from sheets.model import Sheet
 from sheets.scoring_versions import NEWEST
 from sheets.watching import QUICK_STEPS, PastAllowance, watched
@@ -99,17 +98,12 @@ def is_large(request: RunRequest) -> bool:
 
 
 def quick_sheet(registry: Registry, reference: str) -> Sheet | None:
-    """The sheet of that name, if it is known and is quick to decide."""
+    """The sheet of that name, if it is known and has few rules."""
     try:
         sheet = registry.sheet(reference).under(NEWEST)
     except VerdictError:
         return None
-    return None if _is_slow_sheet(sheet) else sheet
-
-
-@lru_cache(1024)
-def _is_slow_sheet(sheet: Sheet) -> bool:
-    return len(sheet.rules) > FEW or runs_submitted_formulas(sheet.rules)
+    return None if len(sheet.rules) > FEW else sheet
 
 
 def _confirm(refusal: VerdictError, registry_version: int, transaction: Transaction) -> NoReturn:

@@ -8,8 +8,8 @@ from pathlib import Path
 def write_private(path: Path, text: str) -> None:
     """Replace a file, readable by its owner alone. On return it is on disk, and it was never seen half written."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(text.encode())
     sync(Path(draft))
     Path(draft).replace(path)
     # The rename is in the folder's own data, which needs an fsync too.
@@ -18,7 +18,12 @@ def write_private(path: Path, text: str) -> None:
 
 def sync(path: Path) -> None:
     """Flush a file or a folder to disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    if hasattr(os, "O_DIRECTORY"):
+        descriptor = os.open(path, os.O_RDONLY)
+    elif path.is_dir():
+        return  # Windows cannot open a folder,
+    else:
+        descriptor = os.open(path, os.O_RDWR)  # and flushes only what is open for writing.
     try:
         os.fsync(descriptor)
     finally:

@@ -9,7 +9,7 @@ from ledger.storage import log
 from ledger.storage.continuity import Guarded
 from ledger.storage.database import Source
 from ledger.storage.keyring import Keyring
-from ledger.storage.locks import locked, try_lock
+from ledger.storage.locks import locked, require_posix, try_lock
 from ledger.storage.recorder import BlockRecorder
 from sheets.errors import Invalid
 
@@ -69,6 +69,7 @@ class Folder:
 
     def connect(self, *, standby: bool = False) -> BlockRecorder:
         """The database, whatever it holds. A `standby` is only read."""
+        require_posix("opening a ledger's own database")
         if self.database_url is None:
             from ledger.storage.sqlite import SQLiteDatabase
 

@@ -4,9 +4,11 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from ledger.errors import Unavailable
+from sheets.errors import VerdictError
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0001, 0.002
 BUSY = "the database is busy with another write"
@@ -14,6 +16,12 @@ BUSY = "the database is busy with another write"
 
 class Busy(Unavailable):
     """A lock was not had in time."""
+
+
+def require_posix(what: str) -> None:
+    """Raise where these locks cannot be had."""
+    if find_spec("fcntl") is None:
+        raise VerdictError(f"{what} needs a POSIX system, such as Linux or macOS; on Windows, use WSL or a container")
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:

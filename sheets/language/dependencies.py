@@ -1,6 +1,6 @@
 """Which of a sheet's formulas each `calc()` leads to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
 
@@ -55,10 +55,3 @@ def sheet_formulas(rules: Iterable[Rule]) -> dict[str, Node]:
         if depths[key] > CHAIN_DEPTH:
             raise Invalid(f"formulas nest through calc() deeper than the limit of {CHAIN_DEPTH} levels", owners[key])
     return {key: formulas[key] for key in order}
-
-
-def runs_submitted_formulas(rules: Sequence[Rule]) -> bool:
-    """Whether deciding evaluates formulas from the document, so that even a small one can take long."""
-    trees = [tree for rule in rules for tree in rule.trees]
-    has_each = any(rule.math and rule.math.formula is None for rule in rules)
-    return has_each or not calcs_in(*trees) <= sheet_formulas(rules).keys()

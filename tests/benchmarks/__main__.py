@@ -5,13 +5,14 @@ import platform
 import sys
 from contextlib import nullcontext
 
-from tests.benchmarks import features, growth, side_by_side, witnesses
+from tests.benchmarks import costly, features, growth, side_by_side, witnesses
 from tests.postgres import Postgres
 
 PARTS = {
     "compare": side_by_side.compare,
     "growth": growth.measure,
     "features": features.measure,
+    "costly": costly.measure,
     "witnesses": witnesses.measure,
 }
 DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
