@@ -1,10 +1,13 @@
 """Ledgers and servers for tests. `folder` and `site` run a test on both databases; `lite` on SQLite alone."""
 
 import os
+from datetime import timedelta
 
 import pytest
 
+from ledger.domain.times import system_clock
 from ledger.storage.folder import Folder
+from projections.evidence import outcome
 from tests.postgres import Postgres, find_binaries, new_schema
 from tests.shared import require
 from tests.site import MEMO_SHEET, Site
@@ -28,15 +31,19 @@ def folder(request, tmp_path):
     return Folder(tmp_path / "data", url)
 
 
-@pytest.fixture
-def site(folder):
+def serving(folder, monkeypatch):
     with Site(folder) as running:
+        # Time that passes for the server passes for the verifier too, or it would find entries in the future.
+        monkeypatch.setattr(outcome, "system_clock", lambda: system_clock() + max(running.shift, timedelta()))
         running.admin.register(MEMO_SHEET)
         yield running
 
 
 @pytest.fixture
-def lite(tmp_path):
-    with Site(Folder(tmp_path / "lite")) as running:
-        running.admin.register(MEMO_SHEET)
-        yield running
+def site(folder, monkeypatch):
+    yield from serving(folder, monkeypatch)
+
+
+@pytest.fixture
+def lite(tmp_path, monkeypatch):
+    yield from serving(Folder(tmp_path / "lite"), monkeypatch)
