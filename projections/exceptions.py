@@ -9,6 +9,7 @@ from typing import Literal, get_args
 import msgspec
 
 from ledger.domain import content, misdating
+from ledger.domain.cautions import caution_text
 from ledger.domain.content import Bodies
 from ledger.domain.events import (
     ApprovalRecorded,
@@ -35,6 +36,10 @@ Kind = Literal[
     "approver_issued_token",
     "borrowed_token",
     "own_rules",
+    "earlier_rejection",
+    "fewer_assessed",
+    "older_version",
+    "vouched_outcomes",
     "correction",
     "withdrawal",
     "run_erased",
@@ -186,6 +191,8 @@ class Exceptions:
             else:
                 own = "after lifting another's flag"
             yield "self_approval", f"approved {own}"
+        for caution in decision.despite:
+            yield caution.kind, f"approved though {caution_text(caution)}"
         if tiers := Counter(flag.tier or run.sheet.by_id[flag.rule].tier for flag in _flags_at(run, decision.position)):
             mix = ", ".join(f"{tiers[tier]:,} {tier}" for tier in TIER_WEIGHTS if tiers[tier])
             yield "approval_over_flags", f"approved over {plural(tiers.total(), 'flag')} ({mix})"

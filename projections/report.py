@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.domain import content
 from ledger.domain.content import Bodies, BodyReader
-from ledger.domain.events import Decision, RuleOutcomeRecorded
+from ledger.domain.events import Caution, CautionKind, Decision, RuleOutcomeRecorded
 from ledger.domain.findings import count_occurrences, identity_slots
 from ledger.domain.registry import Registry
 from ledger.domain.run import Pair, Review, Run
@@ -81,6 +81,15 @@ class Approval(msgspec.Struct, frozen=True):
     reason: str | None
     counts: bool
     self_approval: bool
+    despite: tuple[Caution, ...]
+
+
+class OpenCaution(msgspec.Struct, frozen=True):
+    """Something to weigh before approving, which then needs a reason. `run` is the earlier run that it comes from."""
+
+    kind: CautionKind
+    run: str | None
+    message: str
 
 
 class Correction(msgspec.Struct, frozen=True):
@@ -151,6 +160,8 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
     superseded_by: str | None
     files: list[StoredFile]
     erased: bool
+    cautions: list[OpenCaution] = []
+    """Given to those who review, when they read a run as it stands now and it is yet to be approved."""
     receipt: Receipt | None = None
 
 
@@ -263,6 +274,7 @@ def _approvals(run: Run, registry: Registry, bodies: Bodies) -> list[Approval]:
             reason=content.text(bodies, event, "reason"),
             counts=event.position in standing,
             self_approval=event.decision == "approve" and run.is_interested(event.person, event.position),
+            despite=event.despite,
         )
         for event in run.decisions
     ]

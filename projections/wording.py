@@ -1,8 +1,10 @@
 """The words that the command line, the console and the PDF all use for a report."""
 
+from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
-from ledger.domain.events import Decision
+from ledger.domain.cautions import caution_text
+from ledger.domain.events import Caution, Decision
 from projections.report import Bucket, Report
 from projections.scoring import Verdict
 from sheets.engine.expressions.values import clip
@@ -114,6 +116,16 @@ def listed(names: list[str], most: int | None) -> str:
     """Some names, and how many more there are."""
     rest = len(names) - len(names[:most])
     return ", ".join(names[:most]) + (f", and {rest:,} more" if rest else "")
+
+
+def despite(cautions: Sequence[Caution]) -> str:
+    """What an approval was given despite, to follow the word `approved`."""
+    return f", despite this: {'; '.join(map(caution_text, cautions))}" if cautions else ""
+
+
+def standing(report: Report) -> str:
+    """Where the people stand. A superseded run awaits nobody."""
+    return "superseded" if report.superseded_by and report.review in ("awaiting", "escalated") else report.review
 
 
 def count_approvals(report: Report) -> int:

@@ -4,7 +4,18 @@ import click
 
 from api.cli.terminal import colour_of, heading, inert, print_json, say, table
 from projections.report import Report
-from projections.wording import BUCKET_MEANINGS, DECIDED, figure, listed, moment, not_applied, plural, why
+from projections.wording import (
+    BUCKET_MEANINGS,
+    DECIDED,
+    despite,
+    figure,
+    listed,
+    moment,
+    not_applied,
+    plural,
+    standing,
+    why,
+)
 
 _MOST_ROWS = 50
 
@@ -24,6 +35,10 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
     say()
     table((), [row for row in _facts(report) if row[1]], indent=2)
 
+    if report.cautions:
+        heading("Before you approve")
+        for caution in report.cautions:
+            say(caution.message, indent=2, colour="yellow")
     if report.findings:
         heading(plural(len(report.findings), "finding"))
         for finding in report.findings[:most]:
@@ -69,7 +84,7 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
                 "self-approval": approval.self_approval,
                 "no longer counts": not approval.counts and approval.decision != "withdraw",
             }
-            noted = "".join(f" ({mark})" for mark, holds in marks.items() if holds)
+            noted = "".join(f" ({mark})" for mark, holds in marks.items() if holds) + despite(approval.despite)
             because = f": {approval.reason}" if approval.reason else ""
             who = approval.name or approval.person
             say(f"{moment(approval.time)}  {who} {DECIDED[approval.decision]}{noted}{because}", indent=2)
@@ -92,7 +107,10 @@ def _facts(report: Report) -> list[tuple[str, str | None]]:
         ("reference", report.reference),
         ("labels", ", ".join(labels or ())),
         ("submitted", f"{moment(report.time)} by {report.submitter.name or report.submitter.id}" if recorded else None),
-        ("review", f"{report.review} (quorum {report.quorum})" if recorded else "not recorded: this was only a check"),
+        (
+            "review",
+            f"{standing(report)} (quorum {report.quorum})" if recorded else "not recorded: this was only a check",
+        ),
         ("blocked", report.blocked),
         ("incomplete", report.incomplete),
         ("evidence", evidence if report.headline == "readiness" or ready.coverage < 100 else None),

@@ -21,6 +21,7 @@ from ledger.domain.times import system_clock
 from ledger.storage.files import write_private
 from ledger.storage.folder import Folder
 from ledger.write.transaction import Command
+from projections.index.precedents import look_up_precedents
 from projections.report import assessment_of
 from sheets import library
 from sheets.decoding import decode_json, encode_json
@@ -200,7 +201,11 @@ class _Story:
                 self.decide(first, run, "withdraw", "A source document turned out to be a draft.")
 
     def decide(self, who: str, run: Run, decision: Decision, reason: str) -> None:
-        self.do(reviews.record_decision(self.who[who], run.id, DecisionRequest(decision, run.basis, reason)))
+        self.do(
+            reviews.record_decision(
+                self.who[who], run.id, DecisionRequest(decision, run.basis, reason), look_up_precedents
+            )
+        )
 
     def do(self, command: Command) -> Run:
         self.now += timedelta(seconds=self.random.randrange(300, 3_600))

@@ -20,6 +20,7 @@ from ledger.domain.run import Run
 from ledger.storage.log import read_bodies
 from ledger.write.transaction import Command, Committed
 from projections.history import newest_run
+from projections.index.precedents import look_up_precedents
 from projections.report import Receipt, Report, build_report, report_slots
 
 E = TypeVar("E", bound=events.Event)
@@ -53,7 +54,9 @@ class Commands(Committer):
 
     async def record_decision(self, run_id: str, request: requests.DecisionRequest) -> Report:
         """Approve, reject, escalate or withdraw."""
-        return await self._report(await self.commit(lambda _: reviews.record_decision(self.caller, run_id, request)))
+        return await self._report(
+            await self.commit(lambda _: reviews.record_decision(self.caller, run_id, request, look_up_precedents))
+        )
 
     async def register_sheet(self, source: bytes) -> SheetView:
         """Register a sheet. The answer has no receipt if it was there already."""

@@ -1,6 +1,7 @@
 """What people add to a run: outcomes and decisions."""
 
 from collections import ChainMap
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from ledger.commands.drafts import draft, draft_outcome
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
 from ledger.domain import content
 from ledger.domain.access import Caller, check_visible, require, require_on
+from ledger.domain.cautions import PrecedentFinder, cautions_of
 from ledger.domain.events import ApprovalRecorded, Role
 from ledger.domain.run import Run
 from ledger.domain.run_policy import check_basis, is_excuse, needs_approver
@@ -18,6 +20,9 @@ from sheets import limits
 from sheets.errors import Invalid
 from sheets.outcomes import Outcome, accept, facts
 from sheets.submission import check_count
+
+PrecedentLookup = Callable[[Transaction, Run], PrecedentFinder]
+"""Starts looking for a run's precedents, which only an index can find."""
 
 
 def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Command:
@@ -50,11 +55,16 @@ def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Co
     return Command(caller, act, run_id)
 
 
-def record_decision(caller: Caller, run_id: str, request: DecisionRequest) -> Command:
+def record_decision(caller: Caller, run_id: str, request: DecisionRequest, look_up: PrecedentLookup) -> Command:
     """Approve, reject, escalate or withdraw."""
     event = ApprovalRecorded(decision=request.decision, basis=request.basis, on_behalf_of=request.on_behalf_of)
-    drafts = [draft(event, reason=optional_reason(request.reason))]
+    unplaced, bodies = draft(event, reason=optional_reason(request.reason))
     role: Role = "approver" if request.on_behalf_of is None else "relay"
+    approving = request.decision == "approve"
+    finders: dict[Transaction, PrecedentFinder] = {}
+
+    def foresee(transaction: Transaction, run: Run) -> None:
+        finders[transaction] = look_up(transaction, run)
 
     def act(transaction: Transaction) -> None:
         require(transaction.actor, role)
@@ -62,9 +72,10 @@ def record_decision(caller: Caller, run_id: str, request: DecisionRequest) -> Co
         if role not in transaction.actor.on(run.submitted.sheet).roles:
             check_visible(transaction.actor, run)
             require_on(transaction.actor, run.submitted.sheet, role)
-        transaction.append((run.id, drafts))
+        despite = cautions_of(run, finders.pop(transaction, None) or look_up(transaction, run)) if approving else ()
+        transaction.append((run.id, [(replace(unplaced, despite=despite), bodies)]))
 
-    return Command(caller, act, run_id)
+    return Command(caller, act, run_id, foresee=foresee if approving else None)
 
 
 def _draft_change(run: Run, outcome: Outcome, reason: str | None) -> content.Draft:

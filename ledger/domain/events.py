@@ -28,6 +28,14 @@ OPERATOR = "operator"
 Role = Literal["admin", "author", "submitter", "approver", "auditor", "relay"]
 PrincipalKind = Literal["human", "service"]
 Decision = Literal["approve", "reject", "escalate", "withdraw"]
+CautionKind = Literal["earlier_rejection", "fewer_assessed", "older_version", "vouched_outcomes"]
+
+
+class Caution(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """Something that an approver must weigh, and the earlier run that it comes from, if any."""
+
+    kind: CautionKind
+    run: str | None = None
 
 
 class Event(
@@ -204,6 +212,8 @@ class RunSubmitted(Event, frozen=True, kw_only=True, tag="RunSubmitted"):
     reference: str | None = None
     labels: dict[str, str] | list[str] | None = None
     supersedes: str | None = None
+    chain: str | None = None
+    """The first of the runs that superseded one another up to this one, unless that is `supersedes`."""
     blocked: bool = False
     reader: str | None = None
     scoring_version: int = 1
@@ -256,6 +266,8 @@ class ApprovalRecorded(Event, frozen=True, kw_only=True, tag="ApprovalRecorded")
     decision: Decision
     basis: bytes
     on_behalf_of: str | None = None
+    despite: tuple[Caution, ...] = ()
+    """The cautions that stood when an approval was given."""
 
     @property
     def person(self) -> str:

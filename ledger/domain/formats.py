@@ -24,6 +24,8 @@ class Format(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """What a tool's report left open takes an approver to excuse."""
     guards_succession: bool = True
     """A superseding run is the same work, under rules that are no older."""
+    records_cautions: bool = True
+    """An approval names the cautions that it was given despite."""
     heeds_late_objections: bool = True
     """A superseded run still takes a rejection or a withdrawal."""
     trusts_not_applicable: bool = True
@@ -49,6 +51,7 @@ _FORMATS = (
         least_scoring_version=1,
         guards_reports=False,
         guards_succession=False,
+        records_cautions=False,
         heeds_late_objections=False,
         trusts_not_applicable=False,
         numbers_commands=False,

@@ -39,6 +39,7 @@ from ledger.storage.database import Source
 from ledger.storage.streams import Stream, load_streams
 from ledger.tlog.merkle import HASH_BYTES, unpack
 from projections.evidence.outcome import ERASED, NO_MEMORY, AuditCounts
+from projections.evidence.precedents import moments_of
 from projections.evidence.reperforming import check_decided
 from projections.evidence.sequence import blame
 from projections.redecide import as_reported, has_inputs
@@ -91,6 +92,9 @@ def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts:
                 else:
                     run.apply(command, leaves)
                 _check_succession(registry, run, first, find)
+                if run.decisions:
+                    cautious = registry.format_at(first.position).records_cautions
+                    counts.moments += moments_of(run, first, cautious=cautious)
                 counts.commands.note(run.submitted.sheet, first)
         assert run is not None
         counts.decisions += len(run.decisions)

@@ -6,6 +6,7 @@ from ledger.domain.events import RestoreRecorded
 from ledger.domain.misdating import is_ahead
 from ledger.domain.registry import Registry
 from ledger.domain.times import system_clock
+from projections.evidence.precedents import Moment
 from projections.evidence.serials import Commands
 from projections.wording import moment, plural
 
@@ -55,6 +56,8 @@ class AuditCounts(msgspec.Struct):
     """How many runs that the filter chooses were submitted after the position that a bundle reports."""
     changed: int = 0
     """How many that it chooses, then or now, have changed since."""
+    moments: list[Moment] = []
+    """What the cautions of approvals are checked by, once every run has been seen."""
     left: dict[str, tuple[int, list[str]]] = {}
     """By cause, how many runs could not be re-performed, and the first few of them."""
     commands: Commands = msgspec.field(default_factory=Commands)
@@ -64,6 +67,7 @@ class AuditCounts(msgspec.Struct):
         for name in set(self.__struct_fields__) - {"left", "commands"}:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.commands.add(other.commands)
+        self.moments += other.moments
         for cause, (count, first) in other.left.items():
             cause = cause if cause in self.left or len(self.left) < _MOST_CAUSES else "of further such causes"
             before, named = self.left.get(cause, (0, []))

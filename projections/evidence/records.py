@@ -135,8 +135,19 @@ class _Finding2(_Finding, gc=False):
     occurrences: int
 
 
+class _Caution(Struct, omit_defaults=True):
+    kind: str
+    run: str | None = None
+
+
+class _Approval2(_Approval):
+    despite: list[_Caution]
+
+
 class Record2(Record1):
     """A run in bundle format 2."""
+
+    approvals: list[_Approval2]  # type: ignore[assignment]
 
     findings: list[_Finding2]  # type: ignore[assignment]
     incomplete: str | None

@@ -19,10 +19,12 @@ from projections.wording import (
     DECISION_MEANINGS,
     VERDICT_MEANINGS,
     count_approvals,
+    despite,
     figure,
     moment,
     not_applied,
     plural,
+    standing,
     why,
 )
 
@@ -81,7 +83,7 @@ def _notices(run: Run, report: Report) -> list[str]:
 
 def _facts(run: Run, report: Report, registry: Registry) -> list[tuple[str, str]]:
     labels, owner = report.labels or [], run.submitted.owner
-    approvals = count_approvals(report)
+    approvals = plural(count_approvals(report), "approval")
     facts = {
         "Run": report.id,
         "Sheet": f"{report.sheet.slug}, version {report.sheet.version}",
@@ -91,7 +93,7 @@ def _facts(run: Run, report: Report, registry: Registry) -> list[tuple[str, str]
         "Submitted": f"{moment(report.time)}, by {named(registry, report.submitter.id)}",
         "Owner": owner and named(registry, owner),
         "Supersedes": report.supersedes,
-        "Review": f"{report.review.capitalize()}, with {plural(approvals, 'approval')} of the {report.quorum} needed",
+        "Review": f"{standing(report).capitalize()}, with {approvals} of the {report.quorum} needed",
         "Did not apply": _cut(not_applied(report, _MOST_ROWS)),
         "Corrections": f"{len(run.corrections):,}" if run.corrections else "None",
     }
@@ -130,6 +132,7 @@ def _decisions(run: Run, report: Report, registry: Registry) -> list[dict[str, A
         notes = [
             not given.counts and given.decision != "withdraw" and f"No longer counts: {lapsed}.",
             given.self_approval and "Self-approval.",
+            given.despite and f"Approved{despite(given.despite)}.",
             given.on_behalf_of and f"Relayed by {named(registry, given.actor)}.",
         ]
         decisions.append(

@@ -8,10 +8,11 @@ from zlib import crc32
 import msgspec
 from msgspec.structs import astuple
 
+from ledger.domain.cautions import precedent_of
 from ledger.domain.run import Run
 from ledger.storage.database import KEEP, Row, Session, replacing
 from ledger.write.transaction import Transaction
-from projections.index.tables import COHORT_BITS, FLAGGED, NO_RULE, SEARCH_KEYS, Index, index_of, search_base
+from projections.index.tables import COHORT_BITS, FLAGGED, LINES, NO_RULE, SEARCH_KEYS, Index, index_of, search_base
 from projections.report import assessment_of
 from projections.summary import summarise
 
@@ -20,7 +21,7 @@ _REPLACE_SUMMARY = replacing(
     *("updated", "verdict", "review", "score", "readiness", "readiness_text", "flags", "scope", "superseded_by"),
     "flagged",
     "incomplete",
-    *SEARCH_KEYS,
+    *(*SEARCH_KEYS, *LINES, "assessed"),
 )
 
 
@@ -50,6 +51,7 @@ class IndexRows:
                 search_base(target) + digest if target else None,
                 search_base(reference) + digest if reference else None,
                 search_base(target, reference) + digest if target and reference else None,
+                *(_as_precedent(run) if run.decisions else (None, None, None)),
             )
         )
         self._count(run, 1)
@@ -69,7 +71,7 @@ class IndexRows:
         under = submitted.time[:10], submitted.sheet, submitted.sheet_version, run.sheet.scoring_version
         state = f"{assessment.verdict(run.review)} {run.review} {'superseded' if run.superseded_by else 'current'}"
         self.tallies[*under, state, NO_RULE] += sign
-        if assessment.flags:
+        if assessment.flag_count:
             for place, result in enumerate(assessment.results.values()):
                 if result == "problem":
                     self.tallies[*under, FLAGGED, place] += sign
@@ -86,6 +88,12 @@ def update_index(session: Session, generation: int, changes: Iterable[tuple[Run 
     for before, after in changes:
         rows.add(after, before)
     rows.store(session, index_of(generation))
+
+
+def _as_precedent(run: Run) -> Row:
+    precedent, lines = precedent_of(run)
+    digests = dict(lines)
+    return (digests.get("work"), digests.get("chain"), precedent.assessed) if precedent else (None, None, None)
 
 
 @lru_cache(4096)

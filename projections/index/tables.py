@@ -17,6 +17,8 @@ from sheets.scoring_versions import NEWEST
 COHORT_BITS = 31
 SEARCH_KEYS = ("cohort_key", "target_key", "reference_key", "pair_key")
 """A run's cohort: alone, and then above it a digest of its target, of its reference, or of both."""
+LINES = ("work_line", "chain_line")
+"""Where a run is a precedent, the lines that it is one in. With them goes how many things it `assessed`."""
 IN_ORDER = "position + 0"
 """How the search indexes spell the position, so that no planner can walk the primary key in their place."""
 FLAGGED = "flagged"
@@ -62,10 +64,10 @@ def _index(number: int) -> Index:
             "incomplete": "text",
             "labels": "text",
             "flagged": "text",
-            **dict.fromkeys(SEARCH_KEYS, "int"),
+            **dict.fromkeys((*SEARCH_KEYS, *LINES, "assessed"), "int"),
         },
         key=("position",),
-        indexes={column: f"({column}, ({IN_ORDER})) WHERE {column} IS NOT NULL" for column in SEARCH_KEYS},
+        indexes={column: f"({column}, ({IN_ORDER})) WHERE {column} IS NOT NULL" for column in (*SEARCH_KEYS, *LINES)},
     )
     texts = ("sheet", "version", "verdict", "review", "submitter", "owner")
     marks = ("superseded", "has_target", "has_reference")

@@ -6,6 +6,7 @@ from hashlib import sha256
 from ledger.commands.requests import DecisionRequest
 from ledger.commands.reviews import record_decision
 from ledger.domain.access import Caller
+from projections.index.precedents import look_up_precedents
 from tests.projections.exports.helpers import PASSES, csv_rows, export, outcome, scan_sheet, sheets_of
 from tests.site import CLEAN, MEMO, THIN, User, ok, sheet_of
 
@@ -105,7 +106,9 @@ def test_a_sign_in_account_that_the_submitter_linked_counts_as_their_token(lite)
     ok(submitter.patch(f"/v1/principals/{approver.id}", json={"account": account}))
     run_id = submitter.submit(MEMO, CLEAN)["id"]
     run = lite.ledger.view().run(run_id)
-    lite.ledger.execute(record_decision(Caller(approver.id), run.id, DecisionRequest("approve", run.basis)))
+    lite.ledger.execute(
+        record_decision(Caller(approver.id), run.id, DecisionRequest("approve", run.basis), look_up_precedents)
+    )
     [item] = exceptions(lite.admin, "submitter_issued_token")
     assert "a linked sign-in account" in item["detail"]
 

@@ -18,6 +18,7 @@ from ledger.storage import log
 from ledger.tlog import merkle
 from ledger.tlog.checkpoints import check_proof, open_checkpoint
 from ledger.write.transaction import Command, Committed
+from projections.index.precedents import look_up_precedents
 from sheets.errors import Unsupported
 from tests.site import CLEAN, MEMO, MEMO_SHEET
 
@@ -50,7 +51,9 @@ def test_the_first_event_holds_the_format_origin_and_key(ledger, folder):
 
 def test_a_command_that_fails_in_a_batch_fails_alone_and_leaves_no_hole(ledger):
     run = ledger.execute(submission(ledger)).run
-    stale = reviews.record_decision(ledger.admin, run.id, DecisionRequest("reject", bytes(32), "no"))
+    stale = reviews.record_decision(
+        ledger.admin, run.id, DecisionRequest("reject", bytes(32), "no"), look_up_precedents
+    )
     broken = Command(ledger.admin, lambda _: 1 // 0)
     results = ledger.commit([submission(ledger), stale, broken, submission(ledger)])
     assert [type(result) for result in results] == [Committed, Conflict, ZeroDivisionError, Committed]
@@ -108,7 +111,9 @@ def test_the_key_does_not_sign_on_top_of_an_altered_head(ledger):
 
 def test_eventsourcing_reads_the_log_and_cannot_write_around_the_tree(ledger):
     run = ledger.execute(submission(ledger)).run
-    ledger.execute(reviews.record_decision(ledger.admin, run.id, DecisionRequest("reject", run.basis, "no")))
+    ledger.execute(
+        reviews.record_decision(ledger.admin, run.id, DecisionRequest("reject", run.basis, "no"), look_up_precedents)
+    )
     notifications = ledger.notification_log.select(start=5, limit=9)
     assert [(n.id, n.originator_id, n.originator_version) for n in notifications] == [(13, run.id, 1), (14, run.id, 10)]
     assert [len(events) for events, _ in ledger.events.get(run.id, desc=True)] == [1, 9]

@@ -7,6 +7,7 @@ import pytest
 from ledger.commands import people, reviews, runs
 from ledger.commands.requests import Account, DecisionRequest
 from ledger.domain.access import Caller
+from projections.index.precedents import look_up_precedents
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
 from tests.projections.evidence.test_rules_of_acceptance import caught_everywhere, lawless  # noqa: F401
 from tests.site import CLEAN, MEMO, MEMO_SHEET, ok
@@ -81,6 +82,8 @@ def test_an_approval_made_with_an_invitation(story, monkeypatch):
         "ledger.write.transaction.check_credential", lambda registry, who, _: registry.principal(who.id)
     )
     story.ledger.execute(
-        reviews.record_decision(invite(story, invitation=True), run.id, DecisionRequest("approve", run.basis))
+        reviews.record_decision(
+            invite(story, invitation=True), run.id, DecisionRequest("approve", run.basis), look_up_precedents
+        )
     )
     caught_everywhere(story, {"id": run.id}, "approver role")

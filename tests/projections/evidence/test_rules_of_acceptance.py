@@ -12,6 +12,7 @@ from ledger.domain.access import Caller
 from ledger.domain.events import REGISTRY_STREAM, LedgerUpgraded, PrincipalChanged, TokenIssued
 from ledger.write import transaction
 from ledger.write.transaction import Command
+from projections.index.precedents import look_up_precedents
 from sheets.language.parsing import parse_sheet
 from tests.ledger.test_frozen import KEYS, thaw
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
@@ -80,7 +81,9 @@ def test_an_approval_with_no_credential(story, monkeypatch):
     run_id = story.submitter.submit(MEMO, CLEAN)["id"]
     run = story.ledger.view().run(run_id)
     monkeypatch.setattr(transaction, "check_credential", lambda registry, caller, *_: registry.principal(caller.id))
-    approval = reviews.record_decision(Caller(story.approver.id), run.id, DecisionRequest("approve", run.basis))
+    approval = reviews.record_decision(
+        Caller(story.approver.id), run.id, DecisionRequest("approve", run.basis), look_up_precedents
+    )
     story.ledger.execute(approval)
     caught_everywhere(story, {"id": run.id}, "no credential")
 
@@ -121,4 +124,4 @@ def test_a_field_of_format_2_before_the_upgrade(folder, lawless, monkeypatch):
     monkeypatch.setattr(transaction, "_upgrade", lambda _: None)
     with Site(folder) as site:
         submit_under(site, 2, monkeypatch)
-        caught(site.verify("--key", KEYS[0].verifier), "scoring_version: is not part of format 1")
+        caught(site.verify("--key", KEYS[0].verifier), "is not part of format 1")
