@@ -11,7 +11,8 @@ import msgspec
 from sheets.readers.paths import is_absolute
 from sheets.readers.records import Record
 
-_PLACE = re.compile(r"\b(?:lines?|columns?|col|row) \d+(?:-\d+)?|(?<=[\w>]):\d+(?::\d+)?\b", re.ASCII | re.IGNORECASE)
+_PLACE = re.compile(r"\b(?:lines?|columns?|col|row) \d+(?:-\d+)?", re.ASCII | re.IGNORECASE)
+_AFTER_FILE = re.compile(r"\A(?::[0-9]+){1,2}")
 _SPACE = re.compile(r"\s+", re.ASCII)
 
 
@@ -22,8 +23,9 @@ def digest(*parts: object) -> str:
 
 def by_content(path: str, message: str, snippet: str) -> str:
     """For a result with no fingerprint: the flagged code and the message, less line numbers and the file's folder."""
-    if path:
-        message = message.replace(path, posixpath.basename(path))
+    if name := posixpath.basename(path):
+        start, *rest = message.replace(path, name).split(name)
+        message = name.join([start, *(_AFTER_FILE.sub("", piece) for piece in rest)])
     return digest(_PLACE.sub("", message), _SPACE.sub("", snippet))
 
 

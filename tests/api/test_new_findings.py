@@ -1,6 +1,8 @@
 """Which flags are new since the last approved run, and what became of those that went."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -48,6 +50,11 @@ CHANGES = {
     "one for another": ([KNOWN], [found("query(b)")], 1),
     "another fingerprint": ([printed("q", "1")], [printed("q", "2")], 1),
     "a placeholder for a fingerprint": ([printed("q", "requires login")], [printed("r", "requires login")], 1),
+    "another port": (
+        [KNOWN | {"message": {"text": "open: host:22"}}],
+        [KNOWN | {"message": {"text": "open: host:23"}}],
+        1,
+    ),
     "another file": ([KNOWN], [found("query(a)", uri="lib/db.py")], 1),
     "a namesake in the same checkout": (at("/ci", "a/u.py", "c.py"), at("/ci", "b/u.py", "c.py"), 1),
     "a namesake in another checkout": (at("/ci/1", "a/u.py"), at("/ci/2", "a/u.py", "b/u.py"), 1),
@@ -59,6 +66,21 @@ def test_only_another_occurrence_or_a_higher_tier_is_new(site):
     for name, (before, after, code) in CHANGES.items():
         approved(site, *before)
         assert site.gate(scan(*after)).exit_code == code, name
+
+
+def test_real_ruff_output_is_known_again_in_another_checkout_after_lines_moved(site, tmp_path):
+    def lint(checkout, source):
+        (tmp_path / checkout).mkdir()
+        (tmp_path / checkout / "app.py").write_text(source)
+        command = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F", "--output-format=sarif", "app.py"]
+        return subprocess.run(command, cwd=tmp_path / checkout, capture_output=True, check=False).stdout
+
+    known = "import os\nimport os\n"
+    site.admin.register(sheet_of({"id": "lint", "reported": True, "match": "*", "tool": "ruff"}))
+    ok(site.approver.decide(submit(site.job, lint("first", known), sheet="s", target="main"), reason="known"))
+    assert site.gate(lint("second", f"\n\n{known}"), "s").exit_code == 0
+    assert site.gate(lint("third", f"import sys\n{known}"), "s").exit_code == 1
+    assert site.gate(lint("fourth", ""), "s").exit_code == 0
 
 
 def test_a_retry_of_a_failed_job_fails_again(site):
