@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ledger.domain import content
 from ledger.domain.content import Bodies
 from ledger.domain.events import Event, ReportEvent, RuleOutcomeRecorded, RunSubmitted
 from ledger.domain.run import Pair, Run
+from ledger.domain.times import date_of
 from sheets.additions import resolve_addition
 from sheets.decoding import decode_as, decode_json
 from sheets.model import Sheet
@@ -45,15 +46,20 @@ def stated_outcomes(events: Iterable[Event]) -> list[Reported]:
     return [as_reported(e) for e in events if type(e) is RuleOutcomeRecorded and e.source == "submitter"]
 
 
+def stored_document(sheet: Sheet, submitted: RunSubmitted, bodies: Bodies) -> Any:
+    """The document that a run was submitted with, within the limits of the sheet's scoring version."""
+    document = content.part(bodies, submitted, "document")
+    return None if document is None else decode_json(document, bounded=sheet.scoring.whole_budget)
+
+
 def redecide(sheet: Sheet, heads: Sequence[ReportEvent], stated: Sequence[Reported], bodies: Bodies) -> Decided:
     """What a run starts with under a sheet. `heads` are its submission, and the further reports that came with it."""
     submitted = heads[0]
     assert type(submitted) is RunSubmitted
     reading, subjects = _read(sheet, heads, bodies)
-    document = content.part(bodies, submitted, "document")
-    value = None if document is None else decode_json(document)
+    value, today = stored_document(sheet, submitted, bodies), date_of(submitted.time)
     blocked = submitted.blocked or reading.blocked is not None
-    outcomes = resolve(sheet, value, stated=stated, reading=reading, subjects=subjects, blocked=blocked)
+    outcomes = resolve(sheet, value, stated=stated, reading=reading, subjects=subjects, blocked=blocked, today=today)
     return Decided(outcomes, reading.files)
 
 

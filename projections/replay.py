@@ -1,6 +1,7 @@
 """Replay: a run's commands in order, each with what it recorded, how that was worked out, and the verdict after."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import groupby
 
 import msgspec
@@ -19,6 +20,7 @@ from ledger.domain.events import (
 )
 from ledger.domain.registry import Registry
 from ledger.domain.run import Review, Run
+from ledger.domain.times import date_of
 from ledger.storage.streams import Stream
 from ledger.tlog.merkle import HASH_BYTES
 from ledger.view import View
@@ -29,6 +31,7 @@ from projections.stored_files import stored_files
 from projections.wording import DECIDED, plural, why
 from sheets.decoding import decode_json
 from sheets.engine.program import Working, explain
+from sheets.errors import TooLarge
 from sheets.language.wording import describe
 from sheets.model import Tier
 from sheets.outcomes import GAP_CAUSES, Source, Status
@@ -123,7 +126,7 @@ def replay_from(
     shown = [event for command in commands for event in command[window]] + [command[0] for command in commands]
     bodies = read(content.slots_of(shown, "document", "detail", "reason", "file.name", "incomplete"))
 
-    narrator = _Narrator(run, registry, bodies)
+    narrator = _Narrator(run, registry, bodies, commands[0][window])
     steps, done = [narrator.step(commands[0], window)], 0
     for command in commands[1:]:
         run.apply(command, leaves[done : (done := done + len(command) * HASH_BYTES)])
@@ -134,14 +137,18 @@ def replay_from(
 
 
 class _Narrator:
-    def __init__(self, run: Run, registry: Registry, bodies: Bodies) -> None:
+    def __init__(self, run: Run, registry: Registry, bodies: Bodies, shown: list[Event]) -> None:
         self.run, self.registry, self.bodies = run, registry, bodies
         self.grants = Grants(registry)
         self.declared: dict[str, str] = {}
         self.working: dict[tuple[str, str], Working] = {}
         document = content.part(bodies, run.submitted, "document")
-        if not run.submitted.blocked and (document or "document" not in (run.submitted.content or ())):
-            self.working = explain(run.sheet, decode_json(document) if document else None)
+        wanted = {(e.rule, e.subject) for e in shown if type(e) is RuleOutcomeRecorded and e.source == "engine"}
+        if wanted and not run.submitted.blocked and (document or "document" not in (run.submitted.content or ())):
+            # A document from before the limit on values is replayed without its working.
+            with suppress(TooLarge):
+                value = decode_json(document) if document else None
+                self.working = explain(run.sheet, value, date_of(run.submitted.time), wanted)
 
     def step(self, command: list[Event], window: slice) -> Step:
         first, assessment, review = command[0], assessment_of(self.run), self.run.review
@@ -181,7 +188,11 @@ class _Narrator:
         working = self.working.get((event.rule, event.subject)) if event.source == "engine" else None
         subject = f" for {event.subject}" if event.subject else ""
         source = "excused by an approver" if event.excused else _SOURCES[event.source]
-        times = plural(event.occurrences, "occurrence") if event.occurrences > 1 else None
+        times = (
+            plural(event.occurrences, "item" if event.status == "pass" else "occurrence")
+            if event.occurrences > 1
+            else None
+        )
         marks = [event.tier, times, "inferred" if event.evidence == "inferred" else None, source]
         return ReplayedEvent(
             position=event.position,

@@ -4,7 +4,7 @@ Each check is for a difference that has already been found. It raises `Unsupport
 all of that difference, and otherwise returns, which leaves the record to be called false.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.json import encode
@@ -47,12 +47,12 @@ def check_outcomes_are_sure(sheet: Sheet, document: Any, recorded: Sequence[Fact
         raise _rested_on(causes)
 
 
-def check_run_refusal_is_sure(sheet: Sheet, document: Any, refusal: VerdictError) -> None:
+def check_run_refusal_is_sure(sheet: Sheet, read_document: Callable[[], Any], refusal: VerdictError) -> None:
     """For a recorded submission that is refused when it is decided again."""
     if not sheet.scoring.whole_budget and isinstance(refusal, TooLarge):
         raise Unsupported(f"scoring version 1 took more than this release reads: {refusal.cause}")
     if not sheet.scoring.fixed_text and refusal.cause.endswith("its `when` does not hold"):
-        noted = _noted(sheet, document)
+        noted = _noted(sheet, read_document())
         causes = {
             cause for (rule, _), found in noted.items() if sheet.by_id[rule].kind == "reported" for cause in found
         }

@@ -68,6 +68,7 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
     subchecks: dict[str, SubcheckStatus] | None = None
     detail: str | None = None
     occurrences: int = 1
+    """How many results a flag stands for, or how many items of a long list a pass does."""
     identities: str | None = None
     """One to a line, where the rule and subject alone do not tell the occurrences from others."""
 
@@ -93,6 +94,8 @@ class Facts(Protocol):
     def blocker(self) -> bool: ...
     @property
     def subchecks(self) -> dict[str, SubcheckStatus] | None: ...
+    @property
+    def occurrences(self) -> int: ...
 
 
 facts = attrgetter("rule", "subject", "status", "evidence", "tier", "missing_input", "blocker", "subchecks")

@@ -121,7 +121,7 @@ def tally_of(sheet: Sheet, outcomes: Collection[Facts]) -> Tally:
     """Count the current outcomes of a run. Small runs mostly come out in a few ways, and those are remembered."""
     if len(outcomes) > _MOST_REMEMBERED or len(sheet.rules) > _MOST_REMEMBERED:
         return _empty(sheet).changed((), outcomes)
-    key = sheet, _encode([(facts(outcome), outcome.source) for outcome in outcomes])
+    key = sheet, _encode([(facts(outcome), outcome.source, outcome.occurrences) for outcome in outcomes])
     found = _known.get(key)
     if found is None:
         if len(_known) >= 512:
@@ -178,6 +178,8 @@ def _count(
     for outcome in outcomes:
         if outcome.evidence == "direct" and outcome.status == "pass":
             direct.append(f"{outcome.rule}\n{outcome.subject}")
+            if outcome.occurrences > 1:
+                sums[outcome.rule]["passed"] += sign * (outcome.occurrences - 1)
         elif outcome.status != "not_applicable":
             rule, pair, flagged = sheet.by_id[outcome.rule], (outcome.rule, outcome.subject), is_flag(outcome)
             if flagged:

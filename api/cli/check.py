@@ -1,5 +1,6 @@
 """`verdict check`."""
 
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -22,6 +23,9 @@ from sheets.language.parsing import parse_sheet
 @gate.document_option
 @gate.tool_exit_option
 @gate.fail_on_option("any", "flag", "high", "never")
+@click.option(
+    "--today", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="What today() gives. By default, the UTC date."
+)
 @gate.all_option
 @as_json
 def check_command(
@@ -31,6 +35,7 @@ def check_command(
     subjects: Path | None,
     document: Path | None,
     fail_on: str,
+    today: datetime | None,
     everything: bool,
     as_json: bool,
 ) -> None:
@@ -44,6 +49,7 @@ def check_command(
     request = RunRequest(
         parsed.sheet.slug, msgspec.Raw(content or b""), tool_exit=tool_exit, **gate.read_subjects(subjects)
     )
-    report = trial_report(parsed, Submission(request, content and decode_json(content), reports))
+    submission = Submission(request, content and decode_json(content), reports)
+    report = trial_report(parsed, submission, today.date().isoformat() if today else None)
     print_report(report, as_json=as_json, everything=everything)
     gate.leave(report, fail_on)

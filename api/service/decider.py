@@ -95,9 +95,12 @@ def _serve() -> None:
 
 
 def _answer(sheet: Sheet | None, line: bytes) -> Answer:
+    """Only the server knows on which day a line is recorded, so it decides the sheets that ask."""
+    if sheet is None or sheet.reads_today:
+        return None
     try:
         with watched(steps=QUICK_STEPS):
-            return decide(sheet, decode_json(line)["run"].get("document")) if sheet else None
+            return decide(sheet, decode_json(line)["run"].get("document"))
     except Exception:
         return None
 

@@ -51,8 +51,8 @@ def draft(event: Event, **parts: bytes | str | None) -> Draft:
     return replace(event, content=digests), bodies
 
 
-def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) -> list[Draft]:
-    """The events that start a run."""
+def draft_run(sheet: Sheet, submission: Submission, today: str, owner: str | None = None) -> list[Draft]:
+    """The events that start a run which is submitted on that UTC date."""
     request = submission.request
     blocked = None if request.blocked is None else required_reason(request.blocked, "blocked")
     parts: dict[str, bytes | str | None] = {"document": bytes(request.document) or None}
@@ -77,6 +77,7 @@ def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) ->
         reading=reading,
         subjects=request.subjects or (),
         blocked=blocked is not None,
+        today=today,
     )
     digests, bodies = seal(parts)
     submitted = RunSubmitted(
@@ -99,7 +100,9 @@ def draft_run(sheet: Sheet, submission: Submission, owner: str | None = None) ->
     if reports[1:]:
         drafts += draft_reports(reports[1:], reading.files[1:], owner, ReportsRequest())
     return drafts + [
-        _passed(o.rule) if o.status == "pass" and o.source == "engine" and not o.subject else draft_outcome(o)
+        _passed(o.rule)
+        if o.status == "pass" and o.source == "engine" and not (o.subject or o.detail)
+        else draft_outcome(o)
         for o in outcomes
     ]
 

@@ -12,11 +12,13 @@ from ledger.domain.events import NOW, RunSubmitted, RunSuperseded
 from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
 from ledger.domain.run_policy import check_may_submit, check_successor, newer_version
+from ledger.domain.times import date_of, system_date
 from ledger.errors import Outdated
 from ledger.write.transaction import Command, Transaction
 from sheets.scoring_versions import NEWEST
-from sheets.watching import charge
+from sheets.watching import PastAllowance, charge, watched
 
+_STEPS_UNDER_LOCK = 200_000
 _STEPS_TO_RECORD = 100
 """What an event will cost the writer, in time and memory, counted before it gets there."""
 
@@ -28,11 +30,21 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
     registration = find_sheet(registry, actor, request.sheet)
     check_may_submit(actor, request.supersedes, registration.sheet.slug)
     sheet = registration.under(NEWEST)
-    drafts = draft_run(sheet, submission, actor.owner)
+    today = system_date() if sheet.reads_today else ""
+    drafts = draft_run(sheet, submission, today, actor.owner)
     charge(_STEPS_TO_RECORD * len(drafts))
     run_id = _new_run_id()
 
     def act(transaction: Transaction) -> None:
+        nonlocal today
+        if today and today != date_of(transaction.now):
+            # The day has turned since the rules were decided. A long decision goes back to be made outside the lock.
+            try:
+                with watched(steps=_STEPS_UNDER_LOCK):
+                    drafts[:] = draft_run(sheet, submission, date_of(transaction.now), actor.owner)
+            except PastAllowance:
+                raise Outdated from None
+            today = date_of(transaction.now)
         submitted, bodies = drafts[0]
         assert isinstance(submitted, RunSubmitted)
         if transaction.registry is not registry or "@" in request.sheet:

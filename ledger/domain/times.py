@@ -22,6 +22,16 @@ def format_time(moment: datetime) -> str:
     return text if moment.microsecond else f"{text[:-1]}.000000Z"
 
 
+def date_of(time: str) -> str:
+    """The UTC date of a ledger time."""
+    return time[:10]
+
+
+def system_date() -> str:
+    """The UTC date now."""
+    return date_of(format_time(system_clock()))
+
+
 def parse_time(text: str, field: str, *, end_of_day: bool = False) -> str:
     """Read an ISO date or time as ledger time. With no offset it is UTC; a date alone is its first or last moment."""
     try:

@@ -1,6 +1,7 @@
 """Setting what a run records against what its stored inputs give when they are decided again."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby, zip_longest
 
 from ledger.domain import content
@@ -9,8 +10,9 @@ from ledger.domain.events import Event, ReportAdded, ReportEvent, RuleOutcomeRec
 from ledger.domain.report_policy import split_command
 from ledger.domain.run import Run
 from ledger.errors import Unproven
-from projections.redecide import Decided, redecide, reread, stated_outcomes
-from sheets.errors import quoted
+from projections.redecide import Decided, redecide, reread, stated_outcomes, stored_document
+from sheets.doubts import check_outcomes_are_sure, check_run_refusal_is_sure
+from sheets.errors import Invalid, TooLarge, quoted
 from sheets.outcomes import Outcome, facts
 from sheets.reading import FileReading
 
@@ -22,11 +24,26 @@ def check_decided(run: Run, events: Sequence[Event], bodies: Bodies) -> None:
         if command[0] is events[0] or type(command[0]) is ReportAdded:
             heads, recorded = split_command(command)
             if command[0] is events[0]:
-                decided = redecide(run.sheet, heads, stated_outcomes(recorded), bodies)
+                decided = _decide_again(run, heads, recorded, bodies)
             else:
                 decided = reread(run.sheet, heads, run.switched_off(), bodies)
             _check_reports(heads, decided.files)
             _check_outcomes(recorded, decided, bodies)
+
+
+def _decide_again(
+    run: Run, heads: Sequence[ReportEvent], recorded: Sequence[RuleOutcomeRecorded], bodies: Bodies
+) -> Decided:
+    """A difference that an older scoring version's platform can account for is `Unsupported`, and no forgery."""
+    try:
+        decided = redecide(run.sheet, heads, stated_outcomes(recorded), bodies)
+    except (Invalid, TooLarge) as refusal:
+        check_run_refusal_is_sure(run.sheet, partial(stored_document, run.sheet, run.submitted, bodies), refusal)
+        raise
+    if not run.sheet.scoring.fixed_text and list(map(facts, recorded)) != list(map(facts, decided.outcomes)):
+        document = stored_document(run.sheet, run.submitted, bodies)
+        check_outcomes_are_sure(run.sheet, document, recorded, decided.outcomes)
+    return decided
 
 
 def _check_reports(heads: Sequence[ReportEvent], files: Sequence[FileReading]) -> None:

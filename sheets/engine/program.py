@@ -25,7 +25,7 @@ from sheets.engine.items import Items, read_items
 from sheets.engine.rule_tests import Test, compile_test, decide_entry, guarded, unmet
 from sheets.errors import Invalid, Unsupported
 from sheets.model import Node, Rule, Sheet
-from sheets.outcomes import Outcome
+from sheets.outcomes import Outcome, Status
 from sheets.watching import charge
 
 Pair = tuple[str, str]
@@ -201,8 +201,8 @@ class Decision:
             detail = (
                 f"of {len(items.values):,} items, {quiet['pass']:,} pass and {quiet['not_applicable']:,} do not apply"
             )
-            counted = Outcome(rule.id, "", "pass" if quiet["pass"] else "not_applicable", detail=detail)
-            outcomes.append(counted)
+            status: Status = "pass" if quiet["pass"] else "not_applicable"
+            outcomes.append(Outcome(rule.id, "", status, detail=detail, occurrences=quiet["pass"] or 1))
         return outcomes
 
     def _item(self, step: _Step, each: Node, items: Items, index: int) -> Outcome:

@@ -55,9 +55,9 @@ class Kinds:
 
     def faults(self, rule: Rule) -> Iterator[str]:
         """What can never work in a rule, with what to write."""
-        for node, bound in _nodes(rule):
-            for arg, wanted, _ in _uses(node, bound):
-                found = self._of(arg, bound)
+        for node, bound in reversed(list(_nodes(rule))):
+            for arg, wanted, inner in _uses(node, bound):
+                found = self._of(arg, inner)
                 if found and not any(_serves(kind, wanted, arg) for kind in found):
                     yield _fault(node, arg, min(found), wanted)
             for sign, left, right in _links(node):
@@ -100,7 +100,7 @@ class Kinds:
         waiting: list[tuple[Schema, Place]] = [(structure.root, start)]
         # A schema that refers to itself has no end.
         for schema, place in waiting:
-            if kinds := _kinds(schema):
+            if ("type" in schema or place not in self._declared) and (kinds := _kinds(schema)):
                 before = self._declared.setdefault(place, kinds)
                 self._declared[place] = (before | {DATE} if TEXT in before else before) & kinds or before
             if len(waiting) < min(_MOST_PLACES, 20 * len(structure.parts)):

@@ -6,10 +6,13 @@ from sheets.decoding import decode_json
 from sheets.engine.program import decide
 from sheets.language.parsing import parse_sheet
 
+TODAY = "2026-05-04"
 
-def source(*rules, penalty=None, **top):
+
+def source(*rules, penalty=None, tables=None, **top):
     spec = {"rules": [{"id": f"r{index}", **rule} for index, rule in enumerate(rules)]}
     spec |= {"penalty": penalty} if penalty else {}
+    spec |= {"tables": tables} if tables else {}
     return json.dumps({"slug": "s", "version": "1.0.0", "eval_spec": spec, **top}).encode()
 
 
@@ -23,5 +26,5 @@ def document(value):
 
 
 def outcome(rule, value, **top):
-    [only] = decide(sheet(rule, **top), document(value))
+    [only] = decide(sheet(rule, **top), document(value), TODAY)
     return only

@@ -1,10 +1,12 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from sheets import library
 from sheets.decoding import decode_json
 from sheets.errors import Invalid
+from sheets.language.lint import lint
 from sheets.language.parsing import parse_sheet
 from sheets.outcomes import OPEN
 from sheets.readers.reports import recognise
@@ -74,7 +76,23 @@ def test_a_flag_shows_the_spot(name, sample, words):
 def test_a_library_sheet_has_the_rules_of_its_worked_case(name, case):
     # The library writes the gate as people do; the case's 1.2 is the same number.
     source = (CASES / case).read_bytes().replace(b'"right": 1.2\n', b'"right": 1.20\n')
-    assert sheet_of(name).rules == parse_sheet(source).sheet.rules
+    assert list(map(untyped, sheet_of(name).rules)) == list(map(untyped, parse_sheet(source).sheet.rules))
+
+
+def untyped(rule):
+    """A rule less what the library adds to the cases: types in its schema, and whether its value is money."""
+    return replace(rule, schema=None, math=rule.math and replace(rule.math, monetary=None))
+
+
+@pytest.mark.parametrize("name", library.names())
+def test_a_library_sheet_lints_clean_and_its_examples_make_each_rule_fail(name):
+    found = lint(library.files(name)["sheet.yaml"])
+    assert (found.problems, found.advice, found.never_failed) == ([], [], [])
+
+
+def test_a_submitters_units_cannot_lower_the_tier_of_an_overbill():
+    invoice = library.files("invoice")["overbilled.json"].replace(b'"units": "USD"', b'"units": "widgets"')
+    assert [found.tier for found in resolve(sheet_of("invoice"), decode_json(invoice)) if found.tier] == ["high"]
 
 
 def test_the_compliance_checklist_needs_two_approvers():

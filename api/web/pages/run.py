@@ -20,6 +20,7 @@ from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
 from ledger.domain.report_policy import bar_to_reports
 from ledger.domain.run import Pair, Run
+from ledger.domain.times import date_of
 from ledger.errors import NotFound
 from projections.report import Finding, assessment_of, load_report
 from projections.wording import why
@@ -132,8 +133,7 @@ def _workings(queries: Queries, run: Run, findings: list[Finding]) -> dict[Pair,
     # Only the rules on this page are worked out, with those that define what calc() means.
     shown = {rule for rule, _ in pairs}
     needed = tuple(rule for rule in run.sheet.rules if rule.id in shown or (rule.math and rule.math.calc))
-    worked = explain(replace(run.sheet, rules=needed), decode_json(document))
-    return {pair: worked[pair] for pair in pairs if pair in worked}
+    return explain(replace(run.sheet, rules=needed), decode_json(document), date_of(run.submitted.time), set(pairs))
 
 
 def _document(queries: Queries, run: Run) -> bytes:
