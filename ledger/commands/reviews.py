@@ -72,7 +72,9 @@ def record_decision(caller: Caller, run_id: str, request: DecisionRequest, look_
         if role not in transaction.actor.on(run.submitted.sheet).roles:
             check_visible(transaction.actor, run)
             require_on(transaction.actor, run.submitted.sheet, role)
-        despite = cautions_of(run, finders.pop(transaction, None) or look_up(transaction, run)) if approving else ()
+        if approving and transaction not in finders:
+            foresee(transaction, run)
+        despite = cautions_of(run, finders.pop(transaction)) if approving else ()
         transaction.append((run.id, [(replace(unplaced, despite=despite), bodies)]))
 
     return Command(caller, act, run_id, foresee=foresee if approving else None)

@@ -64,7 +64,7 @@ class AuditCounts(msgspec.Struct):
 
     def add(self, other: "AuditCounts") -> None:
         """Take in the counts of one more page."""
-        for name in set(self.__struct_fields__) - {"left", "commands"}:
+        for name in set(self.__struct_fields__) - {"left", "commands", "moments"}:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.commands.add(other.commands)
         self.moments += other.moments

@@ -133,6 +133,7 @@ class Record1(Struct):
 
 class _Finding2(_Finding, gc=False):
     occurrences: int
+    kind: str
 
 
 class _Caution(Struct, omit_defaults=True):
@@ -148,10 +149,8 @@ class Record2(Record1):
     """A run in bundle format 2."""
 
     approvals: list[_Approval2]  # type: ignore[assignment]
-
     findings: list[_Finding2]  # type: ignore[assignment]
     incomplete: str | None
-
     authors: list[_Person]
 
 
