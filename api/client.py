@@ -120,6 +120,12 @@ class Client(EvidenceCalls):
         """A page of runs, newest first."""
         return self.transport.get(RunPage, "/v1/runs", filter_query(chosen, at=at, limit=limit, cursor=cursor))
 
+    def inbox(
+        self, chosen: RunFilter = ALL_RUNS, *, at: At = None, limit: int = 50, cursor: str | None = None
+    ) -> RunPage:
+        """A page of the runs that you can still decide on, and of the rejected ones that wait for you."""
+        return self.transport.get(RunPage, "/v1/inbox", filter_query(chosen, at=at, limit=limit, cursor=cursor))
+
     def replay(self, run_id: str, at: At = None) -> Replay:
         """How a run's verdict was reached."""
         return self.transport.get(Replay, path("runs", run_id, "replay"), {"at": at})

@@ -9,6 +9,7 @@ from ledger.domain.registry import Hold, Principal, Token
 from ledger.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable, Unproven
 from projections.report import Receipt
 from projections.scoring import Verdict
+from projections.wording import moment, plural
 from sheets.errors import Invalid, TooLarge, Unreadable, Unsupported, VerdictError
 from sheets.model import Kind, Tier
 
@@ -210,6 +211,14 @@ class DestinationView(msgspec.Struct, frozen=True, kw_only=True):
     """The time of the first of them."""
     fault: str | None
     """Why the last attempt failed, until one succeeds."""
+
+    @property
+    def status(self) -> str:
+        """How it stands, in words."""
+        if self.waiting_since is None:
+            return "up to date"
+        waiting = f"{plural(self.behind, 'event')} behind, since {moment(self.waiting_since)}"
+        return f"failing: {self.fault}; {waiting}" if self.fault else waiting
 
 
 class Destinations(msgspec.Struct, frozen=True):

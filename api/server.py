@@ -27,7 +27,7 @@ from api.http.connections import Connection
 from api.http.observing import METRICS_FOLDER, JsonFormatter
 from api.service.node import Node
 from api.service.wiring import open_ledger, start_ledger
-from api.settings import Settings
+from api.settings import Settings, address
 from api.web.console import console_router
 from ledger.application import Ledger
 from ledger.errors import Unavailable
@@ -54,7 +54,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
                 ledger.database.scrub()
         announce(address_of(listener, settings.host))
         config = uvicorn.Config(
-            partial(build, settings),
+            partial(build, replace(settings, port=listener.getsockname()[1])),
             factory=True,
             workers=settings.workers,
             loop="uvloop",
@@ -82,7 +82,13 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
 
 def build(settings: Settings) -> ASGIApp:
     """The application of one worker."""
-    node = Node(open_ledger(settings.folder), _open_standby(settings), settings.observers)
+    node = Node(
+        open_ledger(settings.folder),
+        _open_standby(settings),
+        settings.observers,
+        settings.destinations,
+        settings.console_url,
+    )
     node.ledger.view()
     return assemble(node, settings, partial(_lifespan, node))
 
@@ -149,4 +155,4 @@ def listen(host: str, port: int) -> socket.socket:
 
 def address_of(listener: socket.socket, host: str) -> str:
     """The URL at which a socket listens."""
-    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    return address(host, listener.getsockname()[1])

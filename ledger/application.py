@@ -39,6 +39,8 @@ LONG_RUN = 2_000
 class Ledger(Application[str]):
     """Write with `commit`, read through a `view`. It is safe to share between threads."""
 
+    log_section_size = 200
+
     def __init__(
         self,
         database: BlockRecorder,

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from threading import Event, Thread
 
 from eventsourcing.persistence import Tracking
@@ -12,10 +13,13 @@ from eventsourcing.projection import Projection
 from ledger.application import Ledger
 from ledger.errors import Unavailable
 from ledger.storage.tracking import Progress, Standing
+from sheets.errors import VerdictError
 
 TURN_SECONDS = 90.0
 """How long a holder may give no sign of life while work waits. One event must take well under this."""
 _IDLE_SECONDS = 30
+_GATHERING_SECONDS = 0.1
+"""The pause at the end of the log. Without it a busy ledger would pay two more flushes for each of its commits."""
 
 
 class Follower:
@@ -46,10 +50,11 @@ class Follower:
         """Begin to follow."""
         self._thread.start()
 
-    def stop(self) -> None:
-        """Finish the event in hand, and leave the turn to another node."""
+    def stop(self, seconds: float = inf) -> None:
+        """Finish the event in hand, or wait so long for it, and leave the turn to another node."""
         self._stopping.set()
-        while self._thread.is_alive():
+        deadline = time.monotonic() + seconds
+        while self._thread.is_alive() and time.monotonic() < deadline:
             self._ledger.watch.wake()
             self._thread.join(0.1)
         with suppress(Unavailable):
@@ -63,7 +68,17 @@ class Follower:
                 self.fault = None
             except Exception as error:
                 self.fault, pause = error, min(max(2 * pause, 0.25), self._turn_seconds / 3)
-                logging.getLogger("verdict").warning("follower %s failed: %s", self.progress.name, error)
+                self._report(error)
+
+    def _report(self, error: Exception) -> None:
+        """The message of an error that nobody foresaw may hold content, so only its kind is kept."""
+        if self._stopping.is_set():
+            return
+        foreseen = isinstance(error, VerdictError)
+        cause = str(error) if foreseen else type(error).__name__
+        logging.getLogger("verdict").warning("follower %s failed: %s", self.progress.name, cause, exc_info=not foreseen)
+        with suppress(Unavailable):
+            self.progress.note_fault(cause)
 
     def _step(self) -> float:
         """Do one section of the notification log, or wait for one. Returns how long to pause."""
@@ -73,16 +88,20 @@ class Follower:
             return 0
         if not (self._is_free(seen) and self.progress.take(seen)):
             return min(1, self._turn_seconds / 3)
-        log, began, tracking = self._ledger.notification_log, time.monotonic(), None
-        for notification in log.select(seen.position + 1, log.section_size):
-            tracking = Tracking(self._ledger.name, notification.id)
-            self._projection.process_event(self._ledger.mapper.to_domain_event(notification), tracking)
-            if self._stopping.is_set() or time.monotonic() - began > self._turn_seconds / 10:
-                break
-        # Events that the projection passed over are tracked once a section, since each write costs a flush to disk.
-        if tracking and not self.progress.has_tracking_id(tracking.application_name, tracking.notification_id):
-            self.progress.insert_tracking(tracking)
-        return 0
+        log, began, done = self._ledger.notification_log, time.monotonic(), None
+        section = log.select(seen.position + 1, log.section_size)
+        try:
+            for notification in section:
+                tracking = Tracking(self._ledger.name, notification.id)
+                self._projection.process_event(self._ledger.mapper.to_domain_event(notification), tracking)
+                done = tracking
+                if self._stopping.is_set() or time.monotonic() - began > self._turn_seconds / 10:
+                    break
+        finally:
+            # What the projection did not track is tracked once a section, since each write costs a flush to disk.
+            if done and not self.progress.has_tracking_id(done.application_name, done.notification_id):
+                self.progress.insert_tracking(done)
+        return _GATHERING_SECONDS if len(section) < log.section_size else 0
 
     def _is_free(self, seen: Standing) -> bool:
         if seen.holder in ("", self.progress.holder):

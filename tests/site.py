@@ -123,7 +123,12 @@ class Site(Served):
     def __init__(self, folder, **settings):
         self.shift = timedelta()
         self.ledger = start_ledger(folder, lambda: system_clock() + self.shift)
-        self.node = Node(self.ledger, observers=settings.get("observers", ()))
+        self.node = Node(
+            self.ledger,
+            observers=settings.get("observers", ()),
+            destinations=settings.get("destinations", ()),
+            console_url=settings.get("public_url", ""),
+        )
 
         @asynccontextmanager
         async def lifespan(_):

@@ -4,7 +4,9 @@ from io import BytesIO
 from typing import IO, Literal
 
 from api.calls.connection import ALL_RUNS, At, Connection, filter_query, path
+from api.schemas import Destinations
 from api.transport import Query
+from projections.access_review import AccessChanges, AccessReview
 from projections.exceptions import ExceptionsReport
 from projections.sampling import Sample
 from projections.summary import RunFilter
@@ -45,6 +47,30 @@ class EvidenceCalls(Connection):
     def exceptions(self, chosen: RunFilter = ALL_RUNS, at: At = None) -> ExceptionsReport:
         """What an auditor should look at in the chosen runs."""
         return self.transport.get(ExceptionsReport, "/v1/exceptions", filter_query(chosen, at=at))
+
+    def access(self, at: At = None) -> AccessReview:
+        """Who held which role over what, and each credential with when it last wrote."""
+        return self.transport.get(AccessReview, "/v1/access", {"at": at})
+
+    def access_changes(self, start: str | None = None, end: str | None = None) -> AccessChanges:
+        """The changes to roles and credentials between two dates or times."""
+        return self.transport.get(AccessChanges, "/v1/access/changes", {"from": start, "to": end})
+
+    def export_access(
+        self,
+        format: Literal["csv", "xlsx"],
+        into: IO[bytes],
+        *,
+        at: At = None,
+        start: str | None = None,
+        end: str | None = None,
+    ) -> None:
+        """The access review or, with `start` or `end`, the changes."""
+        self.download("/v1/exports/access", {"format": format, "at": at, "from": start, "to": end}, into)
+
+    def destinations(self) -> Destinations:
+        """How far each destination of notices has come."""
+        return self.transport.get(Destinations, "/v1/notices")
 
     def metrics(self) -> str:
         """The server's metrics, in Prometheus's text format."""

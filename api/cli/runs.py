@@ -38,22 +38,34 @@ def run_cells(run: Summary) -> tuple[str | None, ...]:
 @click.option("--limit", type=click.IntRange(1, 1_000), default=25, show_default=True)
 @click.option("--cursor", help="Go on from the page before.")
 @click.option("--follow", is_flag=True, help="Print each run as it is submitted or changes. Needs the auditor role.")
+@click.option(
+    "--waiting-for-me",
+    is_flag=True,
+    help="Only runs that you can still decide on, and rejected ones that wait for you.",
+)
 @as_json
 @with_client
 def runs_command(
-    client: Client, chosen: RunFilter, at: str | None, limit: int, cursor: str | None, follow: bool, as_json: bool
+    client: Client,
+    chosen: RunFilter,
+    at: str | None,
+    limit: int,
+    cursor: str | None,
+    follow: bool,
+    waiting_for_me: bool,
+    as_json: bool,
 ) -> None:
     """List runs, newest first."""
     if follow:
-        if at or cursor:
-            raise click.UsageError("--follow starts from now, so it takes neither --at nor --cursor")
+        if at or cursor or waiting_for_me:
+            raise click.UsageError("--follow starts from now, so it takes none of --at, --cursor and --waiting-for-me")
         _follow(client, chosen, as_json)
         return
-    page = client.runs(chosen, at=at, limit=limit, cursor=cursor)
+    page = (client.inbox if waiting_for_me else client.runs)(chosen, at=at, limit=limit, cursor=cursor)
     if as_json:
         print_json(page)
     elif not page.items:
-        say("No runs match.")
+        say("No runs wait for you." if waiting_for_me else "No runs match.")
     else:
         table(RUN_HEADER, map(run_cells, page.items))
         if page.next:

@@ -9,8 +9,10 @@ from typing import Any
 
 import click
 
-from api.cli.options import FILE, read_text, setting, with_folder
+from api.cli.options import FILE, read_file, read_text, setting, with_folder
 from api.cli.terminal import say
+from api.notices.channels import open_channel
+from api.notices.destinations import Destination, read_destinations
 from api.operations.demo import prepare_demo, what_to_try
 from api.operations.demo_witness import running_witness
 from api.server import serve
@@ -18,6 +20,7 @@ from api.settings import OpenID, Settings
 from api.witnessing.observers import observers_of
 from ledger.storage.folder import Folder
 from ledger.tlog.witness_policy import WitnessPolicy
+from sheets.errors import Invalid, VerdictError
 
 _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 takes any free port.")
 
@@ -34,6 +37,12 @@ _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 
 @setting("--oidc-issuer", metavar="URL", help="An OpenID provider for signing in to the console.")
 @setting("--oidc-client-id", help="This ledger's client id at that provider.")
 @setting("--oidc-client-secret", help="The client's secret, unless it is a public client.")
+@setting(
+    "--oidc-enrol-domains",
+    metavar="DOMAINS",
+    help="Let anyone with a verified address at one of these, with commas between, sign in and get no role.",
+)
+@setting("--notices", type=FILE, help="A file of destinations for webhooks, mail and chat messages.")
 @setting("--witnesses", type=FILE, help="A tlog-policy file: offer each checkpoint to the witnesses in it.")
 @setting("--timestamp-url", metavar="URL", help="An RFC 3161 authority: have it timestamp each checkpoint.")
 def serve_command(
@@ -44,6 +53,8 @@ def serve_command(
     oidc_issuer: str | None,
     oidc_client_id: str | None,
     oidc_client_secret: str | None,
+    oidc_enrol_domains: str | None,
+    notices: Path | None,
     **settings: Any,
 ) -> None:
     """Run the server. On first start it creates the ledger, its signing key, and an admin token in the data folder."""
@@ -53,8 +64,10 @@ def serve_command(
         if folder.admin_token_path.exists():
             say(f"The first admin's token is in {folder.admin_token_path}")
 
-    if oidc_issuer or oidc_client_id or oidc_client_secret:
-        settings["openid"] = OpenID(oidc_issuer or "", oidc_client_id or "", oidc_client_secret)
+    if oidc_issuer or oidc_client_id or oidc_client_secret or oidc_enrol_domains:
+        domains = tuple((oidc_enrol_domains or "").lower().replace(",", " ").split())
+        settings["openid"] = OpenID(oidc_issuer or "", oidc_client_id or "", oidc_client_secret, domains)
+    settings["destinations"] = _destinations(notices) if notices else ()
     policy = WitnessPolicy(read_text(witnesses), str(witnesses)) if witnesses else None
     settings["observers"] = observers_of(policy, timestamp_url)
     serve(Settings(folder=folder, public_url=public_url and public_url.rstrip("/"), **settings), announce)
@@ -70,6 +83,17 @@ def demo_command(data: Path, port: int) -> None:
     with running_witness(folder) as witness:
         settings = Settings(folder=folder, port=port, log_requests=False, demo_secret=secret, observers=(witness,))
         serve(settings, lambda url: click.echo(what_to_try(folder, url, secret, _command())))
+
+
+def _destinations(file: Path) -> tuple[Destination, ...]:
+    """A mistake in the file stops the server from starting, rather than a notice from arriving."""
+    try:
+        destinations = read_destinations(read_file(file))
+        for destination in destinations:
+            open_channel(destination).close()
+    except VerdictError as error:
+        raise Invalid(str(error), str(file)) from None
+    return destinations
 
 
 def _command() -> str:

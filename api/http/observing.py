@@ -26,6 +26,7 @@ from prometheus_client.registry import Collector
 
 from api.http.call import Bearer, Call, Given, quick
 from api.http.replies import TEXT, Reply
+from api.notices.metrics import NoticeMetrics
 from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS, require_on
 from ledger.storage.sightings import Standing
@@ -127,7 +128,8 @@ def get_metrics(request: Call, queries: Given[Queries]) -> Reply:
     }
     lines = (f"# HELP {name} {text}\n# TYPE {name} gauge\n{name} {value}\n" for name, (text, value) in gauges.items())
     witnesses = _Witnesses(request.node.offering.standings(), queries.view.head.size)
-    return Reply(generate_latest(registry) + "".join(lines).encode() + generate_latest(witnesses), TEXT)
+    notices = NoticeMetrics(request.node.deliveries.standings(), request.node.ledger.clock())
+    return Reply(b"".join(map(generate_latest, (registry, witnesses, notices))) + "".join(lines).encode(), TEXT)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from litestar import Router
 
 from api.http import observing
 from api.http.call import dependencies
-from api.http.routes import batches, evidence, log, people, reports, retention, runs, sheets
+from api.http.routes import access, batches, evidence, log, people, reports, retention, runs, sheets, telling
 
 
 def api_router() -> Router:
@@ -12,11 +12,13 @@ def api_router() -> Router:
     features = [
         runs.router,
         reports.router,
+        telling.router,
         batches.router,
         sheets.router,
         evidence.router,
         log.router,
         people.router,
+        access.router,
         retention.router,
         observing.router,
     ]

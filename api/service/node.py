@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from api.notices.delivery import Deliveries
+from api.notices.destinations import Destination
 from api.service.capacity import Capacity
 from api.service.decider import Decider
 from api.service.queries import Queries
@@ -21,7 +23,14 @@ from ledger.write.queue import WriteQueue
 class Node:
     """A ledger with its write queue. `standby` is the same ledger on a replica, for long reads."""
 
-    def __init__(self, ledger: Ledger, standby: Ledger | None = None, observers: Sequence[Observer] = ()) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        standby: Ledger | None = None,
+        observers: Sequence[Observer] = (),
+        destinations: Sequence[Destination] = (),
+        console_url: str = "",
+    ) -> None:
         self.ledger = ledger
         self.queue = WriteQueue(partial(ledger.commit, shown=shown_slots))
         self.decider = Decider()
@@ -30,6 +39,7 @@ class Node:
         self.capacity = Capacity()
         self.lanes = self.capacity.lanes
         self.offering = Offering(ledger, observers)
+        self.deliveries = Deliveries(ledger, destinations, console_url)
 
     async def admit(self, secret: str, roles: tuple[Role, ...]) -> Caller:
         """The caller of a write, who has one of these roles if any are named.
@@ -63,6 +73,7 @@ class Node:
         """Commit the writes that wait, then close the ledger."""
         await self.queue.close()
         await self.decider.close()
+        self.deliveries.close()
         self.offering.close()
         self.lanes.close()
         for ledger in filter(None, (self.ledger, self._standby)):

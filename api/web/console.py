@@ -6,7 +6,20 @@ from litestar import Router, get
 from litestar.params import FromPath
 
 from api.http.replies import Reply
-from api.web.pages import admin, compare, demo, log, overview, review, run, runs, sheets, signing_in
+from api.web.pages import (
+    access,
+    admin,
+    compare,
+    demo,
+    log,
+    overview,
+    review,
+    run,
+    runs,
+    sheets,
+    signing_in,
+    single_sign_on,
+)
 from api.web.rendering import assets
 from api.web.routing import ConsoleAnswer, dependencies, identify, refuse
 from ledger.errors import NotFound
@@ -29,6 +42,7 @@ def console_router(*, with_demo: bool = False) -> Router:
     features = [
         overview.router,
         signing_in.router,
+        single_sign_on.router,
         runs.router,
         run.router,
         review.router,
@@ -36,6 +50,7 @@ def console_router(*, with_demo: bool = False) -> Router:
         sheets.router,
         log.router,
         admin.router,
+        access.router,
         *([demo.router] if with_demo else []),
     ]
     pages = Router(

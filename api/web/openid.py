@@ -31,16 +31,26 @@ class Attempt(NamedTuple):
     verifier: str
 
 
+class Vouched(NamedTuple):
+    """The checked claims of an ID token, and the means to ask the provider for more."""
+
+    claims: dict[str, Any]
+    userinfo_endpoint: str
+    access_token: str
+
+
 class _Provider(msgspec.Struct):
     issuer: str
     authorization_endpoint: str
     token_endpoint: str
     jwks_uri: str
+    userinfo_endpoint: str = ""
     token_endpoint_auth_methods_supported: tuple[str, ...] = ("client_secret_basic",)
 
 
 class _Tokens(msgspec.Struct):
     id_token: str
+    access_token: str = ""
 
 
 class _Error(msgspec.Struct):
@@ -68,7 +78,7 @@ def authorization_url(client: OpenID, attempt: Attempt) -> str:
     return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
 
 
-def redeem(client: OpenID, attempt: Attempt, code: str) -> dict[str, Any]:
+def redeem(client: OpenID, attempt: Attempt, code: str) -> Vouched:
     """Exchange a code for the checked claims of its ID token. This blocks."""
     provider = _discover(client)
     form = {
@@ -87,7 +97,24 @@ def redeem(client: OpenID, attempt: Attempt, code: str) -> dict[str, Any]:
         log_refusal(error.error, error.error_description)
         raise Unauthenticated(f"the OpenID provider refused this sign-in with {quoted(error.error)}; sign in again")
     tokens = _read(response, _Tokens)
-    return check_id_token(tokens.id_token, _read(_send("GET", provider.jwks_uri), _Keys).keys, client, attempt.nonce)
+    claims = check_id_token(tokens.id_token, _read(_send("GET", provider.jwks_uri), _Keys).keys, client, attempt.nonce)
+    return Vouched(claims, provider.userinfo_endpoint, tokens.access_token)
+
+
+def verified_address(vouched: Vouched) -> str | None:
+    """The account's e-mail address, if the provider says that it is theirs. This blocks.
+
+    A provider may keep the address for its UserInfo endpoint (OpenID Core, 5.4). Entra marks a verified one with
+    `xms_edov`, and some write the mark as text.
+    """
+    claims, marks = vouched.claims, ("email_verified", "xms_edov")
+    if claims.keys().isdisjoint(marks) and is_private_channel(vouched.userinfo_endpoint):
+        login = {"authorization": f"Bearer {vouched.access_token}"}
+        claims = _read(_send("GET", vouched.userinfo_endpoint, headers=login), dict[str, Any])
+    verified = claims.get("sub") == vouched.claims["sub"] and any(
+        claims.get(mark) in (True, "true", "1") for mark in marks
+    )
+    return address if verified and isinstance(address := claims.get("email"), str) else None
 
 
 def check_id_token(token: str, keys: list[dict[str, Any]], client: OpenID, nonce: str) -> dict[str, Any]:

@@ -79,6 +79,10 @@ class Visit:
             raise Invalid("is required", name)
         return self.form[name]
 
+    def lines(self, name: str) -> list[str]:
+        """The lines of a field, but for blank ones."""
+        return [line for line in self.form.get(name, "").split("\n") if line.strip()]
+
     def file(self, name: str) -> File | None:
         """An uploaded file, if one was chosen."""
         return next(iter(self.files.get(name, ())), None)

@@ -9,7 +9,9 @@ from eventsourcing.persistence import IntegrityError, Tracking, TrackingRecorder
 
 from ledger.storage.database import KEEP, Database, Session, Table
 
-FOLLOWERS = Table("followers", {"name": "text", "position": "int", "holder": "text", "beat": "int"}, key=("name",))
+FOLLOWERS = Table(
+    "followers", {"name": "text", "position": "int", "holder": "text", "beat": "int", "fault": "text"}, key=("name",)
+)
 """`beat` counts the holder's signs of life, so that no node has to trust another's clock."""
 
 
@@ -19,6 +21,8 @@ class Standing(NamedTuple):
     position: int
     holder: str
     beat: int
+    fault: str
+    """Why the last try on any node failed, until the position moves."""
 
 
 class Progress(TrackingRecorder):
@@ -29,7 +33,7 @@ class Progress(TrackingRecorder):
         self.name = name
         self.holder = os.urandom(8).hex()
         with database.session("write") as session:
-            session.insert(FOLLOWERS, [(name, start, "", 0)], KEEP)
+            session.insert(FOLLOWERS, [(name, start, "", 0, "")], KEEP)
 
     @property
     def position(self) -> int:
@@ -38,8 +42,9 @@ class Progress(TrackingRecorder):
 
     def standing(self) -> Standing:
         """The row as it is now."""
+        columns = ", ".join(Standing._fields)
         with self.database.session() as session:
-            return Standing(*session.rows("SELECT position, holder, beat FROM followers WHERE name = ?", self.name)[0])
+            return Standing(*session.rows(f"SELECT {columns} FROM followers WHERE name = ?", self.name)[0])
 
     def max_tracking_id(self, application_name: str) -> int | None:
         """The same position. There is only one application to follow."""
@@ -53,7 +58,8 @@ class Progress(TrackingRecorder):
     @contextmanager
     def recording(self, tracking: Tracking) -> Iterator[Session]:
         """A transaction that records the same. What else is written in it is written exactly once."""
-        move = "UPDATE followers SET position = ?, beat = beat + 1 WHERE name = ? AND holder = ? AND position < ?"
+        move = "UPDATE followers SET position = ?, beat = beat + 1, fault = ''"
+        move += " WHERE name = ? AND holder = ? AND position < ?"
         position = tracking.notification_id
         with self.database.session("write") as session:
             if moved := session.rows(f"{move} RETURNING beat", position, self.name, self.holder, position):
@@ -66,6 +72,12 @@ class Progress(TrackingRecorder):
         take = "UPDATE followers SET holder = ?, beat = beat + 1 WHERE name = ? AND beat = ? RETURNING beat"
         with self.database.session("write") as session:
             return bool(session.rows(take, self.holder, self.name, seen.beat))
+
+    def note_fault(self, cause: str) -> None:
+        """Let every node know why the follower is stuck, if the turn is ours."""
+        note = "UPDATE followers SET fault = ? WHERE name = ? AND holder = ? AND fault != ?"
+        with self.database.session("write") as session:
+            session.rows(note, cause, self.name, self.holder, cause)
 
     def release(self) -> None:
         """Give up the turn, if it is ours."""

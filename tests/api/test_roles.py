@@ -16,6 +16,7 @@ TABLE = {
     "POST /v1/runs": ("submitter", {"sheet": MEMO}),
     "POST /v1/batches": ("submitter", {"run": {"sheet": MEMO}}),
     "GET /v1/runs": (RUNS, None),
+    "GET /v1/inbox": (RUNS, None),
     "GET /v1/runs/{id}": (RUNS, None),
     "GET /v1/runs/{id}/replay": (RUNS, None),
     "GET /v1/runs/{id}/files/{part}": (RUNS, None),
@@ -40,6 +41,9 @@ TABLE = {
     "GET /v1/principals": (PEOPLE, None),
     "PATCH /v1/principals/{id}": ("admin", {"roles": []}),
     "POST /v1/principals/{id}/erasure": ("admin", REASON),
+    "GET /v1/access": (PEOPLE, None),
+    "GET /v1/access/changes": (PEOPLE, None),
+    "GET /v1/exports/access?format=csv": (PEOPLE, None),
     "POST /v1/tokens": ("admin", {"principal": "{principal}"}),
     "GET /v1/tokens": (PEOPLE, None),
     "DELETE /v1/tokens/{id}": ("admin", None),
@@ -52,6 +56,7 @@ TABLE = {
     "GET /v1/log/checkpoint": (ANYONE, None),
     "GET /v1/log/proof/{position}": (ANYONE, None),
     "GET /v1/log/consistency?from=1": (ANYONE, None),
+    "GET /v1/notices": (PEOPLE, None),
     "GET /metrics": (PEOPLE, None),
 }
 

@@ -18,7 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:authlib")
 @pytest.fixture
 def provider(monkeypatch):
     monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-    people = [User(sub=subject, claims={"name": "Same name"}) for subject in ("first", "second")]
+    verified = {"email": "same@example.com", "email_verified": True}
+    people = [User(sub="first", claims=verified), User(sub="second", claims=verified), User(sub="guest")]
     with run_server_in_thread(require_nonce=True, user_claims=people) as server:
         server.url, server.seen = f"http://localhost:{server.server_port}", {}
         server.app.before_request(lambda: server.seen.update(flask.request.values))
@@ -28,7 +29,7 @@ def provider(monkeypatch):
 @pytest.fixture
 def served(provider, tmp_path):
     flags = ("--oidc-issuer", provider.url, "--oidc-client-id", "ledger", "--oidc-client-secret", "shared")
-    with Process(Folder(tmp_path / "data"), *flags) as running:
+    with Process(Folder(tmp_path / "data"), *flags, "--oidc-enrol-domains", "Example.com") as running:
         yield running
 
 
@@ -49,7 +50,7 @@ def test_a_newcomer_gets_no_role_and_is_known_again_by_issuer_and_subject(served
     assert (provider.seen["code_challenge"], provider.seen["code_challenge_method"]) == (challenge, "S256")
 
     _, person = ok(served.admin.get("/v1/principals"))["items"]
-    assert (person["name"], person["roles"]) == ("Same name", [])
+    assert (person["name"], person["roles"]) == ("same@example.com", [])
     ok(served.admin.patch(f"/v1/principals/{person['id']}", json={"roles": ["auditor"]}))
     again = answer_provider(open_page(), f"{served.url}/runs?verdict=honey", "first")
     expect(again.get_by_role("combobox", name="Verdict")).to_have_value("honey")
@@ -60,6 +61,14 @@ def test_a_newcomer_gets_no_role_and_is_known_again_by_issuer_and_subject(served
 
     ok(served.admin.patch(f"/v1/principals/{person['id']}", json={"disabled": True}))
     expect(answer_provider(again, served.url, "first").get_by_role("alert")).to_contain_text("disabled")
+
+
+def test_a_guest_gets_in_only_once_invited(served, open_page):
+    expect(answer_provider(open_page(), served.url, "guest").get_by_role("alert")).to_contain_text("invitation")
+    served.user("auditor", name="Guest")
+    page = answer_provider(open_page(), served.admin.verdict("user", "invite", "Guest").stdout.strip(), "guest")
+    expect(page.get_by_role("status")).to_contain_text("Your account is linked")
+    expect(answer_provider(open_page(), served.url, "guest").get_by_role("banner")).to_contain_text("Guest")
 
 
 def test_a_refusal_by_the_provider_signs_nobody_in(served, open_page):

@@ -14,13 +14,20 @@ from api.web.paging import paged
 from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit, url
-from ledger.commands.requests import Account, HoldRequest, PrincipalChange, PrincipalRequest, TokenRequest
+from ledger.commands.requests import (
+    INVITATION_DAYS,
+    Account,
+    HoldRequest,
+    PrincipalChange,
+    PrincipalRequest,
+    TokenRequest,
+)
 from ledger.domain.scopes import ROLES
 from ledger.domain.times import format_time
 from ledger.errors import NotFound
 from sheets.errors import Invalid, quoted
 
-_LINK_LIFETIME = timedelta(minutes=30)
+_LIFETIMES = {"link": timedelta(minutes=30), "invitation": timedelta(days=INVITATION_DAYS)}
 
 
 @get("/people", guards=[SignedIn()])
@@ -57,9 +64,10 @@ def holds_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
 async def add_principal(commands: Given[Commands], visit: Given[Visit]) -> Page:
     """Add a person or a service, and show its first token."""
     fields: dict[str, object] = {name: visit.form[name] for name in ("kind", "owner", "expires") if name in visit.form}
-    request = convert(fields | {"name": visit.field("name"), "roles": _roles(visit)}, PrincipalRequest)
+    fields |= {"name": visit.field("name"), "roles": _roles(visit), "aliases": visit.lines("aliases")}
+    request = convert(fields, PrincipalRequest)
     created = await commands.create_principal(request)
-    return Page("secret", principal=created.id, secret=created.token, link=False)
+    return Page("secret", principal=created.id, secret=created.token, kind="token")
 
 
 @post("/people/{id:str}/roles", guards=[SignedIn("admin")])
@@ -79,14 +87,32 @@ async def link_account(commands: Given[Commands], visit: Given[Visit], id: FromP
     return _back(visit, id, "The account is linked.")
 
 
+@post("/people/{id:str}/unlinking", guards=[SignedIn("admin")])
+@again(person_page)
+async def unlink_account(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
+    """Stop a person's OpenID account from signing in."""
+    await commands.change_principal(id, PrincipalChange(unlink=True))
+    return _back(visit, id, "The account is unlinked.")
+
+
+@post("/people/{id:str}/aliases", guards=[SignedIn("admin")])
+@again(person_page)
+async def set_aliases(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
+    """Set the other names by which a run may give a principal as an author."""
+    await commands.change_principal(id, PrincipalChange(aliases=visit.lines("aliases")))
+    return _back(visit, id, "The aliases are saved.")
+
+
 @post("/people/{id:str}/tokens", guards=[SignedIn("admin")])
 @again(person_page)
 async def issue_token(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Page:
-    """Issue a token or a sign-in link, and show it once."""
-    link = "link" in visit.form
-    expires = format_time(visit.node.ledger.clock() + _LINK_LIFETIME) if link else visit.form.get("expires")
-    issued = await commands.issue_token(TokenRequest(id, expires, link))
-    return Page("secret", principal=issued.principal, secret=issued.token, link=link)
+    """Issue a token, a sign-in link or an invitation, and show it once."""
+    kind = next((kind for kind in _LIFETIMES if kind in visit.form), "token")
+    expires = (
+        visit.form.get("expires") if kind == "token" else format_time(visit.node.ledger.clock() + _LIFETIMES[kind])
+    )
+    issued = await commands.issue_token(TokenRequest(id, expires, kind == "link", kind == "invitation"))
+    return Page("secret", principal=issued.principal, secret=issued.token, kind=kind, expires=issued.expires)
 
 
 @post("/people/{id:str}/tokens/{token:str}/revocation", guards=[SignedIn("admin")])
@@ -156,6 +182,8 @@ router = Router(
         add_principal,
         set_roles,
         link_account,
+        unlink_account,
+        set_aliases,
         issue_token,
         revoke_token,
         erase_name,

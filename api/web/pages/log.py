@@ -11,6 +11,7 @@ from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
 from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
+from ledger.domain.access import PEOPLE_READERS
 from ledger.domain.events import decode_entry
 from ledger.storage.sightings import as_time
 from ledger.tlog.checkpoints import parse_checkpoint
@@ -22,7 +23,11 @@ def log_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """What is signed, by which key, and how to check it. Anyone who is signed in may read these."""
     head = queries.view.head
     witnesses = [(name, standing, as_time(standing.time)) for name, standing in visit.node.offering.standings()]
-    return Page("log", head=head, checkpoint=parse_checkpoint(head.checkpoint), witnesses=witnesses)
+    oversees = queries.principal.on(None).scope(*PEOPLE_READERS)
+    destinations = visit.node.deliveries.standings() if oversees else []
+    return Page(
+        "log", destinations=destinations, head=head, checkpoint=parse_checkpoint(head.checkpoint), witnesses=witnesses
+    )
 
 
 @get("/log/events", guards=[SignedIn()])

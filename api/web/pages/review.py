@@ -11,6 +11,7 @@ from api.http.call import Given
 from api.http.replies import Reply
 from api.http.requests import convert, whole_number
 from api.service.commands import Commands
+from api.service.inbox import waiting_for_me
 from api.service.queries import Queries
 from api.web.pages.run import report_context
 from api.web.paging import PAGE_SIZE, paged
@@ -18,9 +19,11 @@ from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
+from ledger.domain.access import RUN_READERS
 from ledger.domain.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
 from ledger.domain.run import Pair, Run
 from ledger.domain.run_policy import check_run_command, is_excuse, needs_reason
+from projections.inbox import QUEUES
 from projections.replay import Step
 from projections.report import assessment_of
 from projections.summary import RunFilter
@@ -41,13 +44,16 @@ class _Choice(NamedTuple):
     refusal: str | None
 
 
-@get("/review", guards=[SignedIn("approver", "auditor")])
+@get("/review", guards=[SignedIn(*RUN_READERS)])
 @drawn
 def inbox(queries: Given[Queries], visit: Given[Visit]) -> Page:
-    """The current runs that wait for a decision, or that were escalated."""
-    chosen = convert({"review": visit.query.get("review", "awaiting"), "superseded": False}, RunFilter)
-    found = queries.runs(chosen, PAGE_SIZE, visit.number("cursor", 0))
-    return Page("inbox", found=found, shown=chosen.review, counts=queries.overview(visit.node.ledger.now()).reviews)
+    """The runs that wait for this person, a queue at a time. It opens at the first queue that has any."""
+    queues = {queue: waiting_for_me(queries, RunFilter(review=queue), PAGE_SIZE) for queue in QUEUES}
+    first = next((queue for queue in QUEUES if queues[queue].items), QUEUES[0])
+    chosen, cursor = convert({"review": visit.query.get("review", first)}, RunFilter), visit.number("cursor", 0)
+    is_first_page = chosen.review in queues and not cursor
+    found = queues[chosen.review or first] if is_first_page else waiting_for_me(queries, chosen, PAGE_SIZE, cursor)
+    return Page("inbox", found=found, shown=chosen.review, queues=queues)
 
 
 @get("/runs/{id:str}/review", guards=[SignedIn("approver")])

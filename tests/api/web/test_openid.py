@@ -110,7 +110,7 @@ ATTEMPT = Attempt("http://127.0.0.1/back", "state", "n", "verifier")
 @pytest.mark.parametrize(("registered", "offered"), [(BOTH[0], BOTH), (BOTH[1], BOTH), (BOTH[1], BOTH[1:])])
 def test_the_secret_is_sent_the_way_the_client_was_registered(registered, offered):
     with provider(registered, offered) as client:
-        assert redeem(client, ATTEMPT, "code")["sub"] == "s"
+        assert redeem(client, ATTEMPT, "code").claims["sub"] == "s"
 
 
 def test_the_providers_error_is_logged_and_the_secret_is_not(caplog):

@@ -1,0 +1,29 @@
+"""How people learn what waits for them."""
+
+from litestar import Router, get
+
+from api.http.call import Bearer, Call, Given, quick, slow
+from api.http.parameters import PageQuery
+from api.schemas import Destinations
+from api.service.inbox import waiting_for_me
+from api.service.queries import Queries
+from ledger.domain.access import PEOPLE_READERS, RUN_READERS, require_on
+from projections.index.listing import RunPage
+
+
+@get("/v1/inbox", guards=[Bearer(*RUN_READERS)])
+@slow
+def get_inbox(queries: Given[Queries], params: Given[PageQuery]) -> RunPage:
+    """The runs that you can still decide on, and the rejected ones that wait for you, newest first."""
+    return waiting_for_me(queries, params.chosen(), params.limit, params.cursor, params.at)
+
+
+@get("/v1/notices", guards=[Bearer(*PEOPLE_READERS)])
+@quick
+def list_destinations(request: Call, queries: Given[Queries]) -> Destinations:
+    """How far each destination of notices has come. They are of all sheets, so a scoped role does not do."""
+    require_on(queries.principal, None, *PEOPLE_READERS)
+    return Destinations(request.node.deliveries.standings())
+
+
+router = Router("/", route_handlers=[get_inbox, list_destinations], tags=["people"])

@@ -1,0 +1,1 @@
+"""Telling people: the operator's destinations, and delivery to them."""
