@@ -28,7 +28,7 @@ from projections.credentials import Credential, Grants
 from projections.report import EVERYTHING, assessment_of, load_report
 from projections.scoring import Verdict
 from projections.stored_files import stored_files
-from projections.wording import DECIDED, plural, why
+from projections.wording import DECIDED, despite, plural, why
 from sheets.decoding import decode_json
 from sheets.engine.program import Working, explain
 from sheets.errors import TooLarge
@@ -223,7 +223,7 @@ class _Narrator:
             case ApprovalRecorded():
                 relayed = f", relayed by {actor}" if event.on_behalf_of else ""
                 own = event.decision == "approve" and self.run.is_interested(event.person, event.position)
-                marks = relayed + (" (a self-approval)" if own else "")
+                marks = relayed + (" (a self-approval)" if own else "") + despite(event.despite)
                 return f"{self._name(event.person)} {DECIDED[event.decision]}{marks}"
             case RunSuperseded():
                 return f"{actor} superseded the run with {event.by}"
