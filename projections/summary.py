@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ledger.domain.labels import Labels, has_label
 from ledger.domain.misdating import Corrections, in_period
 from ledger.domain.run import Review, Run
-from ledger.domain.scopes import EVERY_SHEET, Scope, covers
+from ledger.domain.scopes import EVERY_SHEET, Scope, check_pattern, covers
 from ledger.domain.times import parse_time
 from projections.report import assessment_of
 from projections.scoring import Verdict
@@ -123,6 +123,14 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
         """The normalised filter that a user means by this one. A superseded run awaits nobody."""
         current = self.review == "awaiting" and self.superseded is None
         return (replace(self, superseded=False) if current else self).normalised()
+
+    def with_pattern(self) -> "RunFilter":
+        """The filter with a `sheet` that is a pattern, or several joined by commas, put as `within`."""
+        if not self.sheet or set(self.sheet).isdisjoint("*?,"):
+            return self
+        for pattern in self.sheet.split(","):
+            check_pattern(pattern, "sheet")
+        return replace(self, sheet=None, within=self.sheet)
 
     def inside(self, scope: Scope, slugs: Iterable[str]) -> "RunFilter":
         """The filter, held to a scope. Where it has one already, it names those of `slugs` that are in both."""

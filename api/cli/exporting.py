@@ -39,6 +39,7 @@ _FORMATS = {".csv": "csv", ".xlsx": "xlsx", ".jsonl": "jsonl", ".json": "oscal",
 @click.option(
     "--since", type=click.IntRange(1), metavar="SIZE", help="Prove a bundle against a kept checkpoint's size."
 )
+@click.option("--whole-log", is_flag=True, help="Put every sheet's entries in a bundle, although --sheet names one.")
 @with_client
 def export_command(
     client: Client,
@@ -48,6 +49,7 @@ def export_command(
     format: str | None,
     output: Path | None,
     since: int | None,
+    whole_log: bool,
 ) -> None:
     """Export the chosen runs, or with --run one run. The file appears only once it is whole."""
     output = None if output == Path("-") else output
@@ -61,11 +63,14 @@ def export_command(
     if run is None:
         if format == "pdf":
             raise click.UsageError("a pdf is the record of one run; name it with --run")
-        route, query = "/v1/exports/runs", filter_query(chosen, format=format, at=at, since=since)
+        route, query = (
+            "/v1/exports/runs",
+            filter_query(chosen, format=format, at=at, since=since, whole_log="true" if whole_log else None),
+        )
     elif format not in ("bundle", "pdf"):
         raise click.UsageError("one run is exported as a bundle or a pdf")
-    elif at or chosen != RunFilter():
-        raise click.UsageError("--run takes neither filters nor --at")
+    elif at or whole_log or chosen != RunFilter():
+        raise click.UsageError("--run takes neither filters nor --at nor --whole-log")
     else:
         route, query = path("runs", run, format), {"since": since}
     if output is None:

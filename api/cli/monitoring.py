@@ -11,6 +11,7 @@ from api.cli.options import NEW_FILE, Duration, with_client
 from api.cli.terminal import inert, say
 from api.client import Client
 from api.witnessing.monitor import Look, Monitor
+from ledger.domain.events import decode_entry
 from ledger.errors import NotFound, Unavailable
 
 
@@ -49,7 +50,8 @@ def print_checkpoint(client: Client) -> None:
 @with_client
 def print_entry(client: Client, position: int) -> None:
     """Print the entry at POSITION byte for byte, to keep with its proof. Needs the auditor role."""
-    if not (entries := client.entries(position - 1, 1)):
+    entries = client.entries(position - 1, 1)
+    if not entries or decode_entry(entries[0]).position != position:
         raise NotFound(f"there is no entry at position {position}")
     click.echo(inert(entries[0].decode()) if sys.stdout.isatty() else entries[0])
 

@@ -43,12 +43,20 @@ class Download:
 
 
 def export_runs(
-    queries: Queries, chosen: RunFilter, format: str, at: str | None = None, since: int | None = None
+    queries: Queries,
+    chosen: RunFilter,
+    format: str,
+    at: str | None = None,
+    since: int | None = None,
+    *,
+    whole_log: bool = False,
 ) -> Download:
     """The chosen runs as csv, xlsx, jsonl, oscal or a bundle."""
     _check(format, get_args(RunsFormat), since)
     if format == "bundle":
-        return Download("runs.zip", MEDIA_TYPES[format], queries.period_bundle(chosen, since, at))
+        return Download("runs.zip", MEDIA_TYPES[format], queries.period_bundle(chosen, since, at, whole_log=whole_log))
+    if whole_log:
+        raise Invalid("is only for a bundle", "whole_log")
     extract = _extract(queries, chosen, at)
     if format == "xlsx":
         chunks = write_xlsx(_exceptions(queries, extract))

@@ -32,6 +32,7 @@ from ledger.view import View
 from projections.backtest import Backtest, backtest
 from projections.comparison import Comparison, compare
 from projections.evidence.bundle import period_bundle, run_bundle
+from projections.evidence.sheet_bundle import sheet_bundle
 from projections.feed import Placed, entries_after, entries_until, in_scope
 from projections.history import Baseline, History, history, last_approved_run, previous_run
 from projections.index.listing import RunPage, list_runs
@@ -149,12 +150,23 @@ class Queries:
 
     def run_bundle(self, run_id: str, since: int | None = None) -> Iterator[bytes]:
         """The evidence for one run."""
-        return run_bundle(self._whole, self.run(run_id).id, since)
+        return run_bundle(self.view, self.run(run_id).id, since)
 
-    def period_bundle(self, chosen: RunFilter, since: int | None = None, at: str | None = None) -> Iterator[bytes]:
-        """The evidence for a period. It discloses every entry in the range, so it is for auditors."""
-        require_on(self.principal, None, "auditor")
-        return period_bundle(self.long_view(at), self.allowed(chosen), since)
+    def period_bundle(
+        self, chosen: RunFilter, since: int | None = None, at: str | None = None, *, whole_log: bool = False
+    ) -> Iterator[bytes]:
+        """The evidence for a period. It discloses every entry of its sheets in the range, so it is for auditors.
+
+        Its sheets are the one that the filter names, or else the auditor's. `whole_log` takes in all of them.
+        """
+        registry = self.acting_as("auditor").view.registry
+        chosen = chosen.normalised().with_pattern().inside(registry.scope, registry.sheets)
+        if whole_log:
+            require_on(self.principal, None, "auditor")
+        elif chosen.slug:
+            registry.versions(chosen.slug)
+        write = period_bundle if whole_log or not (chosen.slug or chosen.within is not None) else sheet_bundle
+        return write(self._long_view(at), chosen, since)
 
     def entries_after(self, after: int, limit: int) -> list[Placed]:
         """The log itself, as far as it concerns the auditor's sheets."""
@@ -200,17 +212,20 @@ class Queries:
         """A filter, checked, and narrowed to the runs that this principal may read."""
         require(self.principal, *RUN_READERS)
         scope, every_run = self.principal.scope(*RUN_READERS), self.principal.scope(*REVIEWERS)
-        chosen = chosen.normalised().inside(scope, self.view.registry.sheets)
+        chosen = chosen.normalised().with_pattern().inside(scope, self.view.registry.sheets)
         if every_run in (EVERY_SHEET, scope):
             return chosen
         return replace(chosen, submitter=self.principal.id, any_submitter=every_run or None)
 
     def long_view(self, at: str | None = None) -> View:
         """The view for long reads: the standby's, if it has all that the primary had when this request came."""
-        view = self.view.as_of(at)
+        return self._long_view(at).within(self.view.registry.scope)
+
+    def _long_view(self, at: str | None) -> View:
+        view = self._whole.as_of(at)
         if self._standby is not None:
             try:
-                replica = self._standby.view().within(view.registry.scope)
+                replica = self._standby.view()
             except Unavailable:
                 return view
             if replica.head.size >= view.head.size:

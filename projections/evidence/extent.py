@@ -3,6 +3,7 @@
 from projections.evidence.format import Manifest
 from projections.evidence.outcome import AuditCounts, Verification
 from projections.evidence.outsiders import Timeline
+from projections.evidence.reach import Reach
 from projections.wording import moment, plural
 
 
@@ -15,12 +16,17 @@ def state_run(result: Verification) -> None:
 
 
 def state_period(
-    result: Verification, manifest: Manifest, counts: AuditCounts, first: int, last_time: str, timeline: Timeline | None
+    result: Verification,
+    manifest: Manifest,
+    counts: AuditCounts,
+    reach: Reach,
+    last_time: str,
+    timeline: Timeline | None,
 ) -> None:
-    """A period's bundle has every entry from position `first` on. The last of them has `last_time`."""
+    """A period's bundle has all of the log, or all of some sheets, as far as `reach` says. It ends at `last_time`."""
     start, end = (manifest.filter.start, manifest.filter.end) if manifest.filter else (None, None)
     since = f"after position {manifest.at:,}"
-    gaps = []
+    first, gaps = reach.first, list(reach.unchecked)
     if counts.later:
         gaps.append(
             f"{plural(counts.later, 'more run')} that the filter chooses came {since}, and the reports omit them"
@@ -40,13 +46,17 @@ def state_period(
         gaps += _witnessed_start(result, timeline, first - 1, start)
     result.unchecked += gaps
     if not (gaps or counts.unfolded):
-        result.proved.append(f"the filter chooses exactly {plural(manifest.runs, 'run')}: none was left out")
+        result.proved.append(
+            f"the filter chooses exactly {plural(manifest.runs, 'run')}: none was left out{reach.bound}"
+        )
+    result.proved += reach.proved
+    result.on_trust += reach.on_trust
     if counts.unselected:
         runs = plural(counts.unselected, "unselected run")
         result.on_trust.append(f"the recorded outcomes of {runs}, which were not decided again")
     if first > 1 and not timeline:
         result.on_trust.append(f"the start of the period: that no entry before position {first:,} is dated within it")
-    if first > 1:
+    if first > 1 and manifest.kind == "period":
         result.on_trust.append("that no change to people or sheets from just before the period was left out")
 
 

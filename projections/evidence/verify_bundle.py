@@ -4,7 +4,7 @@
 2. The entries, with the hashes of the gaps between them, give the checkpoint's root.
 3. The log extends the auditor's checkpoint, if one is given.
 4. A period bundle has no gap from the entry before the period on.
-5. The registry and each run pass the audit.
+5. The registry and each run pass the audit. In a bundle for some sheets, their commands' numbers have no hole.
 6. Applying the filter and folding each run gives the bundle's reports and table, byte for byte.
 7. If the auditor names witnesses or timestamp authorities, they saw each entry soon after its date.
 
@@ -42,6 +42,7 @@ from projections.evidence.extent import state_period, state_run
 from projections.evidence.format import FileDigest, Manifest
 from projections.evidence.outcome import NO_KEY, AuditCounts, Verification, dated_ahead, on_trust
 from projections.evidence.outsiders import Outsiders, Timeline
+from projections.evidence.reach import Reach, check_numbers
 from projections.evidence.sequence import blame
 from projections.evidence.sighted import Sighted
 from projections.evidence.unpacking import Unpacked, unpack
@@ -97,15 +98,16 @@ def open_proven(
             )
             if registry.keys[-1] != str(key):
                 raise Unproven("it is signed by a key that the ledger was not using then", "checkpoint")
-            _check_misdated(manifest, unpacked, registry)
             counts = AuditCounts(parts=len(unpacked.registry_bodies))
             records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress)  # Step 5
             _check_records(archive, records)  # Step 6
+            reach = check_numbers(manifest, registry, counts, unpacked)
+            _check_misdated(manifest, reach, registry)
             _check_plain_files(manifest, unpacked)
             if counts.parts != unpacked.parts:
                 raise Unproven("it holds content of runs that are not selected", format.CONTENT)
             timeline = _timeline(archive, outsiders, checkpoint, registry) if outsiders else None  # Step 7
-            result = _state(archive, unpacked, registry, counts, checkpoint, timeline)
+            result = _state(archive, unpacked, registry, counts, timeline, reach)
             if grown:
                 result.proved.insert(1, "history was not rewritten since the kept checkpoint")
             elif earlier:
@@ -122,8 +124,8 @@ def _state(
     unpacked: Unpacked,
     registry: Registry,
     counts: AuditCounts,
-    checkpoint: Checkpoint,
     timeline: Timeline | None,
+    reach: Reach,
 ) -> Verification:
     manifest, key, chosen = archive.manifest, archive.keys[-1], archive.manifest.filter
     result = Verification(
@@ -133,15 +135,14 @@ def _state(
         on_trust=on_trust(registry),
     )
     if chosen:
-        last = find_event(unpacked.database, checkpoint.size)
-        state_period(result, manifest, counts, unpacked.unbroken_from, last.time if last else "", timeline)
+        state_period(result, manifest, counts, reach, unpacked.last_time, timeline)
     else:
         state_run(result)
     result.proved += counts.proved()
     if not counts.unfolded:
         result.proved.append("every report and table is what the events give")
     if timeline:
-        first = unpacked.unbroken_from if chosen else unpacked.first_submission
+        first = reach.first if chosen else unpacked.first_submission
         check_dates(result, timeline, archive.batches(format.ENTRIES), first, chosen.start if chosen else None)
     return result
 
@@ -173,14 +174,14 @@ def _check_extent(manifest: Manifest, unpacked: Unpacked, checkpoint: Checkpoint
     if chosen is None or chosen != chosen.normalised() or not 0 <= manifest.at <= checkpoint.size:
         raise Unproven("the filter or the position is malformed", format.MANIFEST)
     boundary = find_event(unpacked.database, first)
-    if first > 1 and not (boundary and chosen.start and boundary.time < chosen.start):
+    if manifest.kind == "period" and first > 1 and not (boundary and chosen.start and boundary.time < chosen.start):
         raise Unproven("an entry of the period is left out", f"position {first - 1}")
 
 
-def _check_misdated(manifest: Manifest, unpacked: Unpacked, registry: Registry) -> None:
+def _check_misdated(manifest: Manifest, reach: Reach, registry: Registry) -> None:
     """Before a correction, an entry may be of the period whatever the dates that follow it say."""
     for one in bearing_on(registry.corrections, manifest.filter.start, manifest.filter.end) if manifest.filter else ():
-        if unpacked.unbroken_from > max(one.first - 1, 1):
+        if reach.first > max(one.first - 1, 1):
             raise Unproven(
                 "an entry that was dated ahead, and may be of the period, is left out", f"position {one.first}"
             )
@@ -195,7 +196,7 @@ def _records(
     for page_counts, records in map_pages(unpacked.database, job, max(first - 1, 0), last if first else 0, progress):
         counts.add(page_counts)
         yield from records
-    if manifest.kind == "run" and counts.events + len(registry.history) != unpacked.entries:
+    if manifest.kind != "period" and counts.events + len(registry.history) != unpacked.entries:
         raise Unproven("it holds entries of another run", format.ENTRIES)
 
 

@@ -30,6 +30,9 @@ class ExportQuery(FilterQuery, frozen=True, kw_only=True):
 
     format: RunsFormat
     since: Since = None
+    whole_log: Annotated[bool, msgspec.Meta(description="A bundle has every sheet's entries, whatever the filter")] = (
+        False
+    )
 
 
 class SampleQuery(FilterQuery, frozen=True, kw_only=True):
@@ -57,7 +60,11 @@ def get_run_pdf(queries: Given[Queries], id: FromPath[str]) -> Streamed:
 @slow
 def export_runs(queries: Given[Queries], params: Given[ExportQuery]) -> Streamed:
     """Export runs, pinned to one checkpoint."""
-    return download_reply(exporting.export_runs(queries, params.chosen(), params.format, params.at, params.since))
+    return download_reply(
+        exporting.export_runs(
+            queries, params.chosen(), params.format, params.at, params.since, whole_log=params.whole_log
+        )
+    )
 
 
 @get("/v1/samples", guards=[Bearer(*RUN_READERS)])

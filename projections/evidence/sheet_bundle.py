@@ -1,0 +1,57 @@
+"""Writing a bundle for some sheets, which holds nothing of any other.
+
+Its completeness rests on the numbers of each sheet's commands. It has them all from the sheet's last submission before
+the period up to the checkpoint, and the whole of every run that one of them is in.
+"""
+
+from collections.abc import Iterator
+from itertools import chain, groupby
+
+from ledger.domain.numbering import unpack_serials
+from ledger.storage.blocks import PAGE
+from ledger.storage.streams import Stream, load_streams
+from ledger.view import View
+from projections.evidence.bundle import BundleWriter, Span, spans_of
+from projections.evidence.grounds import Ids, ids_in, registry_for
+from projections.index.listing import each_summary, list_runs
+from projections.summary import RunFilter, Summary
+
+
+def sheet_bundle(view: View, chosen: RunFilter, since: int | None = None) -> Iterator[bytes]:
+    """A zip for the sheet that the filter names, or those that it is within, with content for the runs it chooses.
+
+    The view must not be narrowed yet, since the head lists the numbers of all sheets.
+    """
+    given = unpack_serials(view.registry, view.head.serials)
+    view = view.within(chosen.slug or chosen.within or "")
+    writer, present = BundleWriter(view, since), view.at(view.head.size)
+    before = present.span(chosen.start, chosen.end)[0]
+    if chosen.start and before:
+        before = writer.sightings.seen_before(chosen.start, before)
+    rows = sorted((row.position, row.id) for slug in view.registry.sheets for row in _runs_since(present, slug, before))
+
+    def pages() -> Iterator[list[Stream]]:
+        for _, page in groupby(rows, lambda row: row[0] // PAGE):
+            with view.ledger.database.session() as session:
+                streams = load_streams(session, [run_id for _, run_id in page], view.head.size)
+            yield streams
+
+    spans: list[Span] = []
+    ids: Ids = set()
+    for events, _ in chain.from_iterable(pages()):
+        spans += spans_of(events)
+        ids |= ids_in(events)
+    registered = list(registry_for(view.registry, ids, every_command=True))
+    writer.sightings.wait_for(view.head.size)
+    ends = [last for _, last in spans] + [event.end for event in registered]
+    sighted = chain(writer.sightings.of_entries(ends), writer.sightings.of_all_from(view.head.size))
+    serials = {slug: given.get(slug, 0) for slug in view.registry.sheets}
+    return writer.write(spans, registered, pages(), sighted, chosen=chosen, serials=serials)
+
+
+def _runs_since(view: View, slug: str, before: int) -> Iterator[Summary]:
+    """A sheet's last run submitted up to a position, and every run that has a command after that one's submission."""
+    of_sheet = RunFilter(sheet=slug)
+    anchors = list_runs(view, of_sheet, 1, before + 1, pinned=True).items
+    first = anchors[0].position if anchors else 0
+    return (row for row in each_summary(view, of_sheet) if row.updated >= first)
