@@ -6,12 +6,15 @@ from projections.evidence.outsiders import Timeline
 from projections.evidence.reach import Reach
 from projections.wording import moment, plural
 
+_CAUTIONS = "that approvals record each caution that earlier runs gave, such as a rejection"
+
 
 def state_run(result: Verification) -> None:
     """A run's bundle has only the entries that its maker chose."""
     result.on_trust += [
         "that none of this run's events was left out, which the key has signed for",
         "the roles, credentials and sheet versions of the time: a run bundle may leave a change to them out",
+        _CAUTIONS,
     ]
 
 
