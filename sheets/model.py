@@ -138,6 +138,11 @@ class Sheet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, dict=
         return scoring_version(self.scoring_version)
 
     @cached_property
+    def name_bytes(self) -> dict[str, int]:
+        """How long each rule's id and label are together."""
+        return {rule.id: len(rule.id.encode()) + len(rule.label.encode()) for rule in self.rules}
+
+    @cached_property
     def by_id(self) -> dict[str, Rule]:
         """The rules by id, in sheet order."""
         return {rule.id: rule for rule in self.rules}

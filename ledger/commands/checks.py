@@ -1,9 +1,17 @@
 """What several commands ask of their input."""
 
 import os
+from collections.abc import Sequence
 
+from ledger.domain.content import Draft
+from ledger.domain.volume import check_volume
 from sheets import limits
-from sheets.errors import Invalid
+from sheets.errors import Invalid, TooLarge
+from sheets.model import Sheet
+from sheets.watching import charge
+
+_STEPS_TO_RECORD = 100
+_FEW_EVENTS = 100
 
 
 def optional_reason(reason: str | None, field: str = "reason") -> str | None:
@@ -23,3 +31,13 @@ def required_reason(reason: str | None, field: str = "reason") -> str:
 def new_id(prefix: str) -> str:
     """An id for a principal, token or hold."""
     return f"{prefix}_{os.urandom(8).hex()}"
+
+
+def weigh(sheet: Sheet, drafts: Sequence[Draft]) -> None:
+    """Count what these events will cost the writer, and refuse too much before it is encoded under the lock."""
+    charge(_STEPS_TO_RECORD * len(drafts))
+    if len(drafts) > _FEW_EVENTS:
+        check_volume(sheet, [event for event, _ in drafts])
+        if (size := sum(len(part) for _, parts in drafts for part in parts)) > limits.COMMAND_CONTENT_BYTES:
+            most = limits.COMMAND_CONTENT_BYTES
+            raise TooLarge(f"the files and details of this request come to {size:,} bytes; the limit is {most:,}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ledger.commands.checks import weigh
 from ledger.commands.drafts import File, draft_outcome, draft_reports, read_files
 from ledger.commands.requests import ReportsRequest
 from ledger.domain.access import Caller, check_visible, require_on
@@ -25,6 +26,7 @@ def add_reports(
         raise Invalid("the scan was blocked, so its report can only start a run of its own", "file")
     outcomes = resolve_addition(run.sheet, run.switched_off(), reading, request.subjects or ())
     drafts = draft_reports(files, reading.files, actor.owner, request) + list(map(draft_outcome, outcomes))
+    weigh(run.sheet, drafts)
 
     def act(transaction: Transaction) -> None:
         transaction.append((transaction.run(run.id).id, drafts))

@@ -5,6 +5,7 @@ import time
 
 from msgspec.structs import replace
 
+from ledger.commands.checks import weigh
 from ledger.commands.drafts import Submission, draft, draft_run
 from ledger.domain.access import Caller, check_visible, find_sheet
 from ledger.domain.authors import find_authors, inherited_authors
@@ -16,11 +17,9 @@ from ledger.domain.times import date_of, system_date
 from ledger.errors import Outdated
 from ledger.write.transaction import Command, Transaction
 from sheets.scoring_versions import NEWEST
-from sheets.watching import PastAllowance, charge, watched
+from sheets.watching import PastAllowance, watched
 
 _STEPS_UNDER_LOCK = 200_000
-_STEPS_TO_RECORD = 100
-"""What an event will cost the writer, in time and memory, counted before it gets there."""
 
 
 def submit(registry: Registry, caller: Caller, submission: Submission) -> Command:
@@ -32,7 +31,7 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
     sheet = registration.under(NEWEST)
     today = system_date() if sheet.reads_today else ""
     drafts = draft_run(sheet, submission, today, actor.owner)
-    charge(_STEPS_TO_RECORD * len(drafts))
+    weigh(sheet, drafts)
     run_id = _new_run_id()
 
     def act(transaction: Transaction) -> None:

@@ -34,6 +34,8 @@ class Format(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """Each sheet's commands carry a `serial`."""
     keeps_erasure_reasons: bool = False
     """An erasure leaves the reasons for earlier ones."""
+    limits_volume: bool = True
+    """The text of a run's outcomes has a limit."""
     vocabulary: dict[str, str] | None = None
     """The events, each with its own fields, where they are fewer than this release has."""
 
@@ -56,6 +58,7 @@ _FORMATS = (
         trusts_not_applicable=False,
         numbers_commands=False,
         keeps_erasure_reasons=False,
+        limits_volume=False,
         vocabulary={
             "LedgerCreated": "format origin key",
             "LedgerUpgraded": "format",

@@ -21,6 +21,7 @@ from ledger.domain.events import (
 )
 from ledger.domain.registration import SheetVersion
 from ledger.domain.registry import Registry
+from ledger.domain.volume import volume_of
 from ledger.errors import Unproven
 from ledger.tlog.merkle import HASH_BYTES
 from sheets.model import Rule, gravest
@@ -72,6 +73,8 @@ class Run:
         """Where the people stand."""
         self.erasures: tuple[RunErased, ...] = ()
         self.superseded_by: str | None = None
+        self.volume = 0
+        """The bytes of text in all the outcomes that were ever recorded."""
         self._shares = False
         """Whether a copy has the same outcomes, corrections and raisers. They are copied when they change."""
         self._counted: list[Tally] = []
@@ -196,6 +199,7 @@ class Run:
 
     def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
         counted, self._counted = self._counted, []
+        self.volume += volume_of(self.sheet, command)
         if first is self.submitted:
             outcomes = self._take_reports(command[1:]) if self.reports else command[1:]
             self.outcomes = {(event.rule, event.subject): event for event in outcomes}

@@ -24,6 +24,7 @@ from ledger.domain.formats import FORMAT, Format
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.report_policy import check_addition, check_reports
 from ledger.domain.run import Run, lifts
+from ledger.domain.volume import check_volume
 from ledger.errors import Conflict, Forbidden, NotFound
 from sheets import limits
 from sheets.errors import Invalid, quoted
@@ -61,6 +62,10 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
         check_no_hold(registry, run.id, first.position)
     else:
         raise Invalid("these events are not a command on a run")
+    if in_force.limits_volume and run:
+        check_volume(run.sheet, events, run.volume)
+    elif in_force.limits_volume and type(first) is RunSubmitted:
+        check_volume(registry.sheet_of(first).under(first.scoring_version), events)
 
 
 def check_may_submit(actor: Principal, supersedes: str | None, slug: str | None = None) -> None:

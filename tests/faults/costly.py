@@ -23,7 +23,9 @@ MB = 2**20
 MEMORY_CAP = 3 * 2**30
 EACH = {"id": "each", "math": {"each": "calculations"}}
 CHECKLIST = {"id": "c", "checklist": True}
-SLOW_DRAFT = json.dumps(sheet_of({"id": "e", "expr": "sum(sum(a for a in l) for b in l) > 0"}, slug="slow")).encode()
+SLOW_DRAFT = json.dumps(
+    sheet_of({"id": "e", "expr": "all(sum(a * b for a in l) >= 0 for b in l)"}, slug="slow")
+).encode()
 FOLLOW = "accept: text/event-stream"
 
 
@@ -164,7 +166,7 @@ def untaken_branches(site, scale):
 def slow_runs(site):
     """Record runs whose backtest takes minutes."""
     ok(_sheet(site, "slow", CHECKLIST))
-    line = json.dumps({"run": {"sheet": "slow", "document": {"l": list(range(600))}}})
+    line = json.dumps({"run": {"sheet": "slow", "document": {"l": list(range(400))}}})
     ok(site.admin.post("/v1/batches", content=f"{line}\n" * 1_000))
 
 
