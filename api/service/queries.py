@@ -30,6 +30,7 @@ from ledger.domain.scopes import EVERY_SHEET
 from ledger.errors import Forbidden, NotFound, Unavailable, no_such_run
 from ledger.view import View
 from projections.backtest import Backtest, backtest
+from projections.cautions import open_cautions
 from projections.comparison import Comparison, compare
 from projections.evidence.bundle import period_bundle, run_bundle
 from projections.evidence.sheet_bundle import sheet_bundle
@@ -38,7 +39,7 @@ from projections.history import Baseline, History, history, last_approved_run, p
 from projections.index.listing import RunPage, list_runs
 from projections.index.overview import Overview, overview
 from projections.replay import Replay, replay
-from projections.report import EVERYTHING, Report, load_report
+from projections.report import EVERYTHING, OpenCaution, Report, load_report
 from projections.stored_files import stored_files
 from projections.summary import RunFilter
 from sheets.errors import Invalid, quoted
@@ -95,7 +96,14 @@ class Queries:
                 raise
             run = self.acting_as("relay").view.as_of(at).run(run_id)
             check_allows_relay(self.principal.on(run.submitted.sheet), run)
-        return load_report(run, view.registry, view.bodies, window)
+        report = load_report(run, view.registry, view.bodies, window)
+        report.cautions = [] if at else self.cautions(run)
+        return report
+
+    def cautions(self, run: Run) -> list[OpenCaution]:
+        """What stands beside a run now. It may come from another's run, so a mere submitter is not shown it."""
+        roles = self.principal.on(run.sheet.slug).roles
+        return open_cautions(self._whole, run) if {"approver", "auditor", "relay"}.intersection(roles) else []
 
     def replay(self, run_id: str, at: str | None = None, window: slice = EVERYTHING) -> Replay:
         """A run's story."""
@@ -160,7 +168,7 @@ class Queries:
         Its sheets are the one that the filter names, or else the auditor's. `whole_log` takes in all of them.
         """
         registry = self.acting_as("auditor").view.registry
-        chosen = chosen.normalised().with_pattern().inside(registry.scope, registry.sheets)
+        chosen = chosen.as_asked().with_pattern().inside(registry.scope, registry.sheets)
         if whole_log:
             require_on(self.principal, None, "auditor")
         elif chosen.slug:

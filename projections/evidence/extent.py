@@ -59,6 +59,8 @@ def state_period(
         result.on_trust.append(f"the recorded outcomes of {runs}, which were not decided again")
     if first > 1 and not timeline:
         result.on_trust.append(f"the start of the period: that no entry before position {first:,} is dated within it")
+    if first > 1:
+        result.on_trust.append(_CAUTIONS)
     if first > 1 and manifest.kind == "period":
         result.on_trust.append("that no change to people or sheets from just before the period was left out")
 

@@ -88,15 +88,16 @@ def download_run(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]
     return download_reply(export_run(queries, id, format))
 
 
-def heading_context(queries: Queries, run: Run) -> dict[str, Any]:
+def heading_context(queries: Queries, run: Run, *, past: bool = False) -> dict[str, Any]:
     """What the top of each of a run's pages shows."""
     report = load_report(run, queries.view.registry, queries.view.bodies, slice(PAGE_SIZE))
+    report.cautions = [] if past else queries.cautions(run)
     return {"report": report, "why": why(report)}
 
 
 def report_context(queries: Queries, visit: Visit, run: Run) -> dict[str, Any]:
     """The heading, with a page each of findings, undecided rules and corrections."""
-    context, assessment = heading_context(queries, run), assessment_of(run)
+    context, assessment = heading_context(queries, run, past="at" in visit.query), assessment_of(run)
     totals = {
         "findings": len(assessment.flags),
         "undecided": len(assessment.undecided),
