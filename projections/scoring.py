@@ -162,17 +162,10 @@ def _assess(tally: Tally) -> Assessment:
     flags, applicable = total(lambda rule: rule.failed), total(lambda rule: rule.applies)
     undecided = total(lambda rule: rule.is_undecided)
     satisfied = total(lambda rule: rule.applies and not (rule.failed or rule.is_undecided))
-    verdict: Verdict
-    if total(lambda rule: rule.high):
-        verdict = "propolis"
-    elif flags:
-        verdict = "pending" if total(lambda rule: rule.is_undecided and rule.tier == "high") else "jelly"
-    else:
-        verdict = "honey" if satisfied and not undecided else "pending"
     score = Fraction(100 * satisfied, applicable) if applicable else None
     readiness, shown = _readiness(tally)
     return Assessment(
-        if_approved=verdict,
+        if_approved=tally.verdict(),
         exact_score=score,
         score=_as_float(score),
         rules=RuleCounts(applicable, satisfied, undecided, len(tally.rules) - applicable),

@@ -5,7 +5,7 @@ import platform
 import sys
 from contextlib import nullcontext
 
-from tests.benchmarks import costly, features, growth, side_by_side, witnesses
+from tests.benchmarks import costly, features, growth, reports, side_by_side, witnesses
 from tests.postgres import Postgres
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "growth": growth.measure,
     "features": features.measure,
     "costly": costly.measure,
+    "reports": reports.measure,
     "witnesses": witnesses.measure,
 }
 DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
