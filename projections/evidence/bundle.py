@@ -52,7 +52,6 @@ def run_bundle(view: View, run_id: str, since: int | None = None) -> Iterator[by
     writer = BundleWriter(view, since)
     registered = list(registry_for(view.registry, ids_in(stream[0])))
     ends = {event.end for event in (*registered, *stream[0]) if event.position >= stream[0][0].position}
-    writer.sightings.wait_for(max(ends))
     return writer.write(spans_of(stream[0]), registered, [[stream]], writer.sightings.of_entries(ends), run=run_id)
 
 
@@ -71,7 +70,6 @@ def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> It
                 streams = streams_starting(session, after, view.head.size)
             yield streams
 
-    writer.sightings.wait_for(view.head.size)
     sighted = writer.sightings.of_all_from(max(before - 1, 1))
     return writer.write([(max(before, 1), view.head.size)], view.registry.history, pages(), sighted, chosen=chosen)
 
@@ -119,6 +117,7 @@ class BundleWriter:
                 yield self._file(format.REPORTS, chunks_of(reports))
                 yield self._file(format.TABLE, chunks_of(table))
                 if self.sightings:
+                    self.sightings.wait_for(held[-1][1])
                     yield self._file(format.SIGHTINGS, (msgspec.json.encode(one) + b"\n" for one in sighted))
                 yield from (self._file(name, [data]) for name, data in self._plain_files(run).items())
                 manifest = self._manifest(run, chosen, serials)

@@ -69,7 +69,9 @@ def _witnessed_start(result: Verification, timeline: Timeline, left_out: int, st
     """What is left out must have existed before the period began, whatever its dates say."""
     who, seen = timeline.outsiders.who, timeline.seen(left_out)
     if seen and start and seen < start:
-        result.proved.append(f"all that is left out was seen by {who} at {moment(seen)}, before the period began")
+        result.proved.append(
+            f"the log up to position {left_out:,} was seen by {who} at {moment(seen)}, before the period began"
+        )
         return []
     return [
         f"the start of the period: entries up to position {left_out:,} are left out, and are not shown to have been "

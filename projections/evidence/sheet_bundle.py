@@ -38,12 +38,13 @@ def sheet_bundle(view: View, chosen: RunFilter, since: int | None = None) -> Ite
 
     spans: list[Span] = []
     ids: Ids = set()
+    ends: set[int] = set()
     for events, _ in chain.from_iterable(pages()):
         spans += spans_of(events)
         ids |= ids_in(events)
+        ends.update(event.end for event in events)
     registered = list(registry_for(view.registry, ids, every_command=True))
-    writer.sightings.wait_for(view.head.size)
-    ends = [last for _, last in spans] + [event.end for event in registered]
+    ends.update(event.end for event in registered)
     sighted = chain(writer.sightings.of_entries(ends), writer.sightings.of_all_from(view.head.size))
     serials = {slug: given.get(slug, 0) for slug in view.registry.sheets}
     return writer.write(spans, registered, pages(), sighted, chosen=chosen, serials=serials)

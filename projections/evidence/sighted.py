@@ -11,6 +11,7 @@ from ledger.storage import log, sightings
 from ledger.storage.database import Session, Source
 from ledger.storage.sightings import Sighting
 from ledger.tlog.merkle import prove_consistency, tree_root
+from sheets.watching import charge
 
 _PAGE = 200
 _WAIT_SECONDS = 10
@@ -49,6 +50,7 @@ class Sightings:
                 behind = [known for known in sightings.standings(session) if known.size < position]
             if all(known.fault or abs(time.time() - known.tried) > _ACTIVE_SECONDS for known in behind):
                 return
+            charge(0)
             time.sleep(0.1)
 
     def seen_before(self, start: str, position: int) -> int:

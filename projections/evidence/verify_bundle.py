@@ -23,7 +23,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from ledger.domain import content
-from ledger.domain.events import PrincipalErased
+from ledger.domain.events import PrincipalErased, sheet_named
 from ledger.domain.misdating import bearing_on
 from ledger.domain.registry import Registry
 from ledger.domain.run import each_state, fold_until
@@ -146,6 +146,8 @@ def _state(
         result.proved.append("every report and table is what the events give")
     if timeline:
         first = reach.first if chosen else unpacked.first_submission
+        if manifest.kind == "sheets":
+            first = max(first, next((event.position for event in registry.history if sheet_named(event)), first))
         check_dates(result, timeline, archive.batches(format.ENTRIES), first, chosen.start if chosen else None)
     return result
 

@@ -15,10 +15,11 @@ from projections.evidence.bundle import period_bundle as write
 from projections.evidence.sighted import Sightings
 from projections.summary import RunFilter
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
-from tests.site import CLEAN, MEMO, Site, User, folder_flags, ok, verdict
+from tests.site import CLEAN, MEMO, Site, User, folder_flags, ok, sheet_of, verdict
 from tests.witnessing import Answering, OpenSSLAuthority, offer_now, policy_of
 
 SIGHTINGS = "sightings.jsonl"
+each_kind = pytest.mark.parametrize("kind", [{}, {"sheet": MEMO}], ids=["whole log", "one sheet"])
 
 
 def outcome(result, exit_code):
@@ -59,6 +60,7 @@ def test_bundles_backups_and_the_ledger_say_when_each_command_was_first_seen(sto
     for result in (
         stored.verify(run_bundle(site, run), "--json"),
         stored.verify(period_bundle(site), "--json"),
+        stored.verify(period_bundle(site, sheet=MEMO), "--json"),
         site.verify(*believing),
         verdict("verify", tmp_path / "copy.db", *believing),
     ):
@@ -77,6 +79,7 @@ def test_a_backdated_approval_is_named(watched):
     for result in (
         watched.verify(bundle),
         watched.verify(period_bundle(site)),
+        watched.verify(period_bundle(site, sheet=MEMO)),
         site.verify("--witnesses", watched.policy),
     ):
         assert result.exit_code == 3
@@ -153,30 +156,33 @@ def test_a_split_view_gets_no_cosignature_and_cannot_borrow_one(watched, tmp_pat
     assert watched.verify(honest).exit_code == 0
 
 
-def test_a_backdated_period_start_is_caught(watched, monkeypatch):
+@each_kind
+def test_a_backdated_period_start_is_caught(watched, monkeypatch, kind):
     site = watched.site
     watched.offer()
     watched.let_pass(days=20, ledger=False)
     hidden = watched.submitter.submit(MEMO, CLEAN)
-    site.user("auditor")
+    watched.submitter.submit(MEMO, CLEAN)
     watched.offer()
     site.shift = timedelta(days=20)
     watched.submitter.submit(MEMO, CLEAN)
     watched.offer()
 
-    result = watched.verify(period_bundle(site, **{"from": in_days(10)}))
+    result = watched.verify(period_bundle(site, **kind, **{"from": in_days(10)}))
     assert result.exit_code == 3 and f"(RunSubmitted in run {hidden['id']}): it is dated" in result.stdout
 
     monkeypatch.setattr(Sightings, "seen_before", lambda self, start, position: position)
-    forged = period_bundle(site, **{"from": in_days(10)})
+    forged = period_bundle(site, **kind, **{"from": in_days(10)})
     assert hidden["id"].encode() not in forged["entries.jsonl"] and forged.verify(site).exit_code == 0
     result = watched.verify(forged)
     assert result.exit_code == 3 and "the start of the period: entries up to" in result.stdout
     assert "none was left out" not in result.stdout
 
 
-def test_witnesses_bound_both_ends_of_an_honest_period(stored):
-    site, period = stored.site, {"from": in_days(10), "to": in_days(30)}
+@each_kind
+def test_witnesses_bound_both_ends_of_an_honest_period(stored, kind):
+    site, period = stored.site, {"from": in_days(10), "to": in_days(30), **kind}
+    stored.submitter.submit(MEMO, CLEAN)
     before = stored.submitter.submit(MEMO, CLEAN)
     stored.offer()
     stored.let_pass(days=20)
@@ -211,6 +217,9 @@ def test_entries_from_before_there_were_witnesses(watched):
     watched.offer()
     assert watched.verify(run_bundle(site, approved_run(watched))).exit_code == 0
     assert watched.verify(run_bundle(site, old)).exit_code == 3
+    site.admin.register(sheet_of({"id": "t", "reported": True}))
+    watched.offer()
+    assert watched.verify(period_bundle(site, sheet="s")).exit_code == 0
     assert site.verify("--witnesses", watched.policy).exit_code == 3
     since = ("--witnesses", watched.policy, "--witnessed-since", in_days(100), "--json")
     assert any("from before witnessing began" in line for line in outcome(site.verify(*since), 0)["on_trust"])
