@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import Any
 
 import click
 
@@ -56,15 +58,29 @@ _SECTIONS = {
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, (module, _) in section.items()}
+POSIX_COMMANDS = ("witness", *_SECTIONS["With the data folder"])
+"""Those that serve, or that open a data folder. Every other command must work on Windows."""
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # Windows would write in a code page with CRLF, which breaks signed text, and click would expand `*`, `~` and
+        # variables there even inside a quoted reason.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
+        return super().main(*arguments, **{"windows_expand_args": False, **options})
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
+        if cmd_name in POSIX_COMMANDS:
+            from ledger.storage.locks import require_posix
+
+            require_posix(f"verdict {cmd_name}")
         # httpx would load a command line of its own, with rich and pygments, which takes a tenth of a command's time.
         sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         declared = vars(import_module(f"api.cli.{_MODULES[cmd_name]}"))

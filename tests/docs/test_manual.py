@@ -2,6 +2,7 @@
 
 A `console` block runs in a shell against the demo, and each line of output that it shows must appear, with `…` for
 anything. A `python` block runs as it is. In an `sh` block, each `verdict` command must exist and take those options.
+Examples of what should work on Windows run under the stand-in for it.
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from api.cli.main import POSIX_COMMANDS
 from api.operations.demo import prepare_demo
 from ledger.domain import events
 from ledger.storage.folder import Folder
@@ -21,6 +23,7 @@ from sheets import limits
 from sheets.language.parsing import parse_sheet
 from tests.docs.generated import PAGES, ROOT, leaves, regenerated
 from tests.site import Site
+from tests.windows.environment import AS_ON_WINDOWS
 
 COMMANDS = dict(leaves())
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,6 +38,11 @@ def blocks(page, *languages):
 def demo(tmp_path_factory):
     prepare_demo(folder := Folder(tmp_path_factory.mktemp("manual") / "verdict-demo"))
     return folder.path
+
+
+def runs_on_windows(command):
+    words = command.split()
+    return words[0] == "verdict" and words[1] not in POSIX_COMMANDS and "--data" not in words
 
 
 class Shell:
@@ -53,15 +61,16 @@ class Shell:
         elif command.startswith("export "):
             self.environment.update([command[7:].split("=")])
         else:
-            done = self.start(re.sub(r"\bRUN\b", self.run, command), shell=True)
+            done = self.start(re.sub(r"\bRUN\b", self.run, command), shell=True, windows=runs_on_windows(command))
             if command.startswith(("verdict submit", "verdict runs")):
                 self.run = re.search(r"[0-9a-f]{8}-[0-9a-f-]{27}", done.stdout)[0]
             return done
         return subprocess.CompletedProcess(command, 0, "")
 
-    def start(self, command, **how):
+    def start(self, command, windows=False, **how):
+        environment = self.environment | (AS_ON_WINDOWS if windows else {})
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.run(command, cwd=self.folder, env=self.environment, text=True, **streams, **how)
+        return subprocess.run(command, cwd=self.folder, env=environment, text=True, **streams, **how)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +82,7 @@ def test_the_examples_run(page, demo, tmp_path):
         shell = Shell(tmp_path, site.url)
         for language, text in blocks(page, "console", "python"):
             if language == "python":
-                done = shell.start([sys.executable, "-c", text])
+                done = shell.start([sys.executable, "-c", text], windows="api.client" in text)
                 assert done.returncode == 0, done.stdout
                 continue
             for command, *shown in (
