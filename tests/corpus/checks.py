@@ -1,0 +1,74 @@
+"""What the corpus must show on any Python. It needs the project and nothing else."""
+
+import json
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from api.cli.main import main
+from ledger.tlog.notes import Signer
+from sheets.decoding import decode_json
+from sheets.errors import VerdictError
+from sheets.language.parsing import parse_sheet
+from sheets.readers.reports import Upload, read_reports
+from sheets.submission import resolve
+from tests.corpus.cases import LATER, SURE, UNSURE
+
+HERE = Path(__file__).parent
+RESULTS = HERE / "version-2.json"
+KEY = Signer("example.com/frozen", bytes([1]) * 32)
+
+
+def result_of(case):
+    try:
+        sheet = parse_sheet(case.sheet, 2).sheet
+        if case.is_document:
+            outcomes, gaps = resolve(sheet, decode_json(case.file), today="2026-05-04"), []
+        else:
+            reading = read_reports([Upload(case.file)], sheet, None, None)
+            outcomes = resolve(sheet, None, reading=reading, blocked=reading.blocked is not None)
+            gaps = [f"incomplete: {file.gap.cause}" for file in reading.files if file.gap]
+    except VerdictError:
+        return ["refused"]
+    marks = ((o.rule, o.subject, o.status, o.tier, o.missing_input and "missing input") for o in outcomes)
+    return [" | ".join(filter(None, mark)) for mark in marks] + gaps
+
+
+def results():
+    return {name: result_of(case) for name, case in (SURE | UNSURE | LATER).items()}
+
+
+def verify(bundle):
+    return CliRunner().invoke(main, ["verify", str(bundle), "--key", KEY.verifier])
+
+
+def version_2_gives_its_recorded_results():
+    recorded, found = json.loads(RESULTS.read_bytes()), results()
+    assert {name: found.get(name) for name in found | recorded if found.get(name) != recorded.get(name)} == {}
+
+
+def version_1_is_re_performed_wherever_its_platform_had_no_say():
+    for bundle in (HERE / "version-1" / "sure.zip", HERE.parent / "ledger" / "format-1" / "period.zip"):
+        result = verify(bundle)
+        assert result.exit_code in (0, 3), result.output
+        assert "decided again" in result.output and "rested on" not in result.output, result.output
+
+
+def what_version_1_left_to_its_platform_never_reads_as_forged():
+    answers = [verify(bundle) for bundle in sorted(HERE.glob("version-1/unsure-*.zip"))]
+    assert {answer.exit_code for answer in answers} <= {0, 3}, [answer.output for answer in answers]
+    for cause in ("Unicode tables", "schema library", "unusual timestamp"):
+        assert any(answer.exit_code == 3 and cause in answer.output for answer in answers), cause
+
+
+def a_forged_outcome_beside_such_results_is_still_caught():
+    result = verify(HERE / "version-1" / "forged.zip")
+    assert (result.exit_code, "deciding again gives" in result.output) == (1, True), result.output
+
+
+CHECKS = [
+    version_2_gives_its_recorded_results,
+    version_1_is_re_performed_wherever_its_platform_had_no_say,
+    what_version_1_left_to_its_platform_never_reads_as_forged,
+    a_forged_outcome_beside_such_results_is_still_caught,
+]
