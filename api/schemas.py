@@ -109,12 +109,14 @@ class SheetView(msgspec.Struct, kw_only=True, omit_defaults=True):
     time: str
     position: int
     retired: bool
+    refusal: str | None = None
+    """What to mend, if the version takes no new runs because its rules cannot be decided rightly."""
     receipt: Receipt | None = None
 
     @classmethod
     def of(cls, version: SheetVersion) -> "SheetView":
         """The view of a version."""
-        sheet, event = version.sheet, version.registered
+        sheet, event = version.current, version.registered
         return cls(
             slug=sheet.slug,
             version=sheet.version,
@@ -122,6 +124,7 @@ class SheetView(msgspec.Struct, kw_only=True, omit_defaults=True):
             name=sheet.name,
             scoring_version=sheet.scoring_version,
             rule_count=len(sheet.rules),
+            refusal=version.refusal,
             time=event.time,
             position=event.position,
             retired=version.retired is not None,
@@ -139,7 +142,7 @@ class RuleView(msgspec.Struct, frozen=True):
 
 
 class SheetDetail(msgspec.Struct, frozen=True):
-    """A version with its rules, its source as it was sent, and the compiled form that decides."""
+    """A version with its rules, its source as it was sent, and the compiled form that decides new runs."""
 
     sheet: SheetView
     rules: list[RuleView]

@@ -33,7 +33,7 @@ def sheet_group() -> None:
 @click.argument("file", type=FILE)
 @as_json
 def lint_sheet(file: Path, as_json: bool) -> None:
-    """Check a sheet, explain each rule, and recompute its answer keys. Exits 1 if it has a problem."""
+    """Check a sheet, explain each rule, run its examples and recompute its answer keys. Exits 1 if it has a problem."""
     result = lint(read_file(file))
     if as_json:
         print_json(result)
@@ -44,7 +44,15 @@ def lint_sheet(file: Path, as_json: bool) -> None:
             _print_rule(rule.id, rule.label, f"{rule.tier}, {rule.kind}", rule.description)
             if rule.waits:
                 say(f"Waits for a person: {rule.waits}", indent=4, colour="yellow")
-        for title, problems in {"Not recomputed": result.unchecked, "Problems": result.problems}.items():
+        heading(plural(result.examples, "example"))
+        if result.never_failed:
+            say(f"No example makes these rules fail: {', '.join(result.never_failed)}", indent=2, colour="yellow")
+        found = {
+            "Wrong work could pass": result.advice,
+            "Not recomputed": result.unchecked,
+            "Problems": result.problems,
+        }
+        for title, problems in found.items():
             if problems:
                 heading(title)
                 for problem in problems:
@@ -111,8 +119,10 @@ def add_sheet(client: "Client", file: Path, as_json: bool) -> None:
 def list_sheets(client: "Client", as_json: bool) -> None:
     """List every registered version."""
     sheets = client.sheets()
+    marks = ["retired" if s.retired else "takes no new runs" if s.refusal else "" for s in sheets.items]
     rows = [
-        (s.slug, s.version, s.name, s.rule_count, moment(s.time), "retired" if s.retired else "") for s in sheets.items
+        (s.slug, s.version, s.name, s.rule_count, moment(s.time), mark)
+        for s, mark in zip(sheets.items, marks, strict=True)
     ]
     print_json(sheets) if as_json else table(("slug", "version", "name", "rules", "registered", ""), rows)
 
@@ -133,6 +143,8 @@ def show_sheet(client: "Client", sheet: str, source: bool, as_json: bool) -> Non
     else:
         found = detail.sheet
         say(f"{found.name}, {found.slug}@{found.version}{' (retired)' if found.retired else ''}", bold=True)
+        if found.refusal:
+            say(f"It takes no new runs. Register a minor version that mends this: {found.refusal}", colour="red")
         for rule in detail.rules:
             _print_rule(rule.id, rule.label, f"{rule.tier}, {rule.kind}", rule.description)
 

@@ -193,9 +193,9 @@ class Queries:
         """One version, named as `slug` or `slug@version`."""
         version = self.acting_as(*SHEET_READERS).view.registry.sheet(reference)
         bodies = self.view.bodies(content.slots_of([version.registered], "source"))
-        rules = [RuleView(rule.id, rule.label, rule.tier, rule.kind, describe(rule)) for rule in version.sheet.rules]
+        rules = [RuleView(rule.id, rule.label, rule.tier, rule.kind, describe(rule)) for rule in version.current.rules]
         source = content.text(bodies, version.registered, "source") or ""
-        return SheetDetail(SheetView.of(version), rules, source, msgspec.Raw(dump_sheet(version.sheet)))
+        return SheetDetail(SheetView.of(version), rules, source, msgspec.Raw(dump_sheet(version.current)))
 
     def principals(self) -> list[PrincipalView]:
         """Every principal, but for those who only ever had roles for other sheets."""

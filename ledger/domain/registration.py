@@ -8,7 +8,7 @@ import msgspec
 from ledger.domain import content
 from ledger.domain.events import NOW, SheetRegistered
 from ledger.errors import Conflict, Unproven
-from sheets.errors import Invalid, Unreadable
+from sheets.errors import Invalid, TooLarge, Unreadable
 from sheets.language.parsing import parse_sheet
 from sheets.model import Sheet, load_sheet
 from sheets.scoring_versions import NEWEST, scoring_version
@@ -47,20 +47,35 @@ class SheetVersion(msgspec.Struct, frozen=True):
 
     def under(self, number: int) -> Sheet:
         """The rules that a run of this scoring version is held to. An older compiler's mistakes do not carry over."""
-        if number == self.sheet.scoring_version:
-            return self.sheet
-        found = self.recompiled.get(number) or self.recompiled.setdefault(number, self._compile(number))
+        found = self._recompiled(number)
         if isinstance(found, str):
             name = f"{self.sheet.slug}@{self.sheet.version}"
             raise Conflict(f"{name} takes no new runs; register a minor version that mends this: {found}", "sheet")
         return found
+
+    @property
+    def current(self) -> Sheet:
+        """The rules that a new run gets or, if it is refused, those that were registered."""
+        found = self._recompiled(NEWEST)
+        return self.sheet if isinstance(found, str) else found
+
+    @property
+    def refusal(self) -> str | None:
+        """What the newest scoring version finds wrong with this one, if it takes no new runs for that."""
+        found = self._recompiled(NEWEST)
+        return found if isinstance(found, str) else None
+
+    def _recompiled(self, number: int) -> Sheet | str:
+        if number == self.sheet.scoring_version:
+            return self.sheet
+        return self.recompiled.get(number) or self.recompiled.setdefault(number, self._compile(number))
 
     def _compile(self, number: int) -> Sheet | str:
         if scoring_version(number).number < self.sheet.scoring_version:
             raise Unproven(f"a run cannot have scoring version {number} under a sheet that a later one compiled")
         try:
             return parse_sheet(self.source, number).sheet
-        except (Invalid, Unreadable) as error:
+        except (Invalid, TooLarge, Unreadable) as error:
             return str(error)
 
 

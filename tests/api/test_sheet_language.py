@@ -4,6 +4,9 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from ledger.commands import drafts
+from ledger.commands import sheets as registering
+from ledger.domain import registry_policy
+from sheets.language.parsing import parse_sheet
 from tests.projections.evidence.forging import caught
 from tests.site import ok, refused, sheet_of, verdict
 
@@ -59,3 +62,20 @@ def test_a_long_list_is_recorded_as_its_failures_and_a_count_and_verifies(lite):
 def test_a_sheet_whose_example_fails_does_not_register(lite):
     wrong = sheet_of({"id": "r", "expr": "n > 0"}, examples=[{"document": {"n": 0}, "verdict": "honey"}])
     refused(lite.admin.post("/v1/sheets", json=wrong), 422, "expects honey, and gets jelly")
+
+
+def test_a_version_that_would_now_be_refused_says_so_and_others_show_the_rules_that_new_runs_get(lite, monkeypatch):
+    vague = sheet_of({"id": "r", "schema": {"type": "object", "total": {"maximum": 1}}}, slug="vague")
+    gate = {"id": "gate", "match_field": "deal.dscr", "minimum": 1}
+    flight = {"slug": "flight", "version": "1.0", "eval_spec": {"deterministic_checks": [gate]}}
+    with monkeypatch.context() as patch:
+        patch.setattr(registering, "parse_sheet", lambda source: parse_sheet(source, 1))
+        patch.setattr(registry_policy, "check_scoring_version", lambda *_: None)
+        for sheet in (vague, flight):
+            lite.admin.register(sheet)
+    assert "minItems" in lite.admin.verdict("sheet", "show", "flight").stdout
+    assert lite.admin.verdict("sheet", "list").stdout.count("takes no new runs") == 1
+    assert "unknown JSON Schema keyword 'total'" in " ".join(
+        lite.admin.verdict("sheet", "show", "vague").stdout.split()
+    )
+    refused(lite.admin.post("/v1/runs", json={"sheet": "vague", "document": {}}), 409, "unknown JSON Schema keyword")

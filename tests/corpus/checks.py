@@ -47,11 +47,15 @@ def version_2_gives_its_recorded_results():
     assert {name: found.get(name) for name in found | recorded if found.get(name) != recorded.get(name)} == {}
 
 
-def version_1_is_re_performed_wherever_its_platform_had_no_say():
-    for bundle in (HERE / "version-1" / "sure.zip", HERE.parent / "ledger" / "format-1" / "period.zip"):
-        result = verify(bundle)
-        assert result.exit_code in (0, 3), result.output
-        assert "decided again" in result.output and "rested on" not in result.output, result.output
+def version_1_verifies_wherever_its_platform_had_no_say():
+    result = verify(HERE / "version-1" / "sure.zip")
+    assert result.exit_code == 0, result.output
+
+
+def the_frozen_bundle_verifies_but_for_its_erased_run():
+    result = verify(HERE.parent / "ledger" / "format-1" / "period.zip")
+    assert (result.exit_code, result.output.count("not re-performed")) == (3, 1), result.output
+    assert "1 run not re-performed, because inputs were erased" in result.output
 
 
 def what_version_1_left_to_its_platform_never_reads_as_forged():
@@ -68,7 +72,8 @@ def a_forged_outcome_beside_such_results_is_still_caught():
 
 CHECKS = [
     version_2_gives_its_recorded_results,
-    version_1_is_re_performed_wherever_its_platform_had_no_say,
+    version_1_verifies_wherever_its_platform_had_no_say,
+    the_frozen_bundle_verifies_but_for_its_erased_run,
     what_version_1_left_to_its_platform_never_reads_as_forged,
     a_forged_outcome_beside_such_results_is_still_caught,
 ]

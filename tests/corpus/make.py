@@ -27,9 +27,13 @@ with TemporaryDirectory() as scratch:
             slug = f"case-{number}"
             server.admin.register(json.loads(sheet) | {"slug": slug})
             if is_document:
-                answer = server.admin.post("/v1/runs", content=b'{"sheet": "%s", "document": %s}' % (slug.encode(), file))
+                answer = server.admin.post(
+                    "/v1/runs", content=b'{"sheet": "%s", "document": %s}' % (slug.encode(), file)
+                )
             else:
                 answer = server.admin.post("/v1/runs", files={"run": json.dumps({"sheet": slug}), "file": file})
             print(slug, answer.status_code)
         flags = "--url", str(server.admin.base_url), "--token", server.admin.token
-        subprocess.run([site.VERDICT, "export", "-o", HERE / "version-1" / f"{name}.zip", *flags], check=True, cwd=scratch)
+        subprocess.run(
+            [site.VERDICT, "export", "-o", HERE / "version-1" / f"{name}.zip", *flags], check=True, cwd=scratch
+        )

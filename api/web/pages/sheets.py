@@ -34,7 +34,7 @@ def sheet_list(queries: Given[Queries], visit: Given[Visit]) -> Page:
 def sheet_page(queries: Given[Queries], visit: Given[Visit], sheet: FromPath[str]) -> Page:
     """One version. Only the rules on this page are put into words, since a sheet may have 20,000."""
     version = queries.view.registry.sheet(sheet)
-    rules, pager = paged(visit, version.sheet.rules)
+    rules, pager = paged(visit, version.current.rules)
     versions = [listed for listed in queries.sheets() if listed.slug == version.sheet.slug]
     return Page("sheet", version=version, versions=versions, rules=rules, pager=pager, describe=describe)
 
@@ -43,8 +43,8 @@ def sheet_page(queries: Given[Queries], visit: Given[Visit], sheet: FromPath[str
 @drawn
 def changes_page(queries: Given[Queries], visit: Given[Visit], sheet: FromPath[str], earlier: FromPath[str]) -> Page:
     """What differs from another version."""
-    new = queries.view.registry.sheet(sheet).sheet
-    old = queries.view.registry.sheet(f"{new.slug}@{earlier}").sheet
+    new = queries.view.registry.sheet(sheet).current
+    old = queries.view.registry.sheet(f"{new.slug}@{earlier}").current
     found = diff(old, new)
     changes, pager = paged(visit, found.changes)
     return Page("sheet_changes", old=old, new=new, bump=found.bump, changes=changes, pager=pager)
@@ -83,7 +83,7 @@ def try_draft(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """Compile a draft, set it against the highest version, and decide past runs under it. Nothing is appended."""
     source = _source(visit)
     draft = parse_sheet(source).sheet
-    current = next((version.sheet for version in queries.view.registry.sheets.get(draft.slug, {}).values()), None)
+    current = next((version.current for version in queries.view.registry.sheets.get(draft.slug, {}).values()), None)
     backtest = untried = None
     try:
         backtest = queries.backtest(source, RunFilter(start=visit.form.get("from"), end=visit.form.get("to")))
