@@ -220,7 +220,7 @@ class Queries:
         """A filter, checked, and narrowed to the runs that this principal may read."""
         require(self.principal, *RUN_READERS)
         scope, every_run = self.principal.scope(*RUN_READERS), self.principal.scope(*REVIEWERS)
-        chosen = chosen.normalised().with_pattern().inside(scope, self.view.registry.sheets)
+        chosen = chosen.as_asked().with_pattern().inside(scope, self.view.registry.sheets)
         if every_run in (EVERY_SHEET, scope):
             return chosen
         return replace(chosen, submitter=self.principal.id, any_submitter=every_run or None)

@@ -60,8 +60,9 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
             transaction.append((run_id, drafts))
             return
         check_visible(transaction.actor, old)
+        submitted = replace(submitted, chain=old.submitted.chain or old.submitted.supersedes)
         check_successor(FORMAT, old.submitted, submitted)
-        transaction.append((old.id, [draft(RunSuperseded(by=run_id))]), (run_id, drafts))
+        transaction.append((old.id, [draft(RunSuperseded(by=run_id))]), (run_id, [(submitted, bodies), *drafts[1:]]))
 
     return Command(caller, act, request.supersedes)
 

@@ -9,6 +9,7 @@ from typing import cast
 
 from ledger.domain.access import require, require_on
 from ledger.domain.authors import check_authors, inherited_authors
+from ledger.domain.cautions import caution_text, own_cautions
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
@@ -80,6 +81,8 @@ def check_successor(in_force: Format, old: RunSubmitted, new: RunSubmitted) -> N
         raise Invalid("a run can only supersede one of the same sheet and target", "supersedes")
     if not in_force.guards_succession:
         return
+    if new.chain != (old.chain or old.supersedes):
+        raise Invalid("is not the first of the runs that superseded one another", "chain")
     if old.target is None and old.reference != new.reference:
         raise Invalid("a run with no target can only supersede one of the same reference", "supersedes")
     if not set(inherited_authors(old, new)) <= set(new.authors):
@@ -162,6 +165,8 @@ def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted)
     check_may_submit(actor, event.supersedes)
     check_scoring_version(registry, event)
     _check_identifiers(event)
+    if event.chain and not event.supersedes:
+        raise Invalid("is only for a run that supersedes another", "chain")
     if not registry.sheet_of(event).is_open(event.position):
         raise Conflict(f"{event.sheet}@{event.sheet_version} is retired and takes no runs", "sheet")
     check_authors(registry, event)
@@ -272,9 +277,22 @@ def _check_decision(registry: Registry, actor: Principal, run: Run, event: Appro
         own = [earlier.decision for earlier in run.decisions if earlier.person == person.id]
         if not own or own[-1] == "withdraw":
             raise Conflict("this person has no decision on the run to withdraw")
+    if in_force.records_cautions:
+        _check_cautions(run, event)
     if "reason" not in (event.content or ()) and needs_reason(run, event.decision, in_force):
         unless = " unless every rule is satisfied and nothing was corrected" if event.decision == "approve" else ""
         raise Invalid(f"is required to {event.decision}{unless}", "reason")
+
+
+def _check_cautions(run: Run, event: ApprovalRecorded) -> None:
+    """Those that come from other runs are checked where all runs are at hand: see `Candidate.cautions`."""
+    if event.decision != "approve":
+        if event.despite:
+            raise Invalid("is only for an approval", "despite")
+    elif tuple(caution for caution in event.despite if caution.run is None) != own_cautions(run):
+        raise Invalid("the approval does not record the run's own cautions", "despite")
+    elif event.despite and "reason" not in (event.content or ()):
+        raise Invalid(f"is required to approve, since {' and '.join(map(caution_text, event.despite))}", "reason")
 
 
 def _check_relay(registry: Registry, relay: Principal, run: Run, event: ApprovalRecorded) -> Principal:

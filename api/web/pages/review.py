@@ -20,6 +20,7 @@ from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
 from ledger.domain.access import RUN_READERS
+from ledger.domain.cautions import own_cautions
 from ledger.domain.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
 from ledger.domain.run import Pair, Run
 from ledger.domain.run_policy import check_run_command, is_excuse, needs_reason
@@ -75,18 +76,25 @@ def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
     )
     position = queries.view.position + 1
     decisions = {
-        decision: ApprovalRecorded(decision=decision, basis=run.basis, position=position, content=_WITH_REASON)
+        decision: ApprovalRecorded(
+            decision=decision,
+            basis=run.basis,
+            position=position,
+            content=_WITH_REASON,
+            despite=own_cautions(run) if decision == "approve" else (),
+        )
         for decision in get_args(Decision)
     }
+    context = report_context(queries, visit, run)
     return Page(
         "review",
-        **report_context(queries, visit, run),
+        **context,
         to_settle=[_choice(queries, run, pair) for pair in to_settle],
         to_correct=[_choice(queries, run, pair) for pair in to_correct],
         settle_pager=settle_pager,
         correct_pager=correct_pager,
         refusals={decision: _refusal(queries, run, event) for decision, event in decisions.items()},
-        needs_reason=needs_reason(run, "approve"),
+        needs_reason=needs_reason(run, "approve") or bool(context["report"].cautions),
         changes=_changes(queries, visit, run),
     )
 
