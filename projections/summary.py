@@ -43,6 +43,8 @@ class Summary(msgspec.Struct, frozen=True, gc=False):
     scoring_version: int
     incomplete: str | None
     """Why a tool's report is not whole."""
+    joiners: str | None
+    """Those who became submitters by adding a report, with spaces between their ids."""
     labels: Labels
     flagged: list[str]
     """The rules that have a flag. The index keeps these last two fields as JSON."""
@@ -72,6 +74,7 @@ def summarise(run: Run) -> Summary:
         run.superseded_by,
         submitted.scoring_version,
         run.incomplete,
+        " ".join(sorted(run.joiners)) if run.joiners else None,
         submitted.labels,
         assessment.flagged_rules,
     )
@@ -93,7 +96,7 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
     flagged: str | None = None
     """The id of a rule that has a flag."""
     submitter: str | None = None
-    """A principal's id: its own runs, and those of services that it owns."""
+    """A principal's id: the runs that it, or a service that it owns, submitted or added a report to."""
     any_submitter: Scope | None = None
     """The sheets that `submitter` does not apply to."""
     within: Scope | None = None
@@ -152,9 +155,13 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
             and self.superseded in (None, row.superseded_by is not None)
             and (not self.label or all(has_label(row.labels, label) for label in self.label))
             and (self.flagged is None or self.flagged in row.flagged)
-            and (self.submitter in (None, row.submitter, row.owner) or covers(self.any_submitter or "", row.sheet))
+            and (self.submitter is None or self._is_of_submitter(row))
             and (self.within is None or covers(self.within, row.sheet))
         )
+
+    def _is_of_submitter(self, row: Summary) -> bool:
+        senders = row.submitter, row.owner, *(row.joiners or "").split()
+        return self.submitter in senders or covers(self.any_submitter or "", row.sheet)
 
     def describe(self) -> str:
         """The filter in words, for an export to state."""

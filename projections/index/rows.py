@@ -12,15 +12,27 @@ from ledger.domain.cautions import precedent_of
 from ledger.domain.run import Run
 from ledger.storage.database import KEEP, Row, Session, replacing
 from ledger.write.transaction import Transaction
-from projections.index.tables import COHORT_BITS, FLAGGED, LINES, NO_RULE, SEARCH_KEYS, Index, index_of, search_base
+from projections.index.tables import (
+    COHORT_BITS,
+    CROWD,
+    FLAGGED,
+    LINES,
+    NO_RULE,
+    SEARCH_KEYS,
+    Index,
+    index_of,
+    search_base,
+)
 from projections.report import assessment_of
 from projections.summary import summarise
 
 _encode = msgspec.json.Encoder().encode
+_JOINER_CHARS = 1_000
 _REPLACE_SUMMARY = replacing(
     *("updated", "verdict", "review", "score", "readiness", "readiness_text", "flags", "scope", "superseded_by"),
     "flagged",
     "incomplete",
+    "joiners",
     *(*SEARCH_KEYS, *LINES, "assessed"),
 )
 
@@ -39,7 +51,7 @@ class IndexRows:
         row = summarise(run)
         target, reference = row.target, row.reference
         marks = bool(row.superseded_by), bool(target), bool(reference)
-        cohort = _cohort(row.sheet, row.version, row.verdict, row.review, row.submitter, row.owner, marks)
+        cohort = _cohort(row.sheet, row.version, row.verdict, row.review, row.submitter, row.owner, row.joiners, marks)
         digest = cohort[-1]
         self.cohorts.add(cohort)
         (self.replaced if before else self.added).append(
@@ -98,7 +110,15 @@ def _as_precedent(run: Run) -> Row:
 
 @lru_cache(4096)
 def _cohort(
-    sheet: str, version: str, verdict: str, review: str, submitter: str, owner: str | None, marks: tuple[bool, ...]
+    sheet: str,
+    version: str,
+    verdict: str,
+    review: str,
+    submitter: str,
+    owner: str | None,
+    joiners: str | None,
+    marks: tuple[bool, ...],
 ) -> Row:
-    cells = sheet, version, verdict, review, submitter, owner or "", *map(int, marks)
+    joiners = CROWD if joiners and len(joiners) > _JOINER_CHARS else joiners
+    cells = sheet, version, verdict, review, submitter, owner or "", joiners or "", *map(int, marks)
     return *cells, crc32(" ".join(map(str, cells)).encode()) % (1 << COHORT_BITS)

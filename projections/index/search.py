@@ -7,7 +7,7 @@ import msgspec
 
 from ledger.domain.scopes import covers
 from ledger.storage.database import Row, Session
-from projections.index.tables import IN_ORDER, Index, search_base
+from projections.index.tables import CROWD, IN_ORDER, Index, search_base
 from projections.summary import RunFilter, Summary
 
 _COLUMNS = ", ".join(Summary.__struct_fields__)
@@ -165,7 +165,8 @@ def _scope_terms(chosen: RunFilter, slugs: Collection[str]) -> Terms:
 
     terms: Terms = {} if chosen.within is None else {"sheet = ANY(?)": among(chosen.within)}
     if chosen.submitter is not None:
-        terms["(sheet = ANY(?) OR ? IN (submitter, owner))"] = among(chosen.any_submitter), chosen.submitter
+        senders = f"? IN (submitter, owner) OR joiners = '{CROWD}' OR {_holds('joiners')}"
+        terms[f"(sheet = ANY(?) OR {senders})"] = among(chosen.any_submitter), chosen.submitter, chosen.submitter
     return terms
 
 

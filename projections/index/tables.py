@@ -22,6 +22,8 @@ LINES = ("work_line", "chain_line")
 IN_ORDER = "position + 0"
 """How the search indexes spell the position, so that no planner can walk the primary key in their place."""
 FLAGGED = "flagged"
+CROWD = "*"
+"""In a cohort, in place of more joiners than a key has room for."""
 NO_RULE = -1
 
 
@@ -62,6 +64,7 @@ def _index(number: int) -> Index:
             "superseded_by": "text",
             "scoring_version": "int",
             "incomplete": "text",
+            "joiners": "text",
             "labels": "text",
             "flagged": "text",
             **dict.fromkeys((*SEARCH_KEYS, *LINES, "assessed"), "int"),
@@ -69,7 +72,7 @@ def _index(number: int) -> Index:
         key=("position",),
         indexes={column: f"({column}, ({IN_ORDER})) WHERE {column} IS NOT NULL" for column in (*SEARCH_KEYS, *LINES)},
     )
-    texts = ("sheet", "version", "verdict", "review", "submitter", "owner")
+    texts = ("sheet", "version", "verdict", "review", "submitter", "owner", "joiners")
     marks = ("superseded", "has_target", "has_reference")
     cohorts = Table(
         f"cohorts_{number}",

@@ -9,7 +9,8 @@ import pytest
 from ledger.commands.drafts import File
 from tests.api.reporting import RELEASE, add, found, junit, scan, submit
 from tests.projections.evidence.forging import period_bundle, run_bundle
-from tests.site import ok, refused, sheet_of, verdict
+from tests.projections.exports.helpers import pdf_text, sheets_of
+from tests.site import Site, ok, refused, sheet_of, verdict
 
 CRASHED = scan(invocations=[{"executionSuccessful": False, "exitCodeDescription": "out of memory"}])
 
@@ -82,6 +83,24 @@ def test_parallel_jobs_name_the_run_by_sheet_and_reference(site):
     verifies(site, run)
 
 
+def test_a_sender_finds_the_run_in_its_own_list_from_then_on(folder, monkeypatch):
+    with Site(folder) as site:
+        site.admin.register(RELEASE)
+        first, second, other = (site.user("submitter") for _ in range(3))
+        run = submit(site.admin, junit())
+
+        def listed(user, **query):
+            return [row["id"] for row in ok(user.get("/v1/runs", params=query))["items"]]
+
+        ok(add(first, run, scan()))
+        assert [listed(user) for user in (first, second)] == [[run["id"]], []]
+        monkeypatch.setattr("projections.index.rows._JOINER_CHARS", 20)
+        ok(add(second, run, scan()))
+        assert [listed(user) for user in (first, second, other)] == [[run["id"]], [run["id"]], []]
+        assert listed(first, at=run["position"]) == []
+        verifies(site, run)
+
+
 def test_runs_that_take_no_more_reports(site):
     old = submit(site.job, junit(), target="main")
     submit(site.job, junit(), target="main", supersedes=old["id"])
@@ -139,6 +158,15 @@ def test_an_incomplete_run_is_never_honey_and_says_why_everywhere(site):
     verifies(site, run)
     ok(site.admin.post(f"/v1/runs/{run['id']}/erasure", json={"reason": "asked"}))
     assert site.admin.report(run)["incomplete"] == "the tool reported an error of its own"
+
+
+def test_exports_for_people_give_the_gap_the_occurrences_and_the_rules_that_did_not_apply(site):
+    run = submit(site.job, junit(tests=2), scan(found("x"), found("y")))
+    book = sheets_of(site.admin.get("/v1/exports/runs", params={"format": "xlsx"}).content)
+    [runs], [findings] = book["runs"], book["findings"]
+    assert (runs["incomplete"], runs["not_applicable"], findings["occurrences"]) == (run["incomplete"], "other", 2)
+    text = pdf_text(site.admin, run)
+    assert all(words in text for words in ("counts more than it lists", "Did not apply other", "2 occurrences"))
 
 
 def test_a_backtest_reads_every_report_again(site):

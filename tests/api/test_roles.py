@@ -22,6 +22,7 @@ TABLE = {
     "GET /v1/runs/{id}/files/{part}": (RUNS, None),
     "GET /v1/runs/{id}/bundle": (RUNS, None),
     "GET /v1/runs/{id}/pdf": (RUNS, None),
+    "POST /v1/runs/{id}/reports": ("submitter", None),
     "POST /v1/runs/{id}/outcomes": ("submitter approver", {"outcomes": [{"rule": "schema", "status": "pass"}]}),
     "POST /v1/runs/{id}/approvals": ("approver", {"decision": "reject", "basis": "{basis}", **REASON}),
     "POST /v1/runs/{id}/erasure": ("admin", REASON),
@@ -89,5 +90,6 @@ def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, ro
     for role in set(ROLES) - set(allowed.split()):
         refused(users[role].request(method, path, json=body), 403)
     assert lite.size() == size
+    files = {"file": b"<testsuite/>"} if route.endswith("/reports") else None
     for role in allowed.split():
-        assert users[role].request(method, path, json=body).is_success, role
+        assert users[role].request(method, path, json=body, files=files).is_success, role

@@ -157,7 +157,7 @@ def test_a_cap_never_raises_readiness_and_keeps_the_uncapped_value(cases):
 def test_a_fail_that_is_no_longer_assessed_is_never_resolved(cases):
     for sheet, outcomes, _, flag in cases:
         after = changed(outcomes, flag, "error" if flag % 2 else "not_evaluated")
-        comparison = compare(run_of(sheet, outcomes), run_of(sheet, after), 0)
+        comparison = compare(run_of(sheet, outcomes), run_of(sheet, after), 0, lambda _slots: {})
         assert (comparison.resolved, len(comparison.unverified)) == ([], 1)
 
 
@@ -166,7 +166,7 @@ def test_different_direct_pairs_give_no_delta(cases):
         moved = [
             replace(outcome, subject="moved") if place == flag else outcome for place, outcome in enumerate(outcomes)
         ]
-        comparison = compare(run_of(sheet, outcomes), run_of(sheet, moved), 0)
+        comparison = compare(run_of(sheet, outcomes), run_of(sheet, moved), 0, lambda _slots: {})
         assert (comparison.delta, comparison.reasons, len(comparison.entered), len(comparison.left)) == (
             None,
             ["subject_set"],
@@ -183,7 +183,7 @@ def test_another_scoring_version_or_ruleset_gives_no_delta(any_cases):
     ]
     for number, (sheet, outcomes, _) in enumerate(any_cases):
         change, reason = changes[number % 3]
-        comparison = compare(run_of(sheet, outcomes), run_of(replace(sheet, **change), outcomes), 0)
+        comparison = compare(run_of(sheet, outcomes), run_of(replace(sheet, **change), outcomes), 0, lambda _slots: {})
         assert (comparison.delta, comparison.reasons) == (None, [reason])
 
 
