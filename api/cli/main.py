@@ -54,6 +54,7 @@ _SECTIONS = {
         "migrate": ("operations", "Move from SQLite to PostgreSQL"),
         "rotate-key": ("operations", "Hand over to a new signing key"),
         "record-restore": ("operations", "Record that history was given up, so that writes resume"),
+        "correct-clock": ("operations", "Go back to true times after entries were dated in the future"),
         "recover-admin": ("operations", "Make a new admin when every admin token is lost"),
     },
 }

@@ -14,6 +14,7 @@ from api.witnessing.offering import Offering
 from ledger.application import Ledger
 from ledger.domain.access import Caller, authenticate, check_credential, require
 from ledger.domain.events import Role
+from ledger.domain.misdating import presumed_now
 from ledger.domain.registry import Registry
 from ledger.errors import Forbidden, Unauthenticated, Unavailable
 from ledger.view import View
@@ -53,8 +54,9 @@ class Node:
 
     def queries(self, credential: Caller | str) -> Queries:
         """The reads of a caller, or of a token's holder, on the ledger as it stands. This blocks."""
-        view, now = self.ledger.view(), self.ledger.now()
-        now = max(now, view.head.time)
+        view = self.ledger.view()
+        self.ledger.withdrawals.refuse_if_undone()
+        now = presumed_now(view.head.time, self.ledger.clock())
         caller = authenticate(view.registry, credential, now) if isinstance(credential, str) else credential
         return Queries(view, check_credential(view.registry, caller, now), self._standby)
 

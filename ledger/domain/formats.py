@@ -32,7 +32,7 @@ class Format(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """A rule that a tool's report found not applicable needs no reason to approve."""
     numbers_commands: bool = True
     """Each sheet's commands carry a `serial`."""
-    keeps_erasure_reasons: bool = False
+    keeps_erasure_reasons: bool = True
     """An erasure leaves the reasons for earlier ones."""
     limits_volume: bool = True
     """The text of a run's outcomes has a limit."""

@@ -20,8 +20,10 @@ from operator import attrgetter
 from ledger.domain import content
 from ledger.domain.access import Caller, check_credential
 from ledger.domain.content import Bodies
+from ledger.domain.erasure import erased_in
 from ledger.domain.events import (
     OPERATOR,
+    ClockCorrected,
     Event,
     RuleOutcomeRecorded,
     RunSubmitted,
@@ -29,6 +31,7 @@ from ledger.domain.events import (
     SheetRegistered,
     check_known,
 )
+from ledger.domain.misdating import check_reach
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.registry_policy import check_compiled, check_registry_event
 from ledger.domain.report_policy import split_command
@@ -36,7 +39,7 @@ from ledger.domain.run import Run, fold
 from ledger.domain.run_policy import check_run_command, check_scoring_version, check_successor
 from ledger.errors import Unproven
 from ledger.storage.database import Source
-from ledger.storage.streams import Stream, load_streams
+from ledger.storage.streams import Stream, find_event, load_streams
 from ledger.tlog.merkle import HASH_BYTES, unpack
 from projections.evidence.outcome import ERASED, NO_MEMORY, AuditCounts
 from projections.evidence.precedents import moments_of
@@ -68,6 +71,8 @@ def audit_registry(database: Source, stream: Stream, bodies: Bodies, *, whole: b
             check_known([event])
             actor = None if event.actor == OPERATOR else _actor(registry, first)
             check_registry_event(registry, actor, event, bodies, partial(_find_run, database, registry, event.position))
+            if type(event) is ClockCorrected:
+                check_reach(registry.corrections, event, partial(find_event, database))
             if type(event) is SheetRegistered:
                 check_compiled(event, bodies)
             registry.apply(event, leaf, bodies)
@@ -103,10 +108,10 @@ def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts:
     return None
 
 
-def audit_content(run: Run, events: list[Event], bodies: Bodies, counts: AuditCounts) -> None:
+def audit_content(registry: Registry, run: Run, events: list[Event], bodies: Bodies, counts: AuditCounts) -> None:
     """Check a run's content, and decide it again."""
     with _within_reach(run.id, counts):
-        counts.parts += _check_content(events, bodies)  # Step 4
+        counts.parts += _check_content(events, bodies, erased_in(registry, events))  # Step 4
         if has_inputs(run, bodies):
             check_decided(run, events, bodies)  # Step 5
             counts.runs += 1
@@ -167,15 +172,15 @@ def _check_digests(event: Event, bodies: Bodies) -> int:
     return found
 
 
-def _check_content(events: list[Event], bodies: Bodies) -> int:
-    erased_at, total = content.erased_before(events), 0
+def _check_content(events: list[Event], bodies: Bodies, erased: set[int]) -> int:
+    total = 0
     for event in events:
         if event.content:
             with blame(f"position {event.position}"):
                 total += (found := _check_digests(event, bodies))
-                if found < len(event.content) and event.position >= erased_at:
+                if found < len(event.content) and event.position not in erased:
                     raise Unproven("content is missing, and no erasure accounts for it")
-                if found and event.position < erased_at:
+                if found and event.position in erased:
                     raise Unproven("content that the ledger says was erased is still there")
     return total
 

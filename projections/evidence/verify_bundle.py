@@ -230,7 +230,7 @@ def _audit_page(
         elif chosen and not selected:
             counts.unselected += 1
         if then and selected:
-            audit_content(run, stream[0], bodies, counts)
+            audit_content(registry, run, stream[0], bodies, counts)
             if unnamed := [person for person in then.people() - erased if registry.name(person) is None]:
                 raise Unproven(f"the name of {unnamed[0]} is missing, and no erasure accounts for it", f"run {run.id}")
             report, row = format.record_of(then, registry, bodies, manifest.format)

@@ -186,7 +186,7 @@ def _audit_page(
             audit_digests(stream[0], bodies, counts)
             continue
         try:
-            audit_content(run, stream[0], bodies, counts)
+            audit_content(registry, run, stream[0], bodies, counts)
         except Unproven:
             if not _erased_since(database, run.id, at):
                 raise

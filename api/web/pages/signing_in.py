@@ -12,6 +12,7 @@ from api.web.rendering import Page
 from api.web.routing import again
 from api.web.visit import Visit, local
 from ledger.domain.access import Caller, authenticate
+from ledger.domain.misdating import presumed_now
 
 
 @post("/sign-in")
@@ -48,7 +49,7 @@ async def sign_out(visit: Given[Visit]) -> Reply:
 async def sign_in_with(visit: Visit, secret: str, *, link: bool = False) -> None:
     """Start a session for the holder of a token or a link."""
     view = await asyncio.to_thread(visit.node.ledger.view)
-    caller = authenticate(view.registry, secret, max(view.ledger.now(), view.head.time), link=link)
+    caller = authenticate(view.registry, secret, presumed_now(view.head.time, visit.node.ledger.clock()), link=link)
     await asyncio.to_thread(begin_session, visit, caller, link=link)
 
 
