@@ -1,6 +1,7 @@
 """The access review: who held which role over what, with which credentials, and how that changed."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from ledger.domain import events
 from ledger.domain.events import Event, PrincipalKind, Role
+from ledger.domain.misdating import in_period, presumed_now
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.scopes import EVERY_SHEET
 from ledger.domain.times import parse_time
@@ -150,13 +152,14 @@ def review_changes(view: View, start: str | None, end: str | None) -> AccessChan
     end = parse_time(end, "to", end_of_day=True) if end else None
     if start and end and start > end:
         raise Invalid("is after `to`", "from")
-    found = [change for change in _changes(view) if (start or "") <= change.time <= (end or change.time)]
+    corrections = view.registry.corrections
+    found = [change for change in _changes(view) if in_period(corrections, change.position, change.time, start, end)]
     return AccessChanges(start, end, view.position, found)
 
 
 def _time_asked(then: View, at: str | None) -> str:
     """The time that decides what had expired. A token expires between events, so it is the one that was asked for."""
-    now = max(then.ledger.now(), then.head.time)
+    now = presumed_now(then.head.time, datetime.fromisoformat(then.ledger.now()))
     if at is None:
         return now
     if at.isascii() and at.isdecimal():

@@ -106,6 +106,7 @@ def _facts(report: Report) -> list[tuple[str, str | None]]:
         ("target", report.target),
         ("reference", report.reference),
         ("labels", ", ".join(labels or ())),
+        ("authors", ", ".join(author.name or author.id for author in report.authors)),
         ("submitted", f"{moment(report.time)} by {report.submitter.name or report.submitter.id}" if recorded else None),
         (
             "review",

@@ -95,6 +95,11 @@ def _repeat(admin: Caller, event: Event) -> Command:
         return replace(retention.erase_run(admin, event.stream, reason), run=None)
     if type(event) is events.PrincipalErased:
         return retention.erase_principal(admin, event.principal, reason)
+    if type(event) is events.AliasesSet:
+        # The new aliases were content, and are lost. With none, a run is refused rather than given a wrong author.
+        return _appending(admin, draft(events.AliasesSet(principal=event.principal)))
+    if type(event) is events.AccountLinked:
+        return _appending(admin, draft(events.TokenRevoked(id=event.token or "")))
     if type(event) is events.HoldReleased:
         return retention.release_hold(admin, event.id, reason)
     if type(event) is events.HoldPlaced:

@@ -18,6 +18,8 @@ KINDS = (
     events.TokenRevoked,
     events.PrincipalChanged,
     events.RolesScoped,
+    events.AliasesSet,
+    events.AccountLinked,
     events.PrincipalErased,
     events.RunErased,
     events.HoldPlaced,

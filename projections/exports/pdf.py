@@ -91,6 +91,7 @@ def _facts(run: Run, report: Report, registry: Registry) -> list[tuple[str, str]
         "Reference": report.reference,
         "Labels": _cut("; ".join(map(": ".join, labels.items()) if isinstance(labels, dict) else labels)),
         "Submitted": f"{moment(report.time)}, by {named(registry, report.submitter.id)}",
+        "Authors": _cut(", ".join(named(registry, author.id) for author in report.authors)),
         "Owner": owner and named(registry, owner),
         "Supersedes": report.supersedes,
         "Review": f"{standing(report).capitalize()}, with {approvals} of the {report.quorum} needed",

@@ -17,7 +17,14 @@ from projections.wording import DECISION_MEANINGS, VERDICT_MEANINGS, not_applied
 _ID, _TIME, _PERSON = 40, 31, 23
 _RUNS = {"id": _ID, "sheet": 24, "version": 12, "time": _TIME, "target": 26, "reference": 20, "verdict": 12}
 _RUNS |= {"review": 13, "score": 10, "readiness": 24, "flags": 10, "undecided": 15, "submitter": _PERSON}
-_RUNS |= {"submitter_name": 24, "superseded_by": _ID, "position": 13, "incomplete": 50, "not_applicable": 50}
+_RUNS |= {
+    "submitter_name": 24,
+    "superseded_by": _ID,
+    "position": 13,
+    "authors": 48,
+    "incomplete": 50,
+    "not_applicable": 50,
+}
 _ABOUT_RUN = {"run": _ID, "sheet": 28, "target": 26}
 _FINDINGS = _ABOUT_RUN | {"rank": 9, "tier": 9, "rule": 26, "label": 36, "subject": 26, "bucket": 16, "detail": 70}
 _FINDINGS |= {"occurrences": 16}
@@ -95,6 +102,7 @@ def _run(run: Run, report: Report) -> tuple[Cell, ...]:
         *(report.verdict, report.review, report.score, int(readiness) if readiness.isdecimal() else readiness),
         *(len(assessment_of(run).flags), report.rules.undecided),
         *(report.submitter.id, report.submitter.name or ERASED_TEXT, report.superseded_by, run.submitted.position),
+        ", ".join(f"{author.name or ERASED_TEXT} ({author.id})" for author in report.authors) or None,
         *(report.incomplete, not_applied(report, 200) or None),
     )
 

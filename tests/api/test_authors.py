@@ -7,6 +7,7 @@ from hashlib import sha256
 import pytest
 
 from tests.api.test_exports_audit import exceptions, token_for
+from tests.api.web.visitor import Visitor, words
 from tests.site import CLEAN, MEMO, MEMO_SHEET, ok, refused, sheet_of, verdict
 
 ALIAS = "dana.dev@example.com"
@@ -122,6 +123,18 @@ def test_an_alias_names_one_principal_until_it_is_taken_away(team):
     refused(send(team, authors=[ALIAS]), 422)
     assert ALIAS in team.admin.verdict("user", "set", team.other.id, "--alias", ALIAS).stdout
     assert ok(send(team, authors=[ALIAS]))["authors"][0]["id"] == team.other.id
+
+
+def test_the_console_gives_aliases_and_takes_and_shows_authors(team):
+    admin, home = Visitor(team.url, team.admin.token), f"/people/{team.other.id}"
+    assert "also known as a@example.com, b" in words(
+        admin.send_form(home, f"{home}/aliases", aliases="A@example.com\r\n\r\nb")
+    )
+    words(admin.send_form(home, f"{home}/aliases", aliases=ALIAS), 409)
+    upload = {"file": ("memo.json", json.dumps(CLEAN))}
+    page = admin.send_form("/submit", "/submit", upload, sheet=MEMO, authors=f"{ALIAS}\r\nb\r\n")
+    assert "written by Dana, approver" in words(page)
+    assert "Dana, approver" in team.admin.verdict("show", page.url.path.rpartition("/")[2]).stdout
 
 
 def test_erasing_a_person_leaves_no_alias_and_no_digest_of_one(site, tmp_path, caplog):

@@ -5,7 +5,7 @@ import platform
 import sys
 from contextlib import nullcontext
 
-from tests.benchmarks import costly, features, growth, reports, side_by_side, witnesses
+from tests.benchmarks import costly, features, growth, people, reports, side_by_side, witnesses
 from tests.postgres import Postgres
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "features": features.measure,
     "costly": costly.measure,
     "reports": reports.measure,
+    "people": people.measure,
     "witnesses": witnesses.measure,
 }
 DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}

@@ -35,13 +35,13 @@ def list_principals(queries: Given[Queries]) -> Principals:
 async def change_principal(
     commands: Given[Commands], id: FromPath[str], data: JSONBody[PrincipalChange]
 ) -> PrincipalView:
-    """Set roles, disable or enable, or link an OpenID account."""
+    """Set roles or aliases, disable or enable, or link or unlink an OpenID account."""
     return await commands.change_principal(id, data)
 
 
 @post("/v1/tokens", guards=[Bearer("admin")])
 async def issue_token(commands: Given[Commands], data: JSONBody[TokenRequest]) -> TokenView:
-    """Issue a token, or the secret of a one-time sign-in link."""
+    """Issue a token, or the secret of a one-time sign-in link or of an invitation to single sign-on."""
     return await commands.issue_token(data)
 
 

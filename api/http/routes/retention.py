@@ -19,7 +19,7 @@ async def erase_run(commands: Given[Commands], id: FromPath[str], data: JSONBody
 
 @post("/v1/principals/{id:str}/erasure", guards=[Bearer("admin")])
 async def erase_principal(commands: Given[Commands], id: FromPath[str], data: JSONBody[ReasonRequest]) -> Erased:
-    """Erase a principal's name."""
+    """Erase a principal's name and aliases."""
     return await commands.erase_principal(id, data.reason)
 
 

@@ -65,7 +65,7 @@ def _submission(queries: Queries, visit: Visit) -> Submission:
         raise Invalid("choose a document or a tool's report", "file")
     document, reports = sort_inputs(visit.files.get("file", ()), visit.file("document"), kinds)
     fields = {name: visit.form.get(name, "").strip() for name in ("sheet", "target", "reference", "supersedes")}
-    request = fields | {"document": document and msgspec.Raw(document)}
+    request = fields | {"document": document and msgspec.Raw(document), "authors": visit.lines("authors")}
     about = msgspec.to_builtins(about_reports(visit))
     given = msgspec.json.encode({name: value for name, value in request.items() if value} | about)
     return read_submission(given, reports, visit.files.get("attachment", ()))

@@ -19,6 +19,7 @@ from ledger.application import Ledger
 from ledger.commands.people import NAME_CHARS, accept_invitation
 from ledger.commands.requests import Account
 from ledger.domain.access import THE_OPERATOR, Caller, authenticate, check_invitation, identity_digest
+from ledger.domain.misdating import presumed_now
 from ledger.errors import Conflict, Forbidden, NotFound, Unauthenticated
 from sheets.errors import quoted
 
@@ -91,7 +92,7 @@ async def _enrol(visit: Visit, account: Account, vouched: openid.Vouched) -> Non
 
 def _invited(ledger: Ledger, secret: str) -> Caller:
     view = ledger.view()
-    now = max(ledger.now(), view.head.time)
+    now = presumed_now(view.head.time, ledger.clock())
     invited = authenticate(view.registry, secret, now, link=True, invitation=True)
     check_invitation(view.registry, invited, now)
     return invited

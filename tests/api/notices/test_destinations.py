@@ -1,12 +1,18 @@
 """The operator's file is checked whole before the server starts."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
-from api.notices.destinations import read_destinations
+from api.notices.channels import open_channel
+from api.notices.destinations import Destination, read_destinations
+from api.settings import Settings
+from ledger.storage.folder import Folder
+from sheets.errors import Invalid
+from tests.docs.generated import ROOT
 from tests.receivers import SECRET
 from tests.site import verdict
 
@@ -50,6 +56,17 @@ def test_a_mistake_is_named_without_its_secret_and_nothing_starts(tmp_path, dest
     assert (done.exit_code, cause in done.stderr, "notices.json" in done.stderr) == (2, True, True), done.stderr
     assert "private" not in done.output
     assert not (tmp_path / "data").exists()
+
+
+def test_the_manuals_file_is_sound():
+    [text] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "notices.md").read_text(), re.DOTALL)
+    for destination in read_destinations(text.encode()):
+        open_channel(destination).close()
+
+
+def test_links_need_a_public_address_where_the_host_is_not_one(tmp_path):
+    with pytest.raises(Invalid, match="--public-url: is required"):
+        Settings(folder=Folder(tmp_path), host="0.0.0.0", destinations=(Destination(**HOOK),))
 
 
 def test_a_server_that_sends_no_messages_does_not_load_apprise():
