@@ -42,7 +42,7 @@ class Reply:
         if len(self.body) <= SMALL_BYTES:
             await send({"type": "http.response.body", "body": self.body, "more_body": False})
         else:
-            SHARE.get().hold_answer(len(self.body))
+            SHARE.get().leave_places()
             await _send_in_pieces(send, self.body)
             await send({"type": "http.response.body", "body": b"", "more_body": False})
 
@@ -84,8 +84,13 @@ class Streamed:
 
 async def _send_in_pieces(send: Send, data: bytes) -> None:
     """Each piece waits for the one before to leave, so a slow reader is told from one that has stopped."""
-    for start in range(0, len(data), SMALL_BYTES):
-        await send({"type": "http.response.body", "body": data[start : start + SMALL_BYTES], "more_body": True})
+    answers, holder = SHARE.get().capacity.answers, object()
+    answers.add(holder, len(data))
+    try:
+        for start in range(0, len(data), SMALL_BYTES):
+            await send({"type": "http.response.body", "body": data[start : start + SMALL_BYTES], "more_body": True})
+    finally:
+        answers.release(holder)
 
 
 class Answer(Response[Any]):

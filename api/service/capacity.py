@@ -6,8 +6,8 @@ for its answer, and never waits for them in another order.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from math import inf
 from threading import Event
@@ -66,14 +66,25 @@ class Capacity:
         self.bodies, self.answers = Room(), Room()
         self.moderate_writes = asyncio.Semaphore(6)
         self.large_writes = asyncio.Semaphore(1)
-        self.downloads = asyncio.Semaphore(6)
+        self.downloads = asyncio.Semaphore(3)
+        """Each may hold a whole run in memory for as long as it is being sent."""
+        self.wanting = 0
+        """How many requests wait for what a stalled client may be holding."""
         self.busy: set[Share] = set()
         """The requests that have more to do than a quick write has."""
 
     def patience(self) -> float:
-        """How long a client may send or read nothing: less, when others may be waiting for what it holds."""
-        wanted = self.bodies.is_full or self.answers.is_full or self.downloads.locked()
-        return SILENT_SECONDS_IF_WANTED if wanted else SILENT_SECONDS
+        """How long a client may send or read nothing: less, when others wait for what it holds."""
+        return SILENT_SECONDS_IF_WANTED if self.wanting else SILENT_SECONDS
+
+    @contextmanager
+    def wanted(self) -> Iterator[None]:
+        """Within this block, stalled clients get less patience."""
+        self.wanting += 1
+        try:
+            yield
+        finally:
+            self.wanting -= 1
 
     def abandon_work(self) -> None:
         """Stop all that requests are working on or waiting for. What is already with the writer still commits."""
@@ -98,13 +109,8 @@ class Share:
         """Count part of a large body, and wait until more may be read."""
         self.capacity.bodies.add(self, size)
         if self.capacity.bodies.is_full:
-            async with self._waiting("other large requests"):
-                await self.capacity.bodies.wait(self)
-
-    def hold_answer(self, size: int) -> None:
-        """The work is done, and left a large answer to send."""
-        self._leave_places()
-        self.capacity.answers.add(self, size)
+            with self.capacity.wanted():
+                await self._wait_for(self.capacity.bodies.wait(self), "other large requests")
 
     async def read(self, work: Callable[[], T], *, quick: bool = False, patient: bool = False) -> T:
         """Do a read, which may be started twice. A `patient` one is never refused because it waited too long."""
@@ -122,23 +128,23 @@ class Share:
             await self._take(capacity.moderate_writes, "other writes")
             with suppress(PastAllowance):
                 return await self.run(capacity.lanes.deciding, work, MODERATE_STEPS)
-            self._leave_places()
+            self.leave_places()
             await self._take(capacity.large_writes, "other large writes")
         return await self.run(capacity.lanes.deciding, work)
 
     async def start_download(self) -> None:
         """Take one of the places for answers that are made as they are sent."""
-        await self._take(self.capacity.downloads, "other downloads")
+        with self.capacity.wanted():
+            await self._take(self.capacity.downloads, "other downloads")
 
     async def run(self, lane: Lane, work: Callable[[], T], steps: float = inf, *, patient: bool = False) -> T:
         """Do work in a lane, once there is room for what it may answer. It ends early if the request is stopped."""
         cancel = self.watch()
-        async with self._waiting(f"other {lane.name} work", patient):
-            await lane.places.acquire()
+        await self._wait_for(lane.places.acquire(), f"other {lane.name} work", patient)
         try:
             if self.capacity.answers.is_full:
-                async with self._waiting("large answers to be read", patient):
-                    await self.capacity.answers.wait(self)
+                with self.capacity.wanted():
+                    await self._wait_for(self.capacity.answers.wait(self), "large answers to be read", patient)
             return await lane.run(_within, steps, cancel, work)
         except Cancelled:
             raise Unavailable(self.stopped or "the work was stopped") from None
@@ -160,15 +166,19 @@ class Share:
         if self._wait and not self._wait.expired():
             self._wait.reschedule(0)
 
+    def leave_places(self) -> None:
+        """The work is done, though its answer may take long to send."""
+        while self._places:
+            self._places.pop().release()
+
     def close(self) -> None:
         """Give everything back."""
         if self._watcher:
             self._watcher.cancel()
             self.stop("the request has ended")
             self.capacity.busy.discard(self)
-            self._leave_places()
+            self.leave_places()
         self.capacity.bodies.release(self)
-        self.capacity.answers.release(self)
 
     async def _stop_on_departure(self) -> None:
         await self._departure()
@@ -177,21 +187,16 @@ class Share:
     async def _take(self, places: asyncio.Semaphore, others: str) -> None:
         if places not in self._places:
             self.watch()
-            async with self._waiting(others):
-                await places.acquire()
+            await self._wait_for(places.acquire(), others)
             self._places.append(places)
 
-    def _leave_places(self) -> None:
-        while self._places:
-            self._places.pop().release()
-
-    @asynccontextmanager
-    async def _waiting(self, what: str, patient: bool = False) -> AsyncIterator[None]:
+    async def _wait_for(self, waiting: Coroutine[None, None, object], what: str, patient: bool = False) -> None:
         if self.stopped:
+            waiting.close()
             raise Unavailable(self.stopped)
         try:
             async with asyncio.timeout(None if patient else WAITING_SECONDS) as self._wait:
-                yield
+                await waiting
         except TimeoutError:
             raise Unavailable(self.stopped or f"this request waited {WAITING_SECONDS:.0f} s for {what}") from None
         finally:

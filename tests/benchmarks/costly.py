@@ -7,10 +7,9 @@ import os
 import resource
 import time
 from collections import Counter
-from contextlib import ExitStack
 
 from tests.benchmarks.measuring import duration, fresh_folder, row, title
-from tests.faults.costly import COSTLY, FOLLOW, capped, cpu_seconds, meanwhile, open_request, peak_megabytes
+from tests.faults.costly import COSTLY, capped, cpu_seconds, following, meanwhile, peak_megabytes
 from tests.site import MEMO_SHEET, Process
 
 _IDLE_SECONDS = 10
@@ -52,9 +51,9 @@ def _said(answer):
 
 
 def _idle_cost(site, count):
-    with ExitStack() as followers:
-        for _ in range(count):
-            followers.enter_context(open_request(site, f"GET /v1/events?after={site.size()}", FOLLOW)).recv(1)
+    with following(site, count) as followers:
+        for follower in followers:
+            follower.recv(1)
         before = cpu_seconds(site.process.pid)
         time.sleep(_IDLE_SECONDS)
         return (cpu_seconds(site.process.pid) - before) / _IDLE_SECONDS

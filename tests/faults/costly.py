@@ -26,7 +26,6 @@ CHECKLIST = {"id": "c", "checklist": True}
 SLOW_DRAFT = json.dumps(
     sheet_of({"id": "e", "expr": "all(sum(a * b for a in l) >= 0 for b in l)"}, slug="slow")
 ).encode()
-FOLLOW = "accept: text/event-stream"
 
 
 def capped():
@@ -130,9 +129,9 @@ def _own_formulas(count, formula, inputs):
     return json.dumps({"calculations": entries}).encode()
 
 
-def _long_run(site, slug, outcomes):
+def _long_run(site, slug, outcomes, status="pass"):
     ok(_sheet(site, slug, {"id": "r", "reported": True}))
-    stated = [{"rule": "r", "subject": f"s{number}", "status": "pass"} for number in range(outcomes)]
+    stated = [{"rule": "r", "subject": f"s{number}", "status": status} for number in range(outcomes)]
     return site.admin.post("/v1/runs", json={"sheet": slug, "outcomes": stated}, timeout=300)
 
 
@@ -213,7 +212,10 @@ def many_bodies(site, scale):
 
 def list_of_numbers(site, scale):
     """One list of numbers of 64 MB"""
-    return _decide(site, "numbers", [CHECKLIST], b"[" + b"1.0," * int(16 * MB * scale - 20) + b"1]")
+    ok(_sheet(site, "numbers", CHECKLIST))
+    pieces = [b'{"sheet":"numbers","document":[', *[b"1.0," * (MB // 4 - 1)] * int(64 * scale), b"1]}"]
+    length = {"content-length": str(sum(map(len, pieces)))}
+    return [site.admin.post("/v1/runs", content=iter(pieces), headers=length, timeout=300)]
 
 
 def long_subjects(site, scale):
@@ -229,6 +231,16 @@ def one_more_outcome(site, scale):
     for number in range(10):
         answers += [site.admin.record(run, "r", status, subject=f"new{number}") for status in ("pass", "fail")]
     return answers
+
+
+def long_reads(site, scale):
+    """Every way to read a run of 20,000 findings, twice and all at once"""
+    run = ok(_long_run(site, "read", int(20_000 * scale), "fail"))["id"]
+    paths = [f"/v1/runs/{run}{part}" for part in ("", "/replay", "/pdf", "/bundle")]
+    paths += [f"/v1/exports/runs?sheet=read&format={name}" for name in ("xlsx", "oscal", "jsonl")]
+    paths += [f"/v1/comparisons?before={run}&after={run}", "/v1/exceptions"]
+    with _crowd(site) as crowd, ThreadPoolExecutor(2 * len(paths)) as pool:
+        return list(pool.map(crowd.get, 2 * paths))
 
 
 def stalled_uploads(site, scale):
@@ -268,11 +280,17 @@ def half_headers(site, scale):
     return [site.admin.get("/healthz")]
 
 
+@contextmanager
+def following(site, count):
+    """So many followers, which start at the end of the log."""
+    line = f"GET /v1/events?after={site.size()}"
+    with ExitStack() as stack:
+        yield [stack.enter_context(open_request(site, line, "accept: text/event-stream")) for _ in range(count)]
+
+
 def idle_followers(site, scale):
     """200 followers of the log for five seconds"""
-    with ExitStack() as followers:
-        for _ in range(int(200 * scale)):
-            followers.enter_context(open_request(site, f"GET /v1/events?after={site.size()}", FOLLOW))
+    with following(site, int(200 * scale)):
         time.sleep(5 * min(scale, 1))
     return [site.admin.get("/healthz")]
 
@@ -290,6 +308,7 @@ COSTLY = [
     list_of_numbers,
     long_subjects,
     one_more_outcome,
+    long_reads,
     stalled_uploads,
     unread_downloads,
     half_headers,

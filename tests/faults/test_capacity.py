@@ -16,11 +16,11 @@ from ledger.storage.folder import Folder
 from sheets import limits
 from sheets.watching import charge
 from tests.faults import costly
-from tests.faults.costly import FOLLOW, MB, open_request, read_to_the_end
+from tests.faults.costly import MB, open_request, read_to_the_end
 from tests.faults.load import until
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Process, ok, refused, sheet_of
 
-NEEDS_PATIENCE = (costly.half_headers, costly.one_more_outcome)
+TESTED_APART = (costly.half_headers, costly.one_more_outcome)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def worker(tmp_path_factory):
         yield server
 
 
-@pytest.mark.parametrize("request_", [one for one in costly.COSTLY if one not in NEEDS_PATIENCE])
+@pytest.mark.parametrize("request_", [one for one in costly.COSTLY if one not in TESTED_APART])
 def test_a_costly_request_is_answered_or_refused_by_name_while_others_are_served(worker, request_):
     full_size = request_ in (costly.recursive_schema, costly.doubling_draft, costly.close_decimals, costly.squared_text)
     with costly.meanwhile(worker) as others:
@@ -147,11 +147,10 @@ def test_idle_followers_read_nothing_until_the_log_grows(lite, monkeypatch):
     looks, queries = [], lite.node.queries
     monkeypatch.setattr(lite.node, "queries", lambda credential: looks.append(1) or queries(credential))
     size = lite.size()
-    with ExitStack() as stack:
-        followers = [stack.enter_context(open_request(lite, f"GET /v1/events?after={size}", FOLLOW)) for _ in range(20)]
-        until(lambda: len(looks) >= 1 + 2 * 20)
+    with costly.following(lite, 20) as followers:
+        until(lambda: len(looks) >= 2 + 2 * 20)
         time.sleep(0.5)
-        assert len(looks) == 1 + 2 * 20
+        assert len(looks) == 2 + 2 * 20
         lite.admin.submit(MEMO, CLEAN)
         for follower in followers:
             assert any(line.startswith(b"id: %d" % (size + 1)) for line in follower.makefile("rb"))
