@@ -24,15 +24,17 @@ from ledger.commands.requests import (
     PrincipalRequest,
     ReasonRequest,
     ReportsRequest,
+    SheetDecisionRequest,
     TokenRequest,
 )
-from ledger.domain.events import Decision
+from ledger.domain.events import Decision, SheetDecision
 from projections.backtest import Backtest
 from projections.comparison import Comparison
 from projections.history import Baseline, History
 from projections.index.listing import RunPage
 from projections.replay import Replay
 from projections.report import Report
+from projections.sheet_review import SheetReview
 from projections.summary import RunFilter
 from sheets.outcomes import Reported
 
@@ -142,6 +144,17 @@ class Client(EvidenceCalls):
     def register_sheet(self, source: bytes) -> schemas.SheetView:
         """Register a sheet from its JSON or YAML."""
         return self._write(schemas.SheetView, "POST", "/v1/sheets", source)
+
+    def sheet_review(self, reference: str) -> SheetReview:
+        """How `slug@version` differs from the rules in force, with a backtest and its reviewers."""
+        return self.transport.get(SheetReview, path("sheets", reference, "review"))
+
+    def review_sheet(
+        self, reference: str, decision: SheetDecision, basis: bytes, reason: str | None = None
+    ) -> schemas.SheetView:
+        """Accept or reject `slug@version`, as it was shown with `basis`."""
+        request = SheetDecisionRequest(decision, basis, reason)
+        return self._write(schemas.SheetView, "POST", path("sheets", reference, "approvals"), request)
 
     def retire_sheet(self, reference: str) -> schemas.SheetView:
         """Close `slug@version` to new runs."""

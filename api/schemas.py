@@ -4,7 +4,7 @@ import msgspec
 
 from ledger.commands.requests import Grant, RunRequest
 from ledger.domain.events import PrincipalKind
-from ledger.domain.registration import SheetVersion
+from ledger.domain.registration import SheetStanding, SheetVersion
 from ledger.domain.registry import Hold, Principal, Token
 from ledger.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable, Unproven
 from projections.report import Receipt
@@ -98,7 +98,7 @@ class TokenView(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class SheetView(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """A registered version of a sheet."""
+    """A registered version of a sheet. It takes runs once `accepted` approvers are as many as it `needs`."""
 
     slug: str
     version: str
@@ -109,6 +109,9 @@ class SheetView(msgspec.Struct, kw_only=True, omit_defaults=True):
     time: str
     position: int
     retired: bool
+    standing: SheetStanding
+    needs: int
+    accepted: int
     refusal: str | None = None
     """What to mend, if the version takes no new runs because its rules cannot be decided rightly."""
     receipt: Receipt | None = None
@@ -128,6 +131,9 @@ class SheetView(msgspec.Struct, kw_only=True, omit_defaults=True):
             time=event.time,
             position=event.position,
             retired=version.retired is not None,
+            standing=version.standing,
+            needs=version.needs,
+            accepted=sum(review.decision == "accept" for review in version.decisions()),
         )
 
 

@@ -9,6 +9,7 @@ from ledger.domain.events import (
     HoldPlaced,
     HoldReleased,
     RunSubmitted,
+    TokenRevoked,
     decode_entries,
     decode_entry,
     sheet_named,
@@ -58,11 +59,15 @@ def in_scope(view: View, events: Sequence[Event]) -> list[bool]:
             return registry.holds[event.id].placed.run
         return None if event.stream == REGISTRY_STREAM else event.stream
 
+    def is_of_outsider(event: Event) -> bool:
+        subject = registry.tokens[event.id].issued if type(event) is TokenRevoked else event
+        return getattr(subject, "principal", None) in registry.outsiders
+
     runs = list(map(run_of, events))
     sheets: dict[str, str | None] = {event.stream: event.sheet for event in events if type(event) is RunSubmitted}
     sheets |= _sheets_of(view, set(filter(None, runs)) - sheets.keys())
     return [
-        sheets.get(run) in registry.sheets if run else concerns(event, registry)
+        sheets.get(run) in registry.sheets if run else concerns(event, registry) and not is_of_outsider(event)
         for event, run in zip(events, runs, strict=True)
     ]
 

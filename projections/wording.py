@@ -138,3 +138,13 @@ def _names(labels: list[str], total: int = 0) -> str:
     if (rest := max(total, len(labels)) - len(shown)) > 0:
         shown.append(plural(rest, "other rule"))
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def review_standing(standing: str, accepted: int, needs: int) -> str:
+    """Where a sheet's version stands, to follow its name."""
+    return {
+        "awaiting": f"awaits review, and takes no runs yet: {accepted:,} of {plural(needs, 'approver')} accepted it",
+        "rejected": "takes no runs while an approver's rejection stands",
+        "open": "takes runs",
+        "retired": "is retired",
+    }[standing]

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from ledger.domain.run import Review
+from ledger.errors import Unproven
+from ledger.tlog.notes import from_base64
 from projections.scoring import Verdict
 from projections.summary import RunFilter
 from sheets import limits
@@ -26,6 +28,14 @@ NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, as HTTP returns it.")
 as_of = click.option("--at", metavar="POINT", help="As of a log position, a date or a time.")
 needs_reason = click.option("--reason", required=True, help="Why. It is recorded.")
+
+
+def read_basis(text: str) -> bytes:
+    """The value of --basis."""
+    try:
+        return from_base64(text)
+    except Unproven as error:
+        raise click.BadParameter(error.cause, param_hint="--basis") from None
 
 
 def read_file(path: Path) -> bytes:

@@ -6,12 +6,10 @@ from typing import get_args
 
 import click
 
-from api.cli.options import as_json, with_client
+from api.cli.options import as_json, read_basis, with_client
 from api.cli.reports import print_report
 from api.client import Client
 from ledger.domain.events import Decision
-from ledger.errors import Unproven
-from ledger.tlog.notes import from_base64
 from projections.report import Report
 from projections.wording import DECISION_MEANINGS
 from sheets.outcomes import Reported, Status
@@ -72,10 +70,7 @@ def _decision_command(decision: Decision) -> click.Command:
             if sys.stdin.isatty():
                 _ask(report, meaning)
         else:
-            try:
-                seen = from_base64(basis)
-            except Unproven as error:
-                raise click.BadParameter(error.cause, param_hint="--basis") from None
+            seen = read_basis(basis)
         print_report(client.decide(run, decision, seen, reason, on_behalf_of), as_json=as_json)
 
     return command

@@ -10,9 +10,10 @@ import msgspec
 
 from api.cli.folders import FILE_OR_FOLDER, read_paths
 from api.cli.options import FILE, as_json, as_of, connect, read_file, server_options, with_client, with_filter
+from api.cli.rule_changes import COMMANDS, print_backtest, print_changes
 from api.cli.terminal import heading, inert, print_json, say, table
 from projections.summary import RunFilter
-from projections.wording import figure, moment, plural
+from projections.wording import moment, plural, review_standing
 from sheets import library
 from sheets.language.lint import lint
 from sheets.language.parsing import parse_sheet
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from api.client import Client
 
 
-@click.group("sheet")
+@click.group("sheet", commands=COMMANDS)
 def sheet_group() -> None:
     """Rulebooks. `lint`, `init`, `library` and `schema` need no server."""
 
@@ -110,6 +111,8 @@ def add_sheet(client: "Client", file: Path, as_json: bool) -> None:
         if sheet.receipt
         else f"{name} is already registered."
     )
+    if sheet.standing != "open":
+        done += f" It {review_standing(sheet.standing, sheet.accepted, sheet.needs)}."
     print_json(sheet) if as_json else say(done)
 
 
@@ -119,7 +122,7 @@ def add_sheet(client: "Client", file: Path, as_json: bool) -> None:
 def list_sheets(client: "Client", as_json: bool) -> None:
     """List every registered version."""
     sheets = client.sheets()
-    marks = ["retired" if s.retired else "takes no new runs" if s.refusal else "" for s in sheets.items]
+    marks = [s.standing if s.standing != "open" else "takes no new runs" if s.refusal else "" for s in sheets.items]
     rows = [
         (s.slug, s.version, s.name, s.rule_count, moment(s.time), mark)
         for s, mark in zip(sheets.items, marks, strict=True)
@@ -142,7 +145,10 @@ def show_sheet(client: "Client", sheet: str, source: bool, as_json: bool) -> Non
         click.echo(text.encode(), nl=False)
     else:
         found = detail.sheet
-        say(f"{found.name}, {found.slug}@{found.version}{' (retired)' if found.retired else ''}", bold=True)
+        say(
+            f"{found.name}, {found.slug}@{found.version}{'' if found.standing == 'open' else f' ({found.standing})'}",
+            bold=True,
+        )
         if found.refusal:
             say(f"It takes no new runs. Register a minor version that mends this: {found.refusal}", colour="red")
         for rule in detail.rules:
@@ -177,11 +183,7 @@ def diff_sheets(old: str, new: str, as_json: bool, url: str, token: str | None) 
     if as_json:
         print_json(result)
         return
-    for change in result.changes:
-        say(f"{change.path} ({change.bump})")
-        for sign, colour, text in (("-", "red", change.before), ("+", "green", change.after)):
-            if text is not None:
-                say(f"{sign} {text}", indent=2, colour=colour)
+    print_changes(result.changes)
     say("The rules are the same." if result.bump == "none" else f"This needs a {result.bump} bump.", bold=True)
 
 
@@ -194,24 +196,7 @@ def diff_sheets(old: str, new: str, as_json: bool, url: str, token: str | None) 
 def backtest_sheet(client: "Client", file: Path, chosen: RunFilter, at: str | None, as_json: bool) -> None:
     """Decide past runs under the draft in FILE, and list the verdicts that would change. Nothing is recorded.
 
-    The runs are those of the draft's slug, unless --sheet names another.
+    The runs are those of the draft's slug, unless --sheet names another. An author sees counts and rules, and no run.
     """
     result = client.backtest(read_file(file), chosen, at)
-    if as_json:
-        print_json(result)
-        return
-    say(f"{result.changed_count:,} of {plural(result.tested, 'verdict')} would change.", bold=True)
-    for run in result.changed:
-        scores = f"score {figure(run.score_before)} → {figure(run.score_after)}"
-        heading(f"{run.id} {run.target or ''}: {run.before} → {run.after}, {scores}")
-        rows = [
-            (d.rule, d.subject, f"{d.before or 'absent'} → {d.after or 'absent'}", d.detail) for d in run.differences
-        ]
-        table((), rows, indent=2)
-        if run.note:
-            say(run.note, indent=2)
-    if result.changed_count > len(result.changed):
-        say(f"Only the first {len(result.changed):,} are listed; narrow the filter to see others.", dim=True)
-    if result.untested:
-        heading(f"{plural(result.untested_count, 'run')} could not be tested")
-        table((), [(run.id, run.cause) for run in result.untested], indent=2)
+    print_json(result) if as_json else print_backtest(result)

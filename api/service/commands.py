@@ -63,6 +63,11 @@ class Commands(Committer):
         done = await self.commit(lambda _: sheets.register_sheet(self.caller, source), slow=True)
         return _sheet(done, _last(done, events.SheetRegistered))
 
+    async def review_sheet(self, reference: str, request: requests.SheetDecisionRequest) -> SheetView:
+        """Accept or reject a version, named as `slug@version`."""
+        done = await self.commit(lambda _: sheets.review_sheet(self.caller, reference, request))
+        return _sheet(done, _last(done, events.SheetReviewed))
+
     async def retire_sheet(self, reference: str) -> SheetView:
         """Close a version, named as `slug@version`, to new runs."""
         done = await self.commit(lambda _: sheets.retire_sheet(self.caller, reference))
@@ -163,7 +168,7 @@ def _last(done: Committed, kind: type[E]) -> E:
     return done.event
 
 
-def _sheet(done: Committed, event: events.SheetRegistered | events.SheetRetired) -> SheetView:
+def _sheet(done: Committed, event: events.SheetRegistered | events.SheetReviewed | events.SheetRetired) -> SheetView:
     view = SheetView.of(done.registry.sheets[event.sheet][event.sheet_version])
     view.receipt = receipt_of(done)
     return view

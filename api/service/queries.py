@@ -29,7 +29,6 @@ from ledger.domain.run_policy import check_allows_relay
 from ledger.domain.scopes import EVERY_SHEET
 from ledger.errors import Forbidden, NotFound, Unavailable, no_such_run
 from ledger.view import View
-from projections.backtest import Backtest, backtest
 from projections.cautions import open_cautions
 from projections.comparison import Comparison, compare
 from projections.evidence.bundle import period_bundle, run_bundle
@@ -43,7 +42,6 @@ from projections.report import EVERYTHING, OpenCaution, Report, load_report
 from projections.stored_files import stored_files
 from projections.summary import RunFilter
 from sheets.errors import Invalid, quoted
-from sheets.language.parsing import parse_sheet
 from sheets.language.wording import describe
 from sheets.model import dump_sheet
 from sheets.watching import charge
@@ -148,13 +146,6 @@ class Queries:
     def overview(self, since_day: str) -> Overview:
         """The dashboard's figures, which are of the sheets whose every run this principal reads."""
         return overview(self.acting_as(*REVIEWERS).view, since_day)
-
-    def backtest(self, source: bytes, chosen: RunFilter, at: str | None = None) -> Backtest:
-        """Decide the runs that this principal may read under a draft. By default they are those of its slug."""
-        chosen, draft = self.allowed(chosen), parse_sheet(source).sheet
-        chosen = replace(chosen, sheet=chosen.sheet or draft.slug)
-        self.view.registry.versions((chosen.sheet or "").partition("@")[0])
-        return backtest(self.long_view(at), draft, chosen)
 
     def run_bundle(self, run_id: str, since: int | None = None) -> Iterator[bytes]:
         """The evidence for one run."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from ledger.domain.events import Decision, PrincipalKind
+from ledger.domain.events import Decision, PrincipalKind, SheetDecision
 from sheets.outcomes import Reported
 
 INVITATION_DAYS = 3
@@ -57,6 +57,14 @@ class DecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, o
     basis: bytes
     reason: str | None = None
     on_behalf_of: str | None = None
+
+
+class SheetDecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A decision on a version that awaits review. `basis` comes from its review, with the diff and the backtest."""
+
+    decision: SheetDecision
+    basis: bytes
+    reason: str | None = None
 
 
 class Account(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

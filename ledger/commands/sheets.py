@@ -1,8 +1,10 @@
 """Registering and retiring sheets."""
 
+from ledger.commands.checks import optional_reason
 from ledger.commands.drafts import draft
+from ledger.commands.requests import SheetDecisionRequest
 from ledger.domain.access import Caller, find_sheet, require, require_on
-from ledger.domain.events import REGISTRY_STREAM, SheetRegistered, SheetRetired
+from ledger.domain.events import REGISTRY_STREAM, SheetRegistered, SheetRetired, SheetReviewed
 from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
 from sheets.language.examples import check_examples
@@ -27,6 +29,23 @@ def register_sheet(caller: Caller, source: bytes) -> Command:
             return taken.registered.position
         transaction.append((REGISTRY_STREAM, drafts))
         return None
+
+    return Command(caller, act)
+
+
+def review_sheet(caller: Caller, reference: str, request: SheetDecisionRequest) -> Command:
+    """Accept or reject a version that awaits review."""
+    if "@" not in reference:
+        raise Invalid("name the version to review, as slug@1.0.0", "sheet")
+    reason = optional_reason(request.reason)
+
+    def act(transaction: Transaction) -> None:
+        require(transaction.actor, "approver")
+        sheet = find_sheet(transaction.registry, transaction.actor, reference).sheet
+        event = SheetReviewed(
+            sheet=sheet.slug, sheet_version=sheet.version, decision=request.decision, basis=request.basis
+        )
+        transaction.append((REGISTRY_STREAM, [draft(event, reason=reason)]))
 
     return Command(caller, act)
 

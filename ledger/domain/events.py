@@ -28,6 +28,7 @@ OPERATOR = "operator"
 Role = Literal["admin", "author", "submitter", "approver", "auditor", "relay"]
 PrincipalKind = Literal["human", "service"]
 Decision = Literal["approve", "reject", "escalate", "withdraw"]
+SheetDecision = Literal["accept", "reject"]
 CautionKind = Literal["earlier_rejection", "fewer_assessed", "older_version", "vouched_outcomes"]
 
 
@@ -176,6 +177,15 @@ class SheetRegistered(Event, frozen=True, kw_only=True, tag="SheetRegistered"):
     sheet_version: str
     digest: bytes
     scoring_version: int
+
+
+class SheetReviewed(Event, frozen=True, kw_only=True, tag="SheetReviewed"):
+    """A person's decision on a version that awaits review, as set against the rules in `basis`. Content: reason."""
+
+    sheet: str
+    sheet_version: str
+    decision: SheetDecision
+    basis: bytes
 
 
 class SheetRetired(Event, frozen=True, kw_only=True, tag="SheetRetired"):

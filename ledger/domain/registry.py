@@ -161,7 +161,9 @@ class Registry:
             case events.TokenRevoked():
                 self.tokens[event.id] = replace(self.tokens[event.id], revoked=event.position)
             case events.SheetRegistered():
-                self._put(SheetVersion.load(event, leaf, bodies))
+                self._put(SheetVersion.load(event, leaf, bodies).following(self.sheets.get(event.sheet, {}).values()))
+            case events.SheetReviewed():
+                self._put(self.sheets[event.sheet][event.sheet_version].reviewed(event))
             case events.SheetRetired():
                 self._put(replace(self.sheets[event.sheet][event.sheet_version], retired=event.position))
             case events.HoldPlaced():
@@ -198,7 +200,7 @@ class Registry:
         return principal.name if principal else None
 
     def sheet(self, reference: str) -> SheetVersion:
-        """Find `slug@version`, or for a bare slug the highest version that is not retired."""
+        """Find `slug@version`, or for a bare slug the highest version that takes runs."""
         slug, at_sign, version = reference.partition("@")
         versions = self.versions(slug)
         if at_sign:
@@ -207,7 +209,7 @@ class Registry:
             raise NotFound(f"sheet {slug} has no version {quoted(version)}", "sheet")
         if found := self.highest(slug):
             return found
-        raise Conflict(f"every version of sheet {slug} is retired", "sheet")
+        raise Conflict(f"every version of sheet {slug} is retired or awaits review", "sheet")
 
     def versions(self, slug: str) -> dict[str, SheetVersion]:
         """All versions of a sheet, highest first."""
@@ -244,6 +246,7 @@ class Registry:
             event
             for event in self.history
             if (isinstance(event, events.HoldPlaced | events.HoldReleased) and event.id in holds)
+            or (isinstance(event, events.SheetReviewed) and event.actor == subject_id)
             or (isinstance(event, _PERSONAL) and event.principal == subject_id)
         ]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container
 
 from ledger.domain import events
 from ledger.domain.access import Caller, check_invitation, require_on
+from ledger.domain.change_policy import check_retirement, check_review
 from ledger.domain.content import Bodies
 from ledger.domain.events import Event
 from ledger.domain.misdating import check_correction
@@ -33,7 +34,11 @@ _OPERATOR_ONLY = (
     events.ClockCorrected,
 )
 _OPERATOR_TOO = (events.PrincipalCreated, events.PrincipalChanged, events.RolesScoped, events.TokenIssued)
-_ROLES: dict[type[Event], events.Role] = {events.SheetRegistered: "author", events.SheetRetired: "author"}
+_ROLES: dict[type[Event], events.Role] = {
+    events.SheetRegistered: "author",
+    events.SheetRetired: "author",
+    events.SheetReviewed: "approver",
+}
 """The role that an event takes, for the sheet that it names. Any other event takes an admin."""
 
 
@@ -101,8 +106,11 @@ def check_registry_event(
         case events.SheetRegistered():
             _check_version(registry, event, bodies)
         case events.SheetRetired():
-            if registry.sheet(f"{event.sheet}@{event.sheet_version}").retired:
-                raise Conflict("this version is already retired")
+            check_retirement(
+                registry.versions(event.sheet).values(), registry.sheet(f"{event.sheet}@{event.sheet_version}")
+            )
+        case events.SheetReviewed() if actor:
+            check_review(registry, actor, event)
         case events.HoldPlaced():
             _check_unused(event.id, registry.holds)
             if (event.run is None) == (event.principal is None):

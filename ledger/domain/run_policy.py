@@ -10,6 +10,7 @@ from typing import cast
 from ledger.domain.access import require, require_on
 from ledger.domain.authors import check_authors, inherited_authors
 from ledger.domain.cautions import caution_text, own_cautions
+from ledger.domain.change_policy import check_takes_runs
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
@@ -167,8 +168,7 @@ def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted)
     _check_identifiers(event)
     if event.chain and not event.supersedes:
         raise Invalid("is only for a run that supersedes another", "chain")
-    if not registry.sheet_of(event).is_open(event.position):
-        raise Conflict(f"{event.sheet}@{event.sheet_version} is retired and takes no runs", "sheet")
+    check_takes_runs(registry.sheet_of(event), event.position)
     check_authors(registry, event)
     if event.owner != actor.owner:
         raise Invalid("is not the submitter's owner", "owner")

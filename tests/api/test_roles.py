@@ -32,10 +32,12 @@ TABLE = {
     "GET /v1/exports/runs?format=bundle": ("auditor", None),
     "GET /v1/samples?seed=s&size=1": (RUNS, None),
     "GET /v1/exceptions": (RUNS, None),
-    "POST /v1/backtests": (RUNS, MEMO_SHEET),
+    "POST /v1/backtests": (SHEETS, MEMO_SHEET),
     "POST /v1/sheets": ("author", MEMO_SHEET),
     "GET /v1/sheets": (SHEETS, None),
     "GET /v1/sheets/{sheet}": (SHEETS, None),
+    "GET /v1/sheets/{sheet}/review": (SHEETS, None),
+    "POST /v1/sheets/{sheet}/approvals": ("approver", {"decision": "accept", "basis": "{basis}"}),
     "POST /v1/sheets/{sheet}/retirement": ("author", None),
     "GET /v1/me": (ANYONE, None),
     "POST /v1/principals": ("admin", {"name": "new"}),
@@ -84,6 +86,11 @@ def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, ro
     allowed, body = TABLE[route]
     values = {"{basis}": run["basis"], "{run}": run["id"], "{principal}": spare["id"]}
     body = body and {key: values.get(str(value), value) for key, value in body.items()}
+    if route == "POST /v1/sheets/{sheet}/approvals":
+        for version in ("1.1.0", "1.2.0"):
+            lite.admin.register(MEMO_SHEET | {"version": version, "approval": {"changes": 1}})
+        path = path.replace("1.0.0", "1.2.0")
+        body["basis"] = ok(lite.admin.get(path.replace("approvals", "review")))["basis"]
 
     size = lite.size()
     refused(httpx.request(method, lite.url + path, json=body, verify=False), 401)

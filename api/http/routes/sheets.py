@@ -1,16 +1,19 @@
 """Sheets."""
 
 from litestar import Router, get, post
-from litestar.params import FromPath, RawBody
+from litestar.params import FromPath, JSONBody, RawBody
 
 from api.http.call import Bearer, Given, quick, slow
 from api.http.parameters import FilterQuery
 from api.http.replies import JSON
 from api.schemas import SheetDetail, Sheets, SheetView
+from api.service.backtests import backtest_draft, review_of
 from api.service.commands import Commands
 from api.service.queries import Queries
-from ledger.domain.access import RUN_READERS, SHEET_READERS
+from ledger.commands.requests import SheetDecisionRequest
+from ledger.domain.access import SHEET_READERS
 from projections.backtest import Backtest
+from projections.sheet_review import SheetReview
 
 _SOURCE = {JSON: dict, "application/yaml": dict}
 
@@ -31,8 +34,23 @@ def list_sheets(queries: Given[Queries]) -> Sheets:
 @get("/v1/sheets/{sheet:str}", guards=[Bearer(*SHEET_READERS)])
 @slow
 def get_sheet(queries: Given[Queries], sheet: FromPath[str]) -> SheetDetail:
-    """One version, named as slug@version. A bare slug means the highest that is not retired."""
+    """One version, named as slug@version. A bare slug means the highest that takes runs."""
     return queries.sheet(sheet)
+
+
+@get("/v1/sheets/{sheet:str}/review", guards=[Bearer(*SHEET_READERS)])
+@slow
+def get_sheet_review(queries: Given[Queries], sheet: FromPath[str]) -> SheetReview:
+    """How a version differs from the rules in force, a backtest of it on the latest runs, and who has accepted it."""
+    return review_of(queries, sheet)
+
+
+@post("/v1/sheets/{sheet:str}/approvals", guards=[Bearer("approver")])
+async def review_sheet(
+    commands: Given[Commands], sheet: FromPath[str], data: JSONBody[SheetDecisionRequest]
+) -> SheetView:
+    """Accept or reject a version that awaits review, naming the basis that you saw."""
+    return await commands.review_sheet(sheet, data)
 
 
 @post("/v1/sheets/{sheet:str}/retirement", guards=[Bearer("author")])
@@ -41,13 +59,23 @@ async def retire_sheet(commands: Given[Commands], sheet: FromPath[str]) -> Sheet
     return await commands.retire_sheet(sheet)
 
 
-@post("/v1/backtests", guards=[Bearer(*RUN_READERS)], takes=_SOURCE, status_code=200)
+@post("/v1/backtests", guards=[Bearer(*SHEET_READERS)], takes=_SOURCE, status_code=200)
 @slow
 def backtest_sheet(queries: Given[Queries], params: Given[FilterQuery], body: RawBody) -> Backtest:
-    """Decide past runs under a draft sheet, and list the verdicts that would change. Nothing is appended."""
-    return queries.backtest(body, params.chosen(), params.at)
+    """Decide past runs under a draft sheet, and say which verdicts would change. An author gets counts and rules."""
+    return backtest_draft(queries, body, params.chosen(), params.at)
 
 
 router = Router(
-    "/", route_handlers=[register_sheet, list_sheets, get_sheet, retire_sheet, backtest_sheet], tags=["sheets"]
+    "/",
+    route_handlers=[
+        register_sheet,
+        list_sheets,
+        get_sheet,
+        get_sheet_review,
+        review_sheet,
+        retire_sheet,
+        backtest_sheet,
+    ],
+    tags=["sheets"],
 )

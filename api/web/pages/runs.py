@@ -47,7 +47,7 @@ def export(queries: Given[Queries], visit: Given[Visit], format: FromPath[str]) 
 def submit_form(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """The upload form."""
     check_may_submit(queries.principal, visit.query.get("supersedes") or visit.form.get("supersedes"))
-    return Page("submit", sheets=[sheet for sheet in queries.sheets() if not sheet.retired])
+    return Page("submit", sheets=[sheet for sheet in queries.sheets() if sheet.standing == "open"])
 
 
 @post("/submit", guards=[SignedIn("submitter", "approver")])

@@ -5,14 +5,18 @@ from litestar.params import FromPath
 
 from api.http.call import Given
 from api.http.replies import Reply, attachment
+from api.http.requests import convert
+from api.service.backtests import backtest_draft, review_of
 from api.service.commands import Commands
 from api.service.queries import Queries
 from api.web.paging import paged
 from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit, url
+from ledger.commands.requests import SheetDecisionRequest
 from ledger.domain.access import SHEET_READERS
-from ledger.errors import Forbidden, NotFound
+from ledger.domain.change_policy import check_may_review
+from ledger.errors import Conflict, Forbidden, NotFound
 from projections.summary import RunFilter
 from sheets.documents import looks_like_json
 from sheets.errors import Unreadable
@@ -48,6 +52,28 @@ def changes_page(queries: Given[Queries], visit: Given[Visit], sheet: FromPath[s
     found = diff(old, new)
     changes, pager = paged(visit, found.changes)
     return Page("sheet_changes", old=old, new=new, bump=found.bump, changes=changes, pager=pager)
+
+
+@get("/sheets/{sheet:str}/review", guards=[SignedIn(*SHEET_READERS)])
+@drawn
+def sheet_review_page(queries: Given[Queries], visit: Given[Visit], sheet: FromPath[str]) -> Page:
+    """A version's differences and backtest, with the form that accepts or rejects it."""
+    review, registry, refusal = review_of(queries, sheet), queries.view.registry, None
+    try:
+        check_may_review(registry, queries.principal, registry.sheet(sheet))
+    except (Conflict, Forbidden) as error:
+        refusal = error.cause
+    changes, pager = paged(visit, review.changes)
+    return Page("sheet_review", review=review, changes=changes, pager=pager, refusal=refusal)
+
+
+@post("/sheets/{sheet:str}/approvals", guards=[SignedIn("approver")])
+@again(sheet_review_page)
+async def review_sheet(commands: Given[Commands], visit: Given[Visit], sheet: FromPath[str]) -> Reply:
+    """Accept or reject a version."""
+    fields = {name: visit.form[name] for name in ("decision", "basis", "reason") if name in visit.form}
+    done = await commands.review_sheet(sheet, convert(fields, SheetDecisionRequest))
+    return visit.redirect(url(f"/sheets/{done.slug}@{done.version}/review"), "Your decision is recorded.")
 
 
 @get("/sheets/{sheet:str}/source", guards=[SignedIn()])
@@ -86,7 +112,7 @@ def try_draft(queries: Given[Queries], visit: Given[Visit]) -> Page:
     current = next((version.current for version in queries.view.registry.sheets.get(draft.slug, {}).values()), None)
     backtest = untried = None
     try:
-        backtest = queries.backtest(source, RunFilter(start=visit.form.get("from"), end=visit.form.get("to")))
+        backtest = backtest_draft(queries, source, RunFilter(start=visit.form.get("from"), end=visit.form.get("to")))
     except (Forbidden, NotFound) as error:
         untried = error.cause
     return Page(
@@ -120,5 +146,17 @@ def _source(visit: Visit) -> bytes:
 
 
 router = Router(
-    "/", route_handlers=[sheet_list, sheet_page, changes_page, download_source, retire, draft_form, try_draft, register]
+    "/",
+    route_handlers=[
+        sheet_list,
+        sheet_page,
+        changes_page,
+        sheet_review_page,
+        review_sheet,
+        download_source,
+        retire,
+        draft_form,
+        try_draft,
+        register,
+    ],
 )

@@ -38,6 +38,8 @@ ALLOWED = {
     "GET /sheets/{sheet}": SHEETS,
     "GET /sheets/{sheet}/changes/{earlier}": SHEETS,
     "GET /sheets/{sheet}/source": SHEETS,
+    "GET /sheets/{sheet}/review": SHEETS,
+    "POST /sheets/{sheet}/approvals": {"approver"},
     "POST /sheets/{sheet}/retirement": {"author"},
     "GET /draft": SHEETS,
     "POST /draft": SHEETS,

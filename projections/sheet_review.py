@@ -1,0 +1,58 @@
+"""What reviewers have before them when a sheet's rules change."""
+
+import msgspec
+
+from ledger.domain import content
+from ledger.domain.change_policy import baseline, review_basis
+from ledger.domain.events import SheetDecision
+from ledger.domain.registration import SheetStanding, SheetVersion
+from ledger.view import View
+from projections.backtest import Backtest
+from sheets.language.versions import Change, diff
+
+
+class Reviewer(msgspec.Struct, frozen=True):
+    """One person's latest decision on a version. An erased `name` or `reason` is null."""
+
+    person: str
+    name: str | None
+    decision: SheetDecision
+    reason: str | None
+    time: str
+
+
+class SheetReview(msgspec.Struct, frozen=True, kw_only=True):
+    """A version, set against the one in force. A decision on it names `basis`."""
+
+    slug: str
+    version: str
+    author: str
+    standing: SheetStanding
+    needs: int
+    """How many approvers must accept it, while none rejects it."""
+    reviewers: list[Reviewer]
+    against: str | None
+    changes: list[Change]
+    backtest: Backtest
+    basis: bytes
+
+
+def sheet_review(view: View, version: SheetVersion, backtest: Backtest) -> SheetReview:
+    """The review of a version, with a backtest of it."""
+    registry, decisions = view.registry, version.decisions()
+    before, bodies = baseline(registry, version), view.bodies(content.slots_of(decisions))
+    return SheetReview(
+        slug=version.sheet.slug,
+        version=version.sheet.version,
+        author=version.registered.actor,
+        standing=version.standing,
+        needs=version.needs,
+        reviewers=[
+            Reviewer(one.actor, registry.name(one.actor), one.decision, content.text(bodies, one, "reason"), one.time)
+            for one in decisions
+        ],
+        against=before.sheet.version if before else None,
+        changes=diff(before.sheet, version.sheet).changes if before else [],
+        backtest=backtest,
+        basis=review_basis(registry, version),
+    )
