@@ -16,8 +16,8 @@ from ledger.domain.run import Pair, Review
 from sheets.model import Sheet, Tier
 from sheets.outcomes import Facts, Status
 from sheets.tally import RuleTally, Tally, tally_of
+from sheets.tally import Verdict as Verdict
 
-Verdict = Literal["honey", "jelly", "propolis", "pending"]
 Result = Literal["clear", "problem", "cant_tell", "not_applicable"]
 Display = Literal["readiness", "provisional", "insufficient_evidence"]
 

@@ -63,8 +63,9 @@ def decode_json(data: bytes, *, bounded: bool = True) -> Any:
     crowded = len(data) > VALUES and _count_values(data) > VALUES
     if crowded and bounded:
         raise TooLarge(f"the JSON holds more than the limit of {VALUES:,} values")
+    decode = _decode_sharing if crowded else _decode
     try:
-        value = _decode_sharing(data) if crowded else _decode(data)
+        value = decode(data)
     except RecursionError:
         raise Invalid(_NESTING_LIMIT) from None
     except msgspec.ValidationError:
@@ -80,9 +81,11 @@ def decode_json(data: bytes, *, bounded: bool = True) -> Any:
     # A dropped duplicate takes its colon with it, so equal counts prove that there was none, unless an escape
     # spelled a colon. The slow parser runs only to settle a doubt and to name the key.
     in_doubt = colons != encode_json(value).count(b":") or (b"\\" in data and _ESCAPED_COLON.search(data))
-    if in_doubt or _has_long_numeral(data):
-        json.loads(data, object_pairs_hook=_refuse_repeats, parse_int=_check_number, parse_float=len)
-    return value
+    if not in_doubt and not _has_long_numeral(data):
+        return value
+    del value  # Both parsers' results at once would double the memory.
+    json.loads(data, object_pairs_hook=_refuse_repeats, parse_int=_check_number, parse_float=len)
+    return decode(data)
 
 
 def decode_as(data: bytes, shape: type[T]) -> T:

@@ -11,7 +11,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from sheets.engine.expressions.budget import RUN_STEPS
-from sheets.engine.expressions.platform import UNICODE, doubts_in_source
+from sheets.engine.expressions.platform import UNICODE, doubts_in_source, rested_on
 from sheets.engine.program import Decision, Pair
 from sheets.engine.schemas.library import LIBRARY, library_schema
 from sheets.errors import TooLarge, Unsupported, VerdictError
@@ -44,7 +44,7 @@ def check_outcomes_are_sure(sheet: Sheet, document: Any, recorded: Sequence[Fact
             return
         causes |= found
     if causes and len(old) == len(recorded):
-        raise _rested_on(causes)
+        raise rested_on(causes)
 
 
 def check_run_refusal_is_sure(sheet: Sheet, read_document: Callable[[], Any], refusal: VerdictError) -> None:
@@ -57,17 +57,21 @@ def check_run_refusal_is_sure(sheet: Sheet, read_document: Callable[[], Any], re
             cause for (rule, _), found in noted.items() if sheet.by_id[rule].kind == "reported" for cause in found
         }
         if causes:
-            raise _rested_on(causes)
+            raise rested_on(causes)
 
 
 def check_refusal_is_sure(stored: Sheet, refusal: VerdictError) -> None:
     """For a registered sheet whose source is refused."""
     if stored.scoring.fixed_text:
         return
-    if refusal.cause.startswith(UNUSABLE) and any(rule.schema for rule in stored.rules):
-        raise _rested_on({LIBRARY})
+    try:
+        for schema in filter(None, (rule.schema for rule in stored.rules)):
+            library_schema(schema)
+    except ValueError:
+        if refusal.cause.startswith(UNUSABLE):
+            raise rested_on({LIBRARY}) from None
     if refusal.cause.startswith(_OF_PARSING) and (causes := doubts_in_source(encode(stored.rules).decode())):
-        raise _rested_on(causes)
+        raise rested_on(causes)
 
 
 def check_rules_are_sure(stored: Sheet, compiled: Sheet) -> None:
@@ -76,11 +80,7 @@ def check_rules_are_sure(stored: Sheet, compiled: Sheet) -> None:
         return
     old, new = set(stored.rules), set(compiled.rules)
     if new - old and len(old) == len(new) and all(has_recent_letter(encode(rule).decode()) for rule in new - old):
-        raise _rested_on({UNICODE})
-
-
-def _rested_on(causes: set[str]) -> Unsupported:
-    return Unsupported(f"a result of scoring version 1 rested on {min(causes)}")
+        raise rested_on({UNICODE})
 
 
 def _noted(sheet: Sheet, document: Any) -> dict[Pair, set[str]]:

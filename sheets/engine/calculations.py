@@ -27,6 +27,7 @@ _PLACEHOLDERS = {True: re.compile(r"calculations\[[0-9]+\]"), False: re.compile(
 _STEPS_TO_READ_A_CHARACTER = 10
 _STEPS_TO_COMPILE_A_CHARACTER = 30
 _STEPS_TO_PRINT_A_NODE = 40
+_READ_TEXT = ("number", "days", "year", "month")
 _FORMULAS_KEPT = 256
 _key = lru_cache(maxsize=1024)(calc_key)
 
@@ -150,7 +151,9 @@ class Evaluation(Scope):
             self.steps, self.held = scope.steps, scope.held
             if self.trace:
                 self.trace.reads.update(reads)
-        if not any(type(value) in (int, Decimal, list) for value in reads.values()):
+        if not any(type(value) in (int, Decimal, list) for value in reads.values()) and not (
+            reads and any(node.op == "call" and node.text in _READ_TEXT for node in formula.tree.walk())
+        ):
             raise Undecided(f"the formula {quoted(text)} reads no input, so it proves nothing")
         if self.trace:
             self.trace.self_attested = True

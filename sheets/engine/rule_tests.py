@@ -1,6 +1,7 @@
 """One rule's test, as a closure over an `Evaluation`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sheets.decoding import decode_json
@@ -11,7 +12,7 @@ from sheets.engine.expressions.reasons import why_false, worked
 from sheets.engine.expressions.syntax import ITEM
 from sheets.engine.expressions.values import Defect, Number, Undecided, clip
 from sheets.engine.misses import measure
-from sheets.engine.schemas.library import library_schema
+from sheets.engine.schemas.library import mismatch_by_library
 from sheets.engine.schemas.validator import Validator
 from sheets.model import Math, Node, Rule
 from sheets.outcomes import Outcome
@@ -28,7 +29,7 @@ def compile_test(rule: Rule, scoring: ScoringVersion, pattern_of: Callable[[str]
     passed = Outcome(rule.id, "", "pass")
     if rule.schema is not None:
         if not scoring.strict_schemas:
-            return _schema_test(rule, lambda *given: library_schema(rule.schema).mismatch(*given), passed)
+            return _schema_test(rule, partial(mismatch_by_library, rule.schema), passed)
         return _schema_test(
             rule, Validator(decode_json(rule.schema.encode()), pattern_of, strict=True).mismatch, passed
         )
@@ -116,7 +117,8 @@ def _quantified(tree: Node) -> list[Node]:
     if tree.op == "and":
         found = list(map(_quantified, tree.args))
         return [source for sources in found for source in sources] if all(found) else []
-    if tree.op != "call" or tree.text not in ("all", "unique"):
+    tree, wanted = (tree.args[0], ("any",)) if tree.op == "not" else (tree, ("all", "unique"))
+    if tree.op != "call" or tree.text not in wanted:
         return []
     source = tree.args[0].args[0] if tree.args[0].op == "flatten" else tree.args[0]
     source = source.args[1] if source.op == "for" else source

@@ -131,7 +131,8 @@ def _value_schema(
         parts.append({"enum": tests["expected_values"]})
     if "allowed_values" in tests:
         allowed = {"enum": tests["allowed_values"]}
-        parts.append({"if": {"type": "array", "not": allowed}, "then": {"items": allowed}, "else": allowed})
+        each = {"items": allowed} | ({} if "array" in _as_list(tests.get("type")) else some)
+        parts.append({"if": {"type": "array", "not": allowed}, "then": each, "else": allowed})
     if bounds := {key: tests[key] for key in ("minimum", "maximum") if key in tests}:
         if not {"number", "integer"} & set(_as_list(tests.get("type", "number"))):
             return None

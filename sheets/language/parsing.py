@@ -32,6 +32,10 @@ SOURCE_NODES = 500_000
 
 _HEADLINES: tuple[Literal["score", "readiness"], ...] = ("score", "readiness")
 _PROSE_DESPITE_LOOKS = frozenset({"deadline", "tools", "tables"})
+_PLACES_OF_CHECKS = {key: f"eval_spec.{key}" for key in FLIGHT_KEYS} | {
+    "checks": "eval_spec.rules",
+    "audit_checks": "audit_checks",
+}
 _SLIPPERY = [key for key in schema.SHEET_KEYS if key != "examples"]
 _MISPLACED = dict.fromkeys(schema.SPEC_KEYS, "eval_spec") | dict.fromkeys(schema.APPROVAL_KEYS, "approval")
 
@@ -82,20 +86,11 @@ def _refuse_slips(top: Section, scoring: ScoringVersion) -> None:
             raise Invalid(f"belongs under {_MISPLACED[key]}", key)
         if near := near_miss(key, _SLIPPERY):
             raise Invalid(f"unknown key {quoted(key)}; did you mean {quoted(near)}?", top.at(key))
-        if (
-            scoring.strict_schemas
-            and key != "audit_checks"
-            and type(top.fields[key]) in (list, dict)
-            and top.fields[key]
-        ):
-            near = near_miss(key, (*FLIGHT_KEYS, "audit_checks", "checks"))
-            if near and (near != "required_output_schema" or key == near):
-                place = (
-                    "`audit_checks`"
-                    if near == "audit_checks"
-                    else f"eval_spec.{near.replace('checks', 'rules', near == 'checks')}"
-                )
-                raise Invalid(f"would check nothing here; it belongs under {place}", top.at(key))
+        holds_checks = type(top.fields[key]) in (list, dict) and top.fields[key] and key != "audit_checks"
+        near = near_miss(key, _PLACES_OF_CHECKS) if holds_checks and scoring.strict_schemas else None
+        # A sheet may well describe its output in prose, under a name such as `expected_output_schema`.
+        if near and (near != "required_output_schema" or key == near):
+            raise Invalid(f"would check nothing here; it belongs under {_PLACES_OF_CHECKS[near]}", top.at(key))
 
 
 def _compile(top: Section, scoring: ScoringVersion) -> Sheet:

@@ -7,6 +7,7 @@ from sheets import limits
 from sheets.language.objects import OPERANDS, OPERATIONS
 from sheets.model import Category, Kind, Tier
 from sheets.scoring_versions import NEWEST
+from sheets.tally import Verdict
 
 Keys = dict[str, dict[str, Any]]
 
@@ -15,7 +16,7 @@ VERSION = r"[vV]?([0-9]{1,9})(?:\.([0-9]{1,9}))?(?:\.([0-9]{1,9}))?"
 SUBCHECK_CHARS = 200
 QUORUM = 1_000
 EXAMPLES = 200
-VERDICTS = ("honey", "jelly", "propolis", "pending")
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 TESTS: tuple[Kind, ...] = get_args(Kind)
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 TIER_WORDS: dict[str, Tier] = {

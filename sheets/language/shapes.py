@@ -87,7 +87,7 @@ def read_schema(value: Any, path: str, scoring: ScoringVersion) -> str:
         if count >= PARTS and scoring.whole_budget:
             raise TooLarge(f"the schema holds more than the limit of {PARTS:,} schemas", path)
         for key in schema:
-            if cause := _slip(key) or (_fault(schema, key) if scoring.strict_schemas else None):
+            if cause := _fault(schema, key) if scoring.strict_schemas else _slip(key):
                 raise Invalid(cause, _path(path, (*place, key)))
     text = canonical_json(value).decode()
     if scoring.strict_schemas:
@@ -99,13 +99,6 @@ def read_schema(value: Any, path: str, scoring: ScoringVersion) -> str:
         at = _path(path, tuple(getattr(error, "instance_path", ())))
         raise Invalid(f"{UNUSABLE}: {complaint_of(error).replace(VALUE, 'the value')}", at) from None
     return text
-
-
-def patterns_in(schema: Any) -> set[str]:
-    """The regular expressions of a schema."""
-    parts = [part for part, _ in subschemas(schema)]
-    keys = {pattern for part in parts for pattern in part.get("patternProperties", ())}
-    return keys | {part["pattern"] for part in parts if "pattern" in part}
 
 
 def without_prose(text: str) -> str:
@@ -132,7 +125,7 @@ def _fault(schema: Schema, key: str) -> str | None:
     """Why a keyword would not do what it seems to."""
     value = schema[key]
     if key not in _FORMS and key not in _NOTES and key != "const" and not key.startswith("x-"):
-        return (
+        return _slip(key) or (
             f"unknown JSON Schema keyword {quoted(key)}, which would check nothing; describe a field under "
             "`properties` and list it under `required`, or start the key of a note with `x-`"
         )

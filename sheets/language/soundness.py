@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from sheets.decoding import decode_json
 from sheets.engine.expressions.patterns import compile_pattern, count_states
+from sheets.engine.schemas.structure import patterns_in
 from sheets.errors import Invalid
 from sheets.language.kinds import Kinds
 from sheets.language.sections import located
-from sheets.language.shapes import UNUSABLE, patterns_in
+from sheets.language.shapes import UNUSABLE
 from sheets.language.tables import Tables
 from sheets.model import Rule
 from sheets.watching import charge

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from ledger.storage.folder import Folder
 from tests import site
 from tests.corpus.cases import SURE, UNSURE, case
-from tests.corpus.checks import HERE, KEY
+from tests.corpus.test_corpus import HERE, KEY
 
 site.VERDICT, name = sys.argv[1:]
 FORGED = [case([{"expr": "filled(note)"}, {"id": "lie", "expr": "n > 1"}], {"note": "🩷", "n": 0})]

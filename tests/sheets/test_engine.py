@@ -124,3 +124,11 @@ def test_a_schema_fails_with_the_place_and_the_cause(schema, given, detail):
 
 def test_a_schema_takes_exact_multiples():
     assert outcome({"schema": {"items": {"multipleOf": 0.1}}}, [0.3, 7]).status == "pass"
+
+
+def test_an_own_formula_may_read_amounts_and_dates_that_are_text():
+    inputs = {"x": "2.00", "a": "2026-01-01", "b": "2026-01-03"}
+    entries = [
+        entry(name, formula=formula, inputs=inputs) for name, formula in (("A", "number(x)"), ("B", "days(a, b)"))
+    ]
+    assert [found.status for found in decide(sheet(EACH), {"calculations": entries})] == ["pass", "pass"]

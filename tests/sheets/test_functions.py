@@ -113,7 +113,7 @@ def test_a_repeat_is_named():
     assert outcome({"expr": "unique(ids)"}, {"ids": ["a", "b", "a"]}).detail == '"a" appears 2 times'
 
 
-@pytest.mark.parametrize("expr", ["all(x > 0 for x in none)", "unique(none) and all(none)"])
+@pytest.mark.parametrize("expr", ["all(x > 0 for x in none)", "unique(none) and all(none)", "not any(none)"])
 def test_a_rule_about_each_of_no_items_assesses_nothing(expr):
     found = outcome({"expr": expr}, DOC)
     assert (found.status, found.detail) == ("not_applicable", "none is empty, so there was nothing to check")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sheets.engine.expressions.dates import Moment, as_moment
+from sheets.errors import Unsupported
 from sheets.text import has_recent_letter, is_recent
 
 UNICODE = "the Unicode tables of the Python that recorded it"
@@ -12,6 +13,11 @@ TIMESTAMPS = "how the Python that recorded it read an unusual timestamp"
 NAME = re.compile(r"[^\W\d]\w*")
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].{1,32})?", re.ASCII)
+
+
+def rested_on(doubts: set[str]) -> Unsupported:
+    """The reason why a result cannot be re-performed here."""
+    return Unsupported(f"a result of scoring version 1 rested on {min(doubts)}")
 
 
 def is_visible(text: str, doubts: set[str]) -> bool:

@@ -1,5 +1,6 @@
 """Schema tests as scoring version 1 made them: by the schema library, whose work has no bound."""
 
+import re
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
@@ -9,10 +10,11 @@ from typing import Any
 from sheets.decoding import decode_json, encode_json
 from sheets.engine.expressions.budget import RUN_STEPS, Spent
 from sheets.engine.expressions.patterns import compile_pattern
+from sheets.engine.expressions.platform import rested_on
 from sheets.engine.expressions.printing import join_path
 from sheets.engine.expressions.scope import Rulebook, Scope
 from sheets.engine.expressions.values import KINDS, Defect, clip, show
-from sheets.engine.schemas.structure import OF_FIELDS, OF_ITEMS, Schema, Structure, children
+from sheets.engine.schemas.structure import OF_FIELDS, OF_ITEMS, Schema, Structure, children, patterns_in
 from sheets.engine.schemas.validator import Validator
 from sheets.errors import Invalid, Unsupported
 from sheets.scoring_versions import CURRENT
@@ -24,6 +26,7 @@ VALUE = "\ue000"
 _MOST_VISITS = 5_000
 _LONGEST_UNIQUE_LIST = 500
 _MISSING = ("required", "type")
+_ANY_CHARACTER = re.compile(r"(?<!\\)\.")
 _LINE_ENDS = (b"\\r", "\u2028".encode(), "\u2029".encode())
 
 
@@ -44,7 +47,7 @@ class LibrarySchema:
             mask=VALUE,
         )
 
-    def mismatch(self, scope: Scope, document: Any, root: str = "") -> str | None:
+    def mismatch(self, document: Any) -> str | None:
         """Where a document breaks the schema. One that lacks a value raises `Defect`."""
         import jsonschema_rs
 
@@ -66,7 +69,8 @@ class LibrarySchema:
         """Whether another release might not agree that the document matches, or on `only_the_kind` of its fault."""
         if self._own and self._is_costly(document):
             return True
-        if "pattern" in self._text and any(map(encode_json(document).__contains__, _LINE_ENDS)):
+        has_dot = any(_ANY_CHARACTER.search(pattern) for pattern in patterns_in(self._root))
+        if has_dot and any(map(encode_json(document).__contains__, _LINE_ENDS)):
             return True
         if only_the_kind and len({error.kind.name in _MISSING for error in self._library.iter_errors(document)}) > 1:
             return True
@@ -96,6 +100,15 @@ class LibrarySchema:
 
 
 library_schema = lru_cache(maxsize=256)(LibrarySchema)
+
+
+def mismatch_by_library(text: str, scope: Scope, document: Any, root: str) -> str | None:
+    """Apply a stored schema, which another release of the library may have accepted where this one does not."""
+    try:
+        schema = library_schema(text)
+    except ValueError:
+        raise rested_on({LIBRARY}) from None
+    return schema.mismatch(document)
 
 
 def _unbounded() -> Scope:

@@ -45,6 +45,13 @@ def children(schema: Schema, *keywords: str) -> list[Schema]:
     return [child for child in found if type(child) is dict]
 
 
+def patterns_in(schema: Any) -> set[str]:
+    """The regular expressions of a schema."""
+    parts = [part for part, _ in subschemas(schema)]
+    keys = {key for part in parts if type(part.get("patternProperties")) is dict for key in part["patternProperties"]}
+    return keys | {part["pattern"] for part in parts if type(part.get("pattern")) is str}
+
+
 class Structure:
     """A whole schema with its references resolved. One that loops without going into the value is refused."""
 

@@ -164,3 +164,26 @@ def test_a_fault_is_refused_under_its_path_in_the_source(spec, field):
     with pytest.raises(Invalid) as refusal:
         compiled(spec)
     assert refusal.value.field == field
+
+
+@pytest.mark.parametrize(
+    ("tests", "given", "status"),
+    [
+        ({"match_field": "a.b", "minimum": 1}, {"a": []}, "fail"),
+        ({"match_field": "a", "minimum": 1}, {"a": []}, "fail"),
+        ({"match_field": "a[]", "type": "string"}, {"a": []}, "fail"),
+        ({"match_field": "a", "required_keys": ["b"]}, {"a": []}, "fail"),
+        ({"match_field": "a", "allowed_values": ["x"]}, {"a": []}, "fail"),
+        ({"match_field": "a", "allowed_values": ["x"], "type": "array"}, {"a": []}, "pass"),
+    ],
+)
+def test_an_empty_list_does_not_stand_in_for_a_field(tests, given, status):
+    fields = {"slug": "s", "version": "1", "eval_spec": {"deterministic_checks": [tests]}}
+    assert [found.status for found in decide(parse_sheet(json.dumps(fields).encode()).sheet, given)] == [status]
+
+
+@pytest.mark.parametrize("key", ["deterministic_checks", "math_check", "flag_rules", "audit_check", "checks"])
+def test_checks_beside_eval_spec_do_not_vanish(key):
+    fields = {"slug": "s", "version": "1", "eval_spec": {"evidence_checks": ["Cited"]}, key: ["The sums are right"]}
+    with pytest.raises(Invalid, match=f"{key}: would check nothing here"):
+        parse_sheet(json.dumps(fields).encode())
