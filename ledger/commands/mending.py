@@ -48,19 +48,23 @@ def record_restore(ledger: Ledger, reason: str) -> Restored:
         token = created[-1][0]
         assert isinstance(token, events.TokenIssued)
         admin = Caller(token.principal, token.id)
-        commands += [_appending(THE_OPERATOR, *created), *(_repeat(admin, event) for event in undone)]
+        repeats = [(event, _repeat(admin, event)) for event in undone]
+        commands += [
+            _appending(THE_OPERATOR, *created),
+            *(Command(command.caller, partial(_unless_in_force, event, command)) for event, command in repeats),
+        ]
         commands.append(_appending(admin, draft(events.TokenRevoked(id=token.id))))
         commands.append(_appending(THE_OPERATOR, draft(events.PrincipalChanged(principal=admin.id, roles=()))))
     results = ledger.commit(commands, mending="restore")
-    done, repeats = _first(results), list(zip(undone, results[2:], strict=False))
+    done, outcomes = _first(results), list(zip(undone, results[2:], strict=False))
     ledger.withdrawals.add([done.event])
     ledger.database.scrub()
     return Restored(
         how or "was rolled back",
         done.event.position,
-        sum(type(result) is Committed for _, result in repeats),
+        sum(type(result) is Committed for _, result in outcomes),
         # What the backup never held needs no revoking or erasing.
-        [(event, why) for event, why in repeats if isinstance(why, Exception) and not isinstance(why, NotFound)],
+        [(event, why) for event, why in outcomes if isinstance(why, Exception) and not isinstance(why, NotFound)],
     )
 
 
@@ -91,8 +95,7 @@ def correct_clock(ledger: Ledger, reason: str, first: int | None = None) -> even
 def _repeat(admin: Caller, event: Event) -> Command:
     reason = f"Repeated after a restore. It was first done by {event.actor} at {event.time}."
     if type(event) is events.RunErased:
-        # Naming no run ahead has the writer read it on the spot, however long it is.
-        return replace(retention.erase_run(admin, event.stream, reason), run=None)
+        return retention.erase_run(admin, event.stream, reason)
     if type(event) is events.PrincipalErased:
         return retention.erase_principal(admin, event.principal, reason)
     if type(event) is events.AliasesSet:
@@ -105,6 +108,25 @@ def _repeat(admin: Caller, event: Event) -> Command:
     if type(event) is events.HoldPlaced:
         return Command(admin, partial(retention.append_hold, event.id, event.run, event.principal, reason))
     return _appending(THE_OPERATOR if type(event) is events.KeyRotated else admin, draft(replace(event, serial=0)))
+
+
+def _unless_in_force(event: Event, repeat: Command, transaction: Transaction) -> int | None:
+    """After a second restore, both an event and its first repetition are undone."""
+    registry = transaction.registry
+    match event:
+        case events.TokenRevoked() if event.id in registry.tokens and registry.tokens[event.id].revoked:
+            pass
+        case events.HoldPlaced() if event.id in registry.holds:
+            pass
+        case events.HoldReleased() if event.id in registry.holds and registry.holds[event.id].released:
+            pass
+        case events.SheetRetired() if registry.sheet(f"{event.sheet}@{event.sheet_version}").retired:
+            pass
+        case events.KeyRotated() if event.key in registry.keys:
+            pass
+        case _:
+            return repeat.act(transaction)
+    return transaction.size
 
 
 def _appending(caller: Caller, *drafts: Draft) -> Command:

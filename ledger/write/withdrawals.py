@@ -45,11 +45,12 @@ class Withdrawals:
 
     def look(self, session: Session, size: int) -> None:
         """Find what is undone, unless a log that lacked nothing has only grown since."""
-        if self.undone or self._size is None or size < self._size:
-            self.undone = self.find_undone(session)
-        self._size = size
+        # A smaller size is usually that of a reader whom another has overtaken.
+        if self.undone or self._size is None or (size < self._size and entry_at(session, self._size) is None):
+            self.undone, self._size = self._find_undone(session), size
+        self._size = max(self._size, size)
 
-    def find_undone(self, session: Session) -> list[Event]:
+    def _find_undone(self, session: Session) -> list[Event]:
         """The kept events that the log lacks, oldest first."""
         undone = []
         for line in reversed(self.path.read_bytes().splitlines() if self.path.exists() else []):
@@ -62,7 +63,7 @@ class Withdrawals:
                 undone.append(event)
             elif type(event) is events.RestoreRecorded:
                 break
-        return sorted((event for event in undone if isinstance(event, KINDS)), key=lambda event: event.position)
+        return [event for event in reversed(undone) if isinstance(event, KINDS)]
 
     def refuse_if_undone(self) -> None:
         """Raise while serving would let a revoked token in, or show erased text."""
@@ -76,7 +77,8 @@ class Withdrawals:
         """Keep those of these events, and of any node's in the registry, that a restore must not undo."""
         seen, history = self._seen, registry.history
         known = seen.version if seen and history[seen.version - 1 : seen.version] == [seen] else 0
-        self.add([event for event in (*history[known:], *written) if isinstance(event, KINDS)])
+        kept = [event for event in (*history[known:], *written) if isinstance(event, KINDS)]
+        self.add(sorted(kept, key=lambda event: event.position))
         self._seen = history[-1] if history else None
 
     def add(self, kept: list[Event]) -> None:

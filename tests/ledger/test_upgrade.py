@@ -10,10 +10,13 @@ from msgspec.structs import replace as changed
 
 from api.service import wiring
 from api.service.wiring import open_ledger, start_ledger
+from ledger.domain.registration import SheetVersion
 from ledger.storage.database import Table
+from ledger.storage.folder import Folder
 from ledger.storage.schema import mark_derived, version_of
 from ledger.storage.tracking import FOLLOWERS
 from projections.index import tables as index
+from projections.index.overview import overview
 from sheets.errors import Unsupported
 from tests.ledger.released.thawing import give_keys, stored, thaw
 from tests.ledger.test_frozen import KEYS
@@ -102,11 +105,26 @@ def test_an_index_of_another_version_is_not_verified_and_is_built_again_without_
 
 def test_a_kept_table_gains_columns_and_an_older_release_then_refuses_it(folder, monkeypatch):
     with closing(start_ledger(folder)) as ledger, ledger.database.session("write") as session:
-        session.insert(FOLLOWERS, [("one", 7, "", 0)])
+        session.rows("INSERT INTO followers (name, position) VALUES ('one', 7)")
     wider = changed(FOLLOWERS, columns=FOLLOWERS.columns | {"count": "int", "note": "text", "data": "bytes"})
     with monkeypatch.context() as patch:
         patch.setattr(wiring, "TABLES", [wider if table is FOLLOWERS else table for table in wiring.TABLES])
         with closing(open_ledger(folder)) as ledger, ledger.database.session() as session:
-            assert session.rows("SELECT * FROM followers") == [("one", 7, "", 0, 0, "", b"")]
+            assert session.rows("SELECT position, count, note, data FROM followers") == [(7, 0, "", b"")]
     with pytest.raises(Unsupported, match="newer release"):
         open_ledger(folder)
+
+
+def test_the_most_flagged_rules_are_named_as_each_scoring_version_compiles_them(tmp_path, monkeypatch):
+    thaw(folder := Folder(tmp_path / "data"))
+    compile_again = SheetVersion._compile
+
+    def in_another_order(version, number):
+        sheet = compile_again(version, number)
+        return changed(sheet, rules=sheet.rules[::-1])
+
+    monkeypatch.setattr(SheetVersion, "_compile", in_another_order)
+    with Site(folder) as site:
+        flagged = {finding["rule"] for finding in site.admin.submit(MEMO, THIN)["findings"]}
+        most = overview(site.ledger.view(), "2000-01-01").most_flagged
+    assert {rule.rule: rule.runs for rule in most} == dict.fromkeys(flagged, 3) != {}
