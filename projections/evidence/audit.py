@@ -56,7 +56,7 @@ EventFinder = Callable[[int], Event | None]
 _end_of = attrgetter("end")
 
 
-def audit_registry(database: Source, stream: Stream, bodies: Bodies, *, whole: bool) -> Registry:
+def audit_registry(database: Source, stream: Stream, bodies: Bodies, counts: AuditCounts, *, whole: bool) -> Registry:
     """Fold the registry, checking each event. `whole` says that none may be left out."""
     registry = Registry()
     first = None
@@ -74,7 +74,12 @@ def audit_registry(database: Source, stream: Stream, bodies: Bodies, *, whole: b
             if type(event) is ClockCorrected:
                 check_reach(registry.corrections, event, partial(find_event, database))
             if type(event) is SheetRegistered:
-                check_compiled(event, bodies)
+                try:
+                    check_compiled(event, bodies)
+                except Unsupported as error:
+                    counts.sheets.append(
+                        f"{event.sheet}@{event.sheet_version} not compiled again, because {error.cause}"
+                    )
             registry.apply(event, leaf, bodies)
     if not registry.keys:
         raise Unproven("the ledger's first event is missing")

@@ -60,6 +60,8 @@ class AuditCounts(msgspec.Struct):
     """What the cautions of approvals are checked by, once every run has been seen."""
     left: dict[str, tuple[int, list[str]]] = {}
     """By cause, how many runs could not be re-performed, and the first few of them."""
+    sheets: list[str] = []
+    """Each sheet whose rules could not be checked against its source, with the cause."""
     commands: Commands = msgspec.field(default_factory=Commands)
 
     def add(self, other: "AuditCounts") -> None:
@@ -87,8 +89,8 @@ class AuditCounts(msgspec.Struct):
         ]
 
     def unchecked(self) -> list[str]:
-        """The runs that were beyond checking."""
-        return [
+        """The sheets and runs that were beyond checking."""
+        return self.sheets + [
             f"{plural(count, 'run')} not re-performed, because {cause}: {', '.join(ids)}{', …' * (count > len(ids))}"
             for cause, (count, ids) in self.left.items()
         ]

@@ -91,15 +91,16 @@ def open_proven(
         with unpack(archive, checkpoint, Path(scratch), earlier.size if earlier else 0) as unpacked:  # Step 2
             grown = earlier is not None and _check_grown(manifest, unpacked, earlier, checkpoint)  # Step 3
             _check_extent(manifest, unpacked, checkpoint)  # Step 4
+            counts = AuditCounts(parts=len(unpacked.registry_bodies))
             registry = audit_registry(
                 unpacked.database,
                 stream_of(unpacked.registry_entries),
                 unpacked.registry_bodies,
+                counts,
                 whole=manifest.kind == "period",
             )
             if registry.keys[-1] != str(key):
                 raise Unproven("it is signed by a key that the ledger was not using then", "checkpoint")
-            counts = AuditCounts(parts=len(unpacked.registry_bodies))
             records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress)  # Step 5
             _check_records(archive, records)  # Step 6
             reach = check_numbers(manifest, registry, counts, unpacked)

@@ -74,12 +74,13 @@ def verify_ledger(
         raise Unproven("the entry was added without a checkpoint", f"position {checkpoint.size + 1}")
 
     def audit() -> tuple[Registry, AuditCounts]:
-        registry = audit_registry(database, (events, leaves), bodies, whole=True)
+        of_registry = AuditCounts(parts=len(bodies))
+        registry = audit_registry(database, (events, leaves), bodies, of_registry, whole=True)
         counts = _audit_runs(
             database, registry, head.size, stored_index, lambda done, total: progress(total + 9 * done, 10 * total)
         )
         _check_registry_content(database, registry, head.size, bodies)
-        counts.parts += len(bodies)
+        counts.add(of_registry)
         return registry, counts
 
     # Step 2

@@ -52,6 +52,7 @@ UNSURE = {
     "a new emoji": case(exprs("filled(note)"), {"note": "🩷"}),
     "a new capital": case(exprs("lower(a) == b"), {"a": NEW_CAPITAL, "b": NEW_SMALL}),
     "a new letter in a formula": case(EACH, {"calculations": [entry("a", f"x + {NEW_SMALL}")]}),
+    "a new letter in a sheet": case(exprs(f"{NEW_SMALL} > 0"), {NEW_SMALL: 1}),
     "a new letter in a name": case(EACH, {"calculations": [entry(NEW_CAPITAL), entry(NEW_SMALL)]}),
     "a new currency sign": case(EACH, {"calculations": [entry("a", "x * 100000", 104900, units="\u20c1")]}),
     "the end of a day": case(exprs("a < b"), {"a": "2026-01-01T24:00:00", "b": "2026-02-01T00:00:00"}),

@@ -25,7 +25,7 @@ with TemporaryDirectory() as scratch:
     with site.Process(folder, cwd=scratch) as server:
         for number, (sheet, file, is_document) in enumerate(cases):
             slug = f"case-{number}"
-            server.admin.register(json.loads(sheet) | {"slug": slug})
+            server.admin.post("/v1/sheets", json=json.loads(sheet) | {"slug": slug})
             if is_document:
                 answer = server.admin.post(
                     "/v1/runs", content=b'{"sheet": "%s", "document": %s}' % (slug.encode(), file)

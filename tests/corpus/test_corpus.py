@@ -61,6 +61,7 @@ def test_the_frozen_bundle_verifies_but_for_its_erased_run():
 def test_what_version_1_left_to_its_platform_never_reads_as_forged():
     answers = [verify(bundle) for bundle in sorted(HERE.glob("version-1/unsure-*.zip"))]
     assert {answer.exit_code for answer in answers} <= {0, 3}, [answer.output for answer in answers]
+    assert all("decided again from the stored inputs" in answer.output for answer in answers)
     for cause in ("Unicode tables", "schema library", "unusual timestamp"):
         assert any(answer.exit_code == 3 and cause in answer.output for answer in answers), cause
 
