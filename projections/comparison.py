@@ -134,6 +134,10 @@ class _Aftermath:
             return "unverified"
         if outcome and (outcome.status, outcome.evidence) == ("pass", "direct"):
             return "resolved"
+        counted = self._after.outcomes.get((pair[0], "")) if self._after.sheet.by_id[pair[0]].each else None
+        if outcome is None and counted and (counted.status, counted.source) == ("pass", "engine"):
+            # The passing items of a long list are only counted, so this one is either mended or gone.
+            return "no_longer_reported"
         from_scan = any(flag.identities or ()) or flag.identities is None
         return "no_longer_reported" if outcome is None and from_scan and pair[0] in self._scanned else "unverified"
 

@@ -56,6 +56,9 @@ def test_a_long_list_is_recorded_as_its_failures_and_a_count_and_verifies(lite):
     run = lite.admin.submit("s", {"rows": list(range(20_000))})
     assert (run["counts"]["pass"], [finding["subject"] for finding in run["findings"]]) == (19_999, ["rows[0]"])
     assert lite.size() < 20
+    mended = lite.admin.submit("s", {"rows": list(range(1, 20_001))})
+    comparison = ok(lite.admin.get("/v1/comparisons", params={"before": run["id"], "after": mended["id"]}))
+    assert comparison["no_longer_reported"] == [{"rule": "positive", "subject": "rows[0]"}]
     assert lite.verify().exit_code == 0
 
 
