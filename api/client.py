@@ -31,6 +31,7 @@ from ledger.domain.events import Decision, SheetDecision
 from projections.backtest import Backtest
 from projections.comparison import Comparison
 from projections.history import Baseline, History
+from projections.inbox import Inbox
 from projections.index.listing import RunPage
 from projections.replay import Replay
 from projections.report import Report
@@ -122,11 +123,9 @@ class Client(EvidenceCalls):
         """A page of runs, newest first."""
         return self.transport.get(RunPage, "/v1/runs", filter_query(chosen, at=at, limit=limit, cursor=cursor))
 
-    def inbox(
-        self, chosen: RunFilter = ALL_RUNS, *, at: At = None, limit: int = 50, cursor: str | None = None
-    ) -> RunPage:
+    def inbox(self, chosen: RunFilter = ALL_RUNS, *, limit: int = 50, cursor: str | None = None) -> Inbox:
         """A page of the runs that you can still decide on, and of the rejected ones that wait for you."""
-        return self.transport.get(RunPage, "/v1/inbox", filter_query(chosen, at=at, limit=limit, cursor=cursor))
+        return self.transport.get(Inbox, "/v1/inbox", filter_query(chosen, limit=limit, cursor=cursor))
 
     def replay(self, run_id: str, at: At = None) -> Replay:
         """How a run's verdict was reached."""

@@ -1,14 +1,18 @@
 """The inbox: the runs on which one person has the next move."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from heapq import merge
 from itertools import islice
 
 from msgspec.structs import replace
 
+from ledger.domain.change_policy import check_may_review
 from ledger.domain.events import NOW
-from ledger.domain.registry import Principal
+from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Review, Run
+from ledger.domain.scopes import EVERY_SHEET, covers
+from ledger.errors import Forbidden
 from ledger.view import View
 from projections.index.listing import RunPage, list_runs
 from projections.summary import RunFilter, Summary
@@ -16,6 +20,12 @@ from sheets.watching import charge
 
 QUEUES: tuple[Review, ...] = ("awaiting", "escalated", "rejected")
 _MOST_ROWS = 1_000
+
+
+class Inbox(RunPage, frozen=True):
+    """A page of runs, and every version of a sheet that waits for the same person, as `slug@version`."""
+
+    sheets: list[str]
 
 
 def waits_for(person: Principal, run: Run) -> bool:
@@ -38,21 +48,31 @@ def waits_for(person: Principal, run: Run) -> bool:
     return _decides(person, run.sheet.slug) and (run.sheet.approval.allow_self or not run.is_interested(person.id, NOW))
 
 
-def inbox(view: View, person: Principal, chosen: RunFilter, limit: int, before: int | None = None) -> RunPage:
+def inbox(view: View, person: Principal, chosen: RunFilter, limit: int, before: int | None = None) -> Inbox:
     """A page of the chosen runs that wait for a person, newest first."""
-    decides = person.kind == "human" and person.scope("approver")
-    queues = [queue for queue in QUEUES if chosen.review in (None, queue) and (decides or queue == "rejected")]
+    to_decide = chosen.inside(person.scope("approver") if person.kind == "human" else "", view.registry.sheets)
+    queues = {queue: chosen if queue == "rejected" else to_decide for queue in QUEUES}
     listed = (
-        _rows(view, replace(chosen, review=queue, superseded=False), limit + 1, before)
-        for queue in queues
-        if not chosen.superseded
+        _rows(view, replace(among, review=queue, superseded=False), limit + 1, before)
+        for queue, among in queues.items()
+        if chosen.review in (None, queue) and not chosen.superseded and among.within != ""
     )
     rows = (row for row in merge(*listed, key=lambda row: -row.position) if _could_wait(view, person, row))
     items: list[Summary] = []
     while len(items) <= limit and (batch := list(islice(rows, limit + 1))):
         runs = view.runs([row.id for row in batch])
         items += [row for row in batch if waits_for(person, runs[row.id])]
-    return RunPage(items[:limit], str(items[limit - 1].position) if items[limit:] else None, view.position)
+    following = str(items[limit - 1].position) if items[limit:] else None
+    return Inbox(items[:limit], following, view.position, list(_versions(view.registry, person, chosen.slug)))
+
+
+def _versions(registry: Registry, person: Principal, slug: str) -> Iterator[str]:
+    """The versions that await review, and on which this person may decide and has not."""
+    for version in (one for versions in registry.sheets.values() for one in versions.values() if one.awaits_review):
+        if covers(slug or EVERY_SHEET, version.sheet.slug) and all(one.actor != person.id for one in version.reviews):
+            with suppress(Forbidden):
+                check_may_review(registry, person, version)
+                yield version.name
 
 
 def _decides(person: Principal, slug: str) -> bool:
@@ -61,11 +81,9 @@ def _decides(person: Principal, slug: str) -> bool:
 
 def _could_wait(view: View, person: Principal, row: Summary) -> bool:
     """What a row alone can rule out, which spares reading the run."""
-    if row.review == "rejected":
+    if row.review == "rejected" or person.id not in (row.submitter, row.owner):
         return True
-    if person.id in (row.submitter, row.owner):
-        return view.registry.sheets[row.sheet][row.version].sheet.approval.allow_self
-    return _decides(person, row.sheet)
+    return view.registry.sheets[row.sheet][row.version].sheet.approval.allow_self
 
 
 def _rows(view: View, chosen: RunFilter, step: int, before: int | None) -> Iterator[Summary]:

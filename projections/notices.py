@@ -8,6 +8,7 @@ import msgspec
 from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, SheetRegistered, encode_entry
 from ledger.domain.run import Review, Run
 from ledger.domain.scopes import Scope, covers
+from ledger.storage.streams import EventBlock
 from ledger.view import View
 from projections.report import assessment_of
 from projections.scoring import Verdict
@@ -43,13 +44,16 @@ class Notice(msgspec.Struct, frozen=True):
     news: SheetNews
 
 
-def notices_of(view: View, events: list[Event], scope: Scope, console: str) -> list[Notice]:
-    """The notices of neighbouring events of one stream, for some sheets. A command is told of at its last event."""
-    first, last = events[0], events[-1]
+def notices_of(view: View, block: EventBlock, scope: Scope, console: str) -> list[Notice]:
+    """The notices of a block, for some sheets. A command on a run is told of at its last event."""
+    if type(first := block.first) is RunSubmitted and not covers(scope, first.sheet):
+        return []
+    events = block.events
+    last = events[-1]
     if last.stream == REGISTRY_STREAM:
         registered = [event for event in events if type(event) is SheetRegistered and covers(scope, event.sheet)]
         return [_of_sheet(event, console) for event in registered if _awaits_review(view, event)]
-    if last.position < last.end or (type(first) is RunSubmitted and not covers(scope, first.sheet)):
+    if last.position < last.end:
         return []
     run = view.at(last.end).run(last.stream)
     if not covers(scope, run.submitted.sheet):
@@ -74,11 +78,11 @@ def notices_of(view: View, events: list[Event], scope: Scope, console: str) -> l
 
 
 def _awaits_review(view: View, event: SheetRegistered) -> bool:
-    return not view.registry.sheets[event.sheet][event.sheet_version].is_open(event.end + 1)
+    return view.registry.sheets[event.sheet][event.sheet_version].needs > 0
 
 
 def _of_sheet(event: SheetRegistered, console: str) -> Notice:
-    url = f"{console}/sheets/{event.sheet}@{event.sheet_version}"
+    url = f"{console}/sheets/{event.sheet}@{event.sheet_version}/review"
     news = SheetNews(position=event.position, sheet=event.sheet, version=event.sheet_version, url=url)
     return _notice("sheet.awaits_review", event, news)
 

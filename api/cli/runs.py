@@ -61,7 +61,10 @@ def runs_command(
             raise click.UsageError("--follow starts from now, so it takes none of --at, --cursor and --waiting-for-me")
         _follow(client, chosen, as_json)
         return
-    page = (client.inbox if waiting_for_me else client.runs)(chosen, at=at, limit=limit, cursor=cursor)
+    if waiting_for_me and at:
+        raise click.UsageError("--waiting-for-me is of the present, so it takes no --at")
+    waiting = client.inbox(chosen, limit=limit, cursor=cursor) if waiting_for_me else None
+    page = waiting or client.runs(chosen, at=at, limit=limit, cursor=cursor)
     if as_json:
         print_json(page)
     elif not page.items:
@@ -70,6 +73,8 @@ def runs_command(
         table(RUN_HEADER, map(run_cells, page.items))
         if page.next:
             say(f"There are more: add --cursor {page.next}", dim=True)
+    for version in waiting.sheets if waiting and not as_json else ():
+        say(f"A change of rules waits for you: verdict sheet review {version}")
 
 
 def _follow(client: Client, chosen: RunFilter, as_json: bool) -> None:

@@ -82,7 +82,7 @@ class _Courier(Projection[Progress]):
     def process_event(self, domain_event: Any, tracking: Tracking) -> None:
         if self._log is None or self._log.position < tracking.notification_id:
             self._log = self._ledger.view()
-        for notice in notices_of(self._log, domain_event.events, self._destination.scope, self._console):
+        for notice in notices_of(self._log, domain_event, self._destination.scope, self._console):
             if notice.type in self._destination.types and notice.id not in self._sent:
                 self._channel.send(notice)
                 self._sent.add(notice.id)

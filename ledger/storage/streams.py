@@ -24,11 +24,23 @@ Stream = tuple[list[Event], bytes]
 """The events of one stream, and their leaf hashes end to end."""
 
 
-class DecodedBlock(NamedTuple):
-    """What eventsourcing calls a domain event: a `Stream` of neighbouring events, which committed together."""
+class EventBlock(NamedTuple):
+    """What eventsourcing calls a domain event: neighbouring events of one stream, which committed together.
 
-    events: list[Event]
-    leaves: bytes
+    They are decoded when asked for, since most followers pass over most blocks.
+    """
+
+    entries: bytes
+
+    @property
+    def first(self) -> Event:
+        """The first event alone."""
+        return decode_entry(self.entries.partition(b"\n")[0])
+
+    @property
+    def events(self) -> list[Event]:
+        """All of them."""
+        return decode_entries(self.entries.split(b"\n"))
 
 
 class EntryMapper(Mapper[str]):
@@ -38,7 +50,7 @@ class EntryMapper(Mapper[str]):
         """Entries are never compressed or enciphered, so the mapper needs none of eventsourcing's parts."""
 
     def to_domain_event(self, stored_event: StoredEvent) -> Any:
-        return DecodedBlock(*stream_of(stored_event.state.split(b"\n")))
+        return EventBlock(stored_event.state)
 
 
 def stream_of(entries: list[bytes]) -> Stream:
@@ -48,7 +60,8 @@ def stream_of(entries: list[bytes]) -> Stream:
 
 def project_run(registry: Registry, at: int, run: Run | None, blocks: Iterable[Any]) -> Run | None:
     """eventsourcing's projector function for a run as it stood at a position, once the first two are bound."""
-    kept: list[Stream] = [block for block in blocks if block[0][0].end <= at]
+    streams = (stream_of(block.entries.split(b"\n")) for block in blocks)
+    kept = [stream for stream in streams if stream[0][0].end <= at]
     events = [event for found, _ in kept for event in found]
     return fold(registry, run, events, b"".join([leaves for _, leaves in kept])) if kept else run
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.api.test_exports_audit import exceptions, token_for
 from tests.api.web.visitor import Visitor, words
+from tests.projections.evidence.forging import period_bundle, run_bundle
 from tests.site import CLEAN, MEMO, MEMO_SHEET, ok, refused, sheet_of, verdict
 
 ALIAS = "dana.dev@example.com"
@@ -24,11 +25,6 @@ def send(site, sheet=MEMO, **fields):
     return site.ci.post("/v1/runs", json={"sheet": sheet, "document": CLEAN, **fields})
 
 
-def bundle_of(site, run, folder):
-    (path := folder / "run.zip").write_bytes(site.admin.get(f"/v1/runs/{run['id']}/bundle").content)
-    return verdict("verify", path, "--key", site.key())
-
-
 def test_an_author_cannot_approve_what_a_shared_token_sent(team, tmp_path):
     (memo := tmp_path / "memo.json").write_text(json.dumps(CLEAN))
     run = json.loads(team.ci.verdict("submit", MEMO, memo, "--author", ALIAS, "--json").stdout)
@@ -37,7 +33,11 @@ def test_an_author_cannot_approve_what_a_shared_token_sent(team, tmp_path):
     refused(team.dana.decide(run), 403, "whoever is an author of a run cannot approve it")
     assert team.size() == size
     assert ok(team.other.decide(run))["verdict"] == "honey"
-    assert (bundle_of(team, run, tmp_path).exit_code, team.verify().exit_code) == (0, 0)
+    assert team.verify().exit_code == 0
+    for bundle in (run_bundle(team, run), period_bundle(team), period_bundle(team, sheet=MEMO)):
+        assert bundle.verify(team).exit_code == 0
+        assert json.loads(bundle["reports.jsonl"])["authors"] == run["authors"]
+        assert b'"part":"aliases"' not in bundle["content.jsonl"]
 
 
 @pytest.mark.parametrize("spelling", ["{id}", ALIAS.upper(), f" {ALIAS}\n", f"Dev, Dana <{ALIAS}>"])
@@ -56,9 +56,11 @@ def test_an_unknown_author_is_refused_and_appends_nothing(team, unknown):
 
 
 def test_the_owner_of_a_service_that_is_an_author_is_one_too(team):
-    bot = team.user(kind="service", owner=team.dana.id, aliases=["bot@example.com"])
+    added = team.admin.verdict(
+        "user", "add", "Bot", "--service", "--owner", "Dana", "--alias", "bot@example.com", "--json"
+    )
     run = ok(send(team, authors=["bot@example.com"]))
-    assert [author["id"] for author in run["authors"]] == [bot.id, team.dana.id]
+    assert [author["id"] for author in run["authors"]] == [json.loads(added.stdout)["id"], team.dana.id]
     refused(team.dana.decide(run), 403, "author")
 
 
@@ -137,7 +139,7 @@ def test_the_console_gives_aliases_and_takes_and_shows_authors(team):
     assert "Dana, approver" in team.admin.verdict("show", page.url.path.rpartition("/")[2]).stdout
 
 
-def test_erasing_a_person_leaves_no_alias_and_no_digest_of_one(site, tmp_path, caplog):
+def test_erasing_a_person_leaves_no_alias_and_no_digest_of_one(site, caplog):
     site.ci, dana = site.user("submitter", kind="service"), site.user("approver", aliases=["former@example.com"])
     path, change = f"/v1/principals/{dana.id}", {"json": {"aliases": [ALIAS]}, "headers": {"idempotency-key": "k"}}
     ok(site.admin.patch(path, **change))
@@ -157,4 +159,4 @@ def test_erasing_a_person_leaves_no_alias_and_no_digest_of_one(site, tmp_path, c
     for alias in (ALIAS.encode(), b"former@example.com"):
         digest = sha256(alias).digest()
         assert not [form for form in (alias, digest, digest.hex().encode(), b64encode(digest)) if form in kept]
-    assert (bundle_of(site, run, tmp_path).exit_code, site.verify().exit_code) == (0, 0)
+    assert (run_bundle(site, run).verify(site).exit_code, site.verify().exit_code) == (0, 0)

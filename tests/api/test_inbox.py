@@ -5,6 +5,7 @@ import json
 import pytest
 
 from projections.summary import RunFilter
+from tests.api.test_rule_changes import decide
 from tests.api.web.visitor import Visitor
 from tests.site import CLEAN, MEMO, MEMO_SHEET, ok, sheet_of
 
@@ -77,6 +78,24 @@ def test_it_takes_a_person_who_approves_that_very_sheet(team):
     _, run = team.ci.submit(MEMO, CLEAN), team.ci.submit("two", CLEAN)
     assert waiting(team.user("approver:tw*", "auditor")) == [run["id"]]
     assert waiting(team.user("auditor")) == waiting(team.user("approver", kind="service")) == []
+
+
+def test_a_version_of_a_sheet_waits_for_each_approver_but_its_author(team):
+    def waits():
+        return [user.typed().inbox().sheets for user in (team.admin, team.me, team.peer, outsider)]
+
+    outsider = team.user("approver:other", "auditor")
+    for version in ("1.0.0", "1.1.0"):
+        team.admin.register(
+            sheet_of({"id": "r", "expr": "true"}, slug="gate", version=version, approval={"changes": 2})
+        )
+    assert waits() == [[], ["gate@1.1.0"], ["gate@1.1.0"], []]
+    assert team.me.typed().inbox(RunFilter(sheet=MEMO)).sheets == []
+    assert "/sheets/gate@1.1.0/review" in Visitor(team.url, team.me.token).get("/review").text
+    hint = team.me.verdict("runs", "--waiting-for-me").stdout.partition("verdict ")[2]
+    assert team.me.verdict(*hint.split()).exit_code == 0
+    ok(decide(team.me, "1.1.0"))
+    assert waits() == [[], [], ["gate@1.1.0"], []]
 
 
 def test_pages_hold_each_run_once_however_many_are_passed_over(site):

@@ -104,6 +104,7 @@ def test_every_page_is_accessible_and_fits_the_window(demo, open_page, scheme, w
     missed, unsettled = latest(sheet="invoice", verdict="propolis"), latest(sheet="compliance-checklist")
     person = ok(demo.api.get("/v1/me"))["id"]
     paths = f"""/ /runs?sheet=site-readiness /submit /runs/{missed} /runs/{missed}/document /runs/{missed}/timeline
+        /access /access?from=2020-01-01
         /review?review=escalated /runs/{unsettled}/review /compare?after={missed} /sheets /sheets/invoice
         /runs/{missed}/trend /sheets/loan-memo/changes/1.0.0 /log /log/events?to=12
         /people /people/{person} /holds /draft?from=loan-memo@1.0.0"""

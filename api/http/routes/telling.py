@@ -8,14 +8,17 @@ from api.schemas import Destinations
 from api.service.inbox import waiting_for_me
 from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS, RUN_READERS, require_on
-from projections.index.listing import RunPage
+from projections.inbox import Inbox
+from sheets.errors import Invalid
 
 
 @get("/v1/inbox", guards=[Bearer(*RUN_READERS)])
 @slow
-def get_inbox(queries: Given[Queries], params: Given[PageQuery]) -> RunPage:
-    """The runs that you can still decide on, and the rejected ones that wait for you, newest first."""
-    return waiting_for_me(queries, params.chosen(), params.limit, params.cursor, params.at)
+def get_inbox(queries: Given[Queries], params: Given[PageQuery]) -> Inbox:
+    """The runs and versions of sheets that you can still decide on, and the rejected runs that wait for you."""
+    if params.at is not None:
+        raise Invalid("does not go with an inbox, which is of the present", "at")
+    return waiting_for_me(queries, params.chosen(), params.limit, params.cursor)
 
 
 @get("/v1/notices", guards=[Bearer(*PEOPLE_READERS)])

@@ -9,6 +9,7 @@ import pytest
 from api.notices import channels, delivery
 from api.notices.destinations import read_destinations
 from ledger.storage.folder import Folder
+from tests.api.test_rule_changes import decide, gate
 from tests.api.web.visitor import Visitor
 from tests.receivers import SECRET, Receiver, eventually, free_port
 from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, Process, Site, ok, refused, sheet_of
@@ -69,6 +70,22 @@ def test_a_run_is_told_as_it_awaits_review_and_as_its_verdict_changes(folder):
     }
     assert len(receiver.first_arrivals()) == 5
     assert "private" not in str(receiver.taken).lower()
+
+
+def test_a_version_that_awaits_review_is_told_even_if_it_was_accepted_meanwhile(data):
+    with Receiver(503) as receiver, telling(data, receiver.destination(sheets="gate")) as site:
+        site.admin.register(gate("1.0.0", changes=1))
+        site.admin.register(gate("1.0.1", label="A patch", changes=1))
+        for slug in ("other", "gate"):
+            site.admin.register(gate("1.0.0", changes=1) | {"slug": slug})
+            waiting = site.admin.register(gate("1.1.0", 5) | {"slug": slug})
+        ok(decide(site.user("approver"), "1.1.0"))
+        receiver.status = 200
+        settled(site)
+    [notice] = receiver.notices(1)
+    data = {"position": waiting["position"], "sheet": "gate", "version": "1.1.0"}
+    url = f"{CONSOLE}/sheets/gate@1.1.0/review"
+    assert notice == {"type": "sheet.awaits_review", "timestamp": waiting["time"], "data": data | {"url": url}}
 
 
 def test_a_long_run_and_a_superseding_one_are_each_told_once(data):

@@ -7,6 +7,7 @@ from apprise.plugins.slack import NotifySlack
 
 from ledger.storage.folder import Folder
 from tests.api.notices.test_delivery import CONSOLE, settled, standing, telling
+from tests.api.test_rule_changes import gate
 from tests.receivers import MailServer, Receiver, eventually
 from tests.site import CLEAN, MEMO, MEMO_SHEET, ok
 
@@ -43,6 +44,16 @@ def test_mail_is_plain_text_with_the_verdict_and_a_link(data):
         f"{CONSOLE}/runs/{run['id']}",
     ]
     check_inert(of_odd["subject"] + of_odd.get_content(), odd)
+
+
+def test_mail_tells_of_a_version_that_awaits_review(data):
+    with MailServer() as server, telling(data, {"name": "hook", "notify": server.url}) as site:
+        site.admin.register(gate("1.0.0", changes=1))
+        site.admin.register(gate("1.1.0", 5))
+        settled(site)
+    [mail] = server.mails
+    assert mail["subject"] == "Sheet gate 1.1.0 awaits review"
+    assert mail.get_content().split()[-1] == f"{CONSOLE}/sheets/gate@1.1.0/review"
 
 
 def test_slack_is_sent_nothing_that_it_would_act_on_and_a_redirect_is_a_failure(data, monkeypatch):

@@ -12,7 +12,7 @@ from api.web import openid
 from ledger.storage.folder import Folder
 from tests.api.test_exports_audit import exceptions
 from tests.api.web.visitor import Visitor, words
-from tests.projections.evidence.forging import run_bundle
+from tests.projections.evidence.forging import period_bundle, run_bundle
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Site, ok, refused, verdict
 from tests.site import User as ApiUser
 
@@ -93,7 +93,8 @@ def test_an_invitation_binds_the_account_that_follows_it_once(site):
     step = ok(site.admin.get(f"/v1/runs/{run['id']}/replay"))["steps"][-1]
     assert (step["credential"]["kind"], step["credential"]["issuer_name"]) == ("account", "Administrator")
     assert site.admin.report(run)["approvals"][0]["person"] == site.kim.id
-    assert (run_bundle(site, run).verify(site).exit_code, site.verify().exit_code) == (0, 0)
+    checked = site.verify(), run_bundle(site, run).verify(site), period_bundle(site, sheet=MEMO).verify(site)
+    assert [result.exit_code for result in checked] == [0, 0, 0]
 
 
 def test_an_invitation_is_no_token_and_no_sign_in_link(site):
