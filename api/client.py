@@ -15,6 +15,7 @@ import msgspec
 from api import schemas
 from api.calls.connection import ALL_RUNS, At, encode_request, filter_query, path
 from api.calls.evidence import EvidenceCalls
+from api.calls.releases import ReleaseCalls
 from ledger.commands.drafts import File
 from ledger.commands.requests import (
     DecisionRequest,
@@ -40,7 +41,7 @@ from projections.summary import RunFilter
 from sheets.outcomes import Reported
 
 
-class Client(EvidenceCalls):
+class Client(ReleaseCalls, EvidenceCalls):
     """One principal's connection to a ledger."""
 
     def submit(

@@ -48,3 +48,8 @@ def no_such_run(run_id: str) -> NotFound:
 def no_such_sheet(slug: str, known: Iterable[str] = ()) -> NotFound:
     """The same for a sheet, with a near match among those that the caller may know of."""
     return NotFound(f"there is no sheet {quoted(slug)}{did_you_mean(slug, known)}", "sheet")
+
+
+def no_such_waiver(waiver_id: str) -> NotFound:
+    """The same for a waiver."""
+    return NotFound(f"there is no waiver {quoted(waiver_id)}")

@@ -12,6 +12,7 @@ from ledger.domain.registry import Registry
 from ledger.domain.run import Run
 from ledger.domain.scopes import Scope
 from ledger.domain.times import parse_time
+from ledger.domain.waiver import Moment
 from ledger.errors import NotFound
 from ledger.storage import log
 from ledger.storage.blocks import PAGE, entries_between, stream_entries
@@ -57,10 +58,12 @@ class View:
     head: Head
     registry: Registry
     position: int
+    time: str | None = None
+    """The time that a user asked for, or that of the position which they named."""
 
     def at(self, position: int) -> Self:
         """The view at the end of an earlier command."""
-        return replace(self, position=position)
+        return replace(self, position=position, time=None)
 
     def within(self, scope: Scope) -> Self:
         """The view in which only these sheets and their runs exist."""
@@ -71,11 +74,18 @@ class View:
         if moment is None:
             return self
         if not (moment.isascii() and moment.isdecimal()):
-            return self.at(self.last_position_by(parse_time(moment, "at", end_of_day=True)))
+            time = parse_time(moment, "at", end_of_day=True)
+            return replace(self, position=self.last_position_by(time), time=time)
         position = self.checked(int(moment[:40]), "at")
         if position and (end := self.event(position).end) > position:
             position = bisect_right(range(1, position), end - 1, key=lambda earlier: self.event(earlier).end)
-        return self.at(position)
+        return replace(self, position=position, time=self.head.time if position == self.head.size else None)
+
+    def moment(self) -> Moment:
+        """The position, with the time by which expiry is judged there. At the head it is now."""
+        if self.time is None and 0 < self.position < self.head.size:
+            return Moment(self.position, self.event(self.position).time)
+        return Moment(self.position, self.time or max(self.ledger.now(), self.head.time))
 
     def checked(self, position: int, field: str) -> int:
         """A position that a user gave, unless the log has not reached it."""

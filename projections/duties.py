@@ -1,15 +1,16 @@
 """Where one person stood on both sides of a run, though policy saw two principals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from ledger.domain.events import OPERATOR, ApprovalRecorded, Event
+from ledger.domain.events import OPERATOR, ApprovalRecorded, Event, WaiverDecided
 from ledger.domain.run import Run
 from ledger.view import View
 from projections.credentials import Credential, Grants
 from projections.exports.extract import named
 
 Breach = Literal["submitter_issued_token", "approver_issued_token", "borrowed_token"]
+_VERBS: dict[type[Event], str] = {ApprovalRecorded: "approved", WaiverDecided: "granted a waiver"}
 
 
 class Duties:
@@ -19,10 +20,10 @@ class Duties:
         self._registry, self._position, self._time = view.registry, view.position, view.ledger.now()
         self._grants = Grants(view.registry)
 
-    def breaches(self, run: Run) -> Iterator[tuple[Breach, Event, str]]:
-        """Each settlement or approval that the other side had a hand in, with what to say of it."""
-        for act in _reviews(run):
-            verb = "approved" if isinstance(act, ApprovalRecorded) else "settled outcomes"
+    def breaches(self, run: Run, grants: Iterable[Event]) -> Iterator[tuple[Breach, Event, str]]:
+        """Each settlement, approval or grant of a waiver that the other side had a hand in, with what to say of it."""
+        for act in (*_reviews(run), *grants):
+            verb = _VERBS.get(type(act), "settled outcomes")
             if path := self._path(act, set(run.submitters) - {act.actor}):
                 yield "submitter_issued_token", act, f"{verb} with {self._told(path, 'submitter ')}"
             elif self._grants.was_on_loan(act, self._position, self._time):

@@ -11,13 +11,16 @@ import msgspec
 from ledger.domain import content, misdating
 from ledger.domain.cautions import caution_text
 from ledger.domain.content import Bodies
+from ledger.domain.coverage import Coverage
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
     PrincipalErased,
+    WaiverDecided,
 )
 from ledger.domain.events import RuleOutcomeRecorded as Outcome
 from ledger.domain.run import Run
+from ledger.domain.waiver import Waiver
 from projections.duties import Duties
 from projections.exports.extract import Extract, cells_naming, named, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
@@ -41,6 +44,7 @@ Kind = Literal[
     "older_version",
     "vouched_outcomes",
     "correction",
+    "waiver",
     "withdrawal",
     "run_erased",
     "never_reviewed",
@@ -48,6 +52,8 @@ Kind = Literal[
     "granted_both_sides",
     "failed_unreviewed",
 ]
+_Use = tuple[Outcome, Waiver, list[WaiverDecided]]
+"""What a waiver was used on, and the grants that it rests on."""
 _Found = tuple[Kind, Event, str, Event | None]
 """A kind, the event, what to say of it, and the event that holds its reason."""
 
@@ -111,7 +117,13 @@ class Exceptions:
 
     def of_run(self, run: Run, bodies: Bodies) -> Iterator[ExceptionItem]:
         """The exceptions of one run, in the order in which they happened."""
-        for found in sorted(self._find(run), key=lambda found: found[1].position):
+        view = self.extract.view
+        coverage = Coverage(self.registry, run, view.position, view.bodies)
+        uses = [(outcome, waiver, waiver.grants(view.position)) for outcome, waiver in coverage.uses()]
+        if uses:
+            explained = (event for _, waiver, grants in uses for event in (waiver.requested, *grants))
+            bodies = {**bodies, **view.bodies(content.slots_of(explained, "reason"))}
+        for found in sorted(self._find(run, uses), key=lambda found: found[1].position):
             yield self._item(found, run, bodies)
 
     def of_no_run(self) -> Iterator[ExceptionItem]:
@@ -151,7 +163,7 @@ class Exceptions:
         name = self.registry.name(person)
         return ExceptionItem(kind, run_id, sheet, target, event.position, event.time, person, name, detail, reason)
 
-    def _find(self, run: Run) -> Iterator[_Found]:
+    def _find(self, run: Run, uses: list[_Use]) -> Iterator[_Found]:
         assessment = assessment_of(run)
         if not run.decisions and (assessment.flags or run.submitted.blocked or run.superseded_by):
             self._summarise("failed_unreviewed", run.submitted.actor, run.sheet.slug, run)
@@ -161,7 +173,8 @@ class Exceptions:
             if (author := run.registration.registered.actor) in run.submitters:
                 detail = f"submitted under version {run.sheet.version}, which {named(self.registry, author)} wrote"
                 yield "own_rules", run.submitted, detail, None
-        breaches = list(self._duties.breaches(run))
+        grants = {grant.position: grant for _, _, given in uses for grant in given}
+        breaches = list(self._duties.breaches(run, grants.values()))
         yield from ((kind, event, detail, event) for kind, event, detail in breaches)
         if not breaches and (admin := self._duties.granter_of_both(run)):
             self._summarise("granted_both_sides", admin, None, run)
@@ -170,7 +183,13 @@ class Exceptions:
                 yield kind, decision, detail, decision
         for outcome in _self_settled(run):
             yield "self_settled", outcome, f"settled {_pair(outcome)} as {_status(outcome)} on their own run", None
-        for change in run.corrections:
+        for outcome, waiver, given in uses:
+            asked = waiver.requested
+            what = f"the risk of {_pair(outcome)}" if asked.kind == "accepted_risk" else _pair(outcome)
+            verb = "accepted" if asked.kind == "accepted_risk" else "excused"
+            detail = f"{verb} {what} by the waiver {waiver.id}, which {named(self.registry, asked.actor)} requested"
+            yield "waiver", given[-1], f"{detail} until {asked.expires[:10]}", asked
+        for change in (change for change in run.corrections if not change.after.waiver):
             verb = "excused" if change.after.excused else "changed"
             detail = f"{verb} {_pair(change.after)} from {_status(change.before)} to {_status(change.after)}"
             yield "correction", change.after, detail, change.first

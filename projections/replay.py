@@ -8,6 +8,7 @@ import msgspec
 
 from ledger.domain import content
 from ledger.domain.content import Bodies, BodyReader
+from ledger.domain.coverage import Coverage
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
@@ -21,6 +22,7 @@ from ledger.domain.events import (
 from ledger.domain.registry import Registry
 from ledger.domain.run import Review, Run
 from ledger.domain.times import date_of
+from ledger.domain.waiver import Moment
 from ledger.storage.streams import Stream
 from ledger.tlog.merkle import HASH_BYTES
 from ledger.view import View
@@ -28,6 +30,7 @@ from projections.credentials import Credential, Grants
 from projections.report import EVERYTHING, assessment_of, load_report
 from projections.scoring import Verdict
 from projections.stored_files import stored_files
+from projections.waivers import WaiverView, describe_waivers
 from projections.wording import DECIDED, despite, plural, why
 from sheets.decoding import decode_json
 from sheets.engine.program import Working, explain
@@ -101,13 +104,17 @@ class Replay(msgspec.Struct, frozen=True):
     steps: list[Step]
     erased_inputs: list[str]
     conclusion: str
+    waivers: list[WaiverView]
+    """Those that the run rests on, and those that were requested from it."""
 
 
 def replay(view: View, latest: Run, window: slice = EVERYTHING) -> Replay:
     """Replay a run as it stands in the view. `window` picks the events to show of each step."""
     run = latest if latest.position == latest.submitted.end else view.at(latest.submitted.end).run(latest.id).copy()
     erased = bool(view.at(view.head.size).run(run.id).erasures)
-    return replay_from(run, view.stream(run.id, after=run.version), latest, view.registry, view.bodies, window, erased)
+    return replay_from(
+        run, view.stream(run.id, after=run.version), latest, view.registry, view.bodies, view.moment(), window, erased
+    )
 
 
 def replay_from(
@@ -116,6 +123,7 @@ def replay_from(
     latest: Run,
     registry: Registry,
     read: BodyReader,
+    moment: Moment,
     window: slice = EVERYTHING,
     erased: bool = False,
 ) -> Replay:
@@ -133,7 +141,8 @@ def replay_from(
         steps.append(narrator.step(command, window))
 
     inputs = [*stored_files(run), *(["blocked"] if run.submitted.blocked else [])] if erased else []
-    return Replay(run.id, steps, inputs, why(load_report(latest, registry, read, slice(100))))
+    waivers = describe_waivers(Coverage(registry, latest, moment.position, read).related(), registry, read, moment)
+    return Replay(run.id, steps, inputs, why(load_report(latest, registry, read, slice(100), moment)), waivers)
 
 
 class _Narrator:
@@ -154,7 +163,9 @@ class _Narrator:
         first, assessment, review = command[0], assessment_of(self.run), self.run.review
         tally = Counter(event.status for event in command if type(event) is RuleOutcomeRecorded)
         outcomes = ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in tally.most_common())
-        if type(first) is RuleOutcomeRecorded:
+        if type(first) is RuleOutcomeRecorded and first.waiver:
+            explanation = f"Waivers excused {plural(len(command), 'outcome')}: {outcomes}"
+        elif type(first) is RuleOutcomeRecorded:
             explanation = f"{self._name(first.actor)} recorded {plural(len(command), 'outcome')}: {outcomes}"
         elif type(first) is ReportAdded:
             added = plural(sum(type(event) is ReportAdded for event in command), "report")
@@ -193,6 +204,10 @@ class _Narrator:
             if event.occurrences > 1
             else None
         )
+        if event.waiver:
+            source = (
+                f"excused by the waiver {event.waiver.id}, from {' and '.join(map(self._name, event.waiver.granters))}"
+            )
         marks = [event.tier, times, "inferred" if event.evidence == "inferred" else None, source]
         return ReplayedEvent(
             position=event.position,

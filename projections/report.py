@@ -6,13 +6,16 @@ The live view, a past view, `verdict check`, exports and the offline verifier al
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger.domain import content
 from ledger.domain.content import Bodies, BodyReader
+from ledger.domain.coverage import Coverage
 from ledger.domain.events import Caution, CautionKind, Decision, RuleOutcomeRecorded
 from ledger.domain.findings import count_occurrences, identity_slots
 from ledger.domain.registry import Registry
 from ledger.domain.run import Pair, Review, Run
+from ledger.domain.waiver import Moment
 from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess_tally
 from projections.stored_files import label_slots, stored_files, why_incomplete
 from sheets.model import Kind, Rule, Tier
@@ -39,6 +42,14 @@ class Person(msgspec.Struct, frozen=True):
     name: str | None
 
 
+class Acceptance(msgspec.Struct, frozen=True):
+    """The waiver that accepts a flag's risk, or did so after the flag was raised."""
+
+    id: str
+    expires: str
+    revoked: bool
+
+
 class Finding(msgspec.Struct, frozen=True, gc=False):
     """A flag."""
 
@@ -52,6 +63,9 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     detail: str | None
     occurrences: int
     kind: Kind
+    waiver: Acceptance | None = None
+    accepted: bool = False
+    """Whether that waiver is in force, so that gates let the flag through."""
 
 
 class Undecided(msgspec.Struct, frozen=True, gc=False):
@@ -104,6 +118,8 @@ class Correction(msgspec.Struct, frozen=True):
     before: Status
     after: Status
     reason: str | None
+    waiver: str | None = None
+    """The waiver that made the change. `actor` is then the last of those who granted it."""
 
 
 class StoredFile(msgspec.Struct, frozen=True):
@@ -176,8 +192,8 @@ def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:
     slots = []
     if submitted.blocked or run.reports or len(submitted.content or ()) > 1:
         slots += label_slots(run)
-    if run.repeated:
-        slots += identity_slots(run, (pair for pair in assessment.flags[window] if pair in run.repeated))
+    if run.reports and assessment.flag_count:
+        slots += identity_slots(run, assessment.flags[window])
     if pairs := assessment.flags[window] + assessment.undecided[window]:
         slots += content.slots_of([outcomes[pair] for pair in pairs if pair in outcomes], "detail")
     if run.decisions or run.corrections:
@@ -185,15 +201,23 @@ def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:
     return slots
 
 
-def load_report(run: Run, registry: Registry, read: BodyReader, window: slice = EVERYTHING) -> Report:
+def load_report(
+    run: Run, registry: Registry, read: BodyReader, window: slice = EVERYTHING, moment: Moment | None = None
+) -> Report:
     """Fetch what a report shows, and build it."""
-    return build_report(run, registry, read(report_slots(run, window)), window)
+    return build_report(run, registry, read(report_slots(run, window)), window, moment)
 
 
-def build_report(run: Run, registry: Registry, bodies: Bodies, window: slice = EVERYTHING) -> Report:
-    """The report. `window` picks a page of findings, undecided pairs and corrections; figures are always of all."""
+def build_report(
+    run: Run, registry: Registry, bodies: Bodies, window: slice = EVERYTHING, moment: Moment | None = None
+) -> Report:
+    """The report. `window` picks a page of findings, undecided pairs and corrections; figures are always of all.
+
+    Waivers are judged at `moment`, which by default is that of the run's latest command.
+    """
     assessment, submitted, sheet, review = assessment_of(run), run.submitted, run.sheet, run.review
     approvals = _approvals(run, registry, bodies) if run.decisions else []
+    findings = [_finding(run, pair, bodies) for pair in assessment.flags[window]]
     return Report(
         id=run.id,
         sheet=SheetReference(sheet.slug, sheet.version, run.registration.registered.digest),
@@ -219,7 +243,7 @@ def build_report(run: Run, registry: Registry, bodies: Bodies, window: slice = E
         rules=assessment.rules,
         counts=assessment.counts,
         risk_breakdown=assessment.risk_breakdown,
-        findings=[_finding(run, pair, bodies) for pair in assessment.flags[window]],
+        findings=_with_waivers(findings, run, registry, bodies, moment) if findings and registry.waivers else findings,
         undecided=[
             _undecided(sheet.by_id[pair[0]], run.outcomes.get(pair), bodies) for pair in assessment.undecided[window]
         ],
@@ -248,6 +272,19 @@ def _finding(run: Run, pair: Pair, bodies: Bodies) -> Finding:
     return Finding(
         rule.id, flag.subject, rule.label, tier, TIER_WEIGHTS[tier], severity, bucket, detail, count, rule.kind
     )
+
+
+def _with_waivers(
+    findings: list[Finding], run: Run, registry: Registry, bodies: Bodies, moment: Moment | None
+) -> list[Finding]:
+    moment = moment or Moment(run.position, run.last.time)
+    pairs = [(finding.rule, finding.subject) for finding in findings]
+    coverage = Coverage(registry, run, moment.position, lambda _: bodies, pairs)
+    for place, finding in enumerate(findings):
+        if waiver := coverage.covering(pairs[place], "accepted_risk"):
+            shown = Acceptance(waiver.id, waiver.requested.expires, waiver.is_revoked(moment.position))
+            findings[place] = replace(finding, waiver=shown, accepted=waiver.state(moment) == "in_force")
+    return findings
 
 
 def _undecided(rule: Rule, outcome: RuleOutcomeRecorded | None, bodies: Bodies) -> Undecided:
@@ -285,13 +322,14 @@ def _corrections(run: Run, registry: Registry, bodies: Bodies, window: slice) ->
         Correction(
             position=change.after.position,
             time=change.after.time,
-            actor=change.after.actor,
-            name=registry.name(change.after.actor),
+            actor=(actor := use.granters[-1] if (use := change.after.waiver) else change.after.actor),
+            name=registry.name(actor),
             rule=change.after.rule,
             subject=change.after.subject,
             before=change.before.status,
             after=change.after.status,
-            reason=content.text(bodies, change.first, "reason"),
+            reason=f"not an issue, by the waiver {use.id}" if use else content.text(bodies, change.first, "reason"),
+            waiver=use.id if use else None,
         )
         for change in run.corrections[window]
     ]

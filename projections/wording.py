@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
 from ledger.domain.cautions import caution_text
-from ledger.domain.events import Caution, Decision
-from projections.report import Bucket, Report
+from ledger.domain.events import Caution, Decision, WaiverKind
+from projections.report import Bucket, Finding, Report
 from projections.scoring import Verdict
+from projections.waivers import WaiverView
 from sheets.engine.expressions.values import clip
 
 VERDICT_MEANINGS: dict[Verdict, str] = {
@@ -32,6 +33,11 @@ DECIDED: dict[Decision, str] = {
     "escalate": "escalated",
     "withdraw": "withdrew",
 }
+WAIVER_MEANINGS: dict[WaiverKind, str] = {
+    "accepted_risk": "the flag stays, and gates let it through",
+    "not_an_issue": "later runs record the outcome as excused",
+}
+WAIVER_ACTS = {"request": "requested", "approve": "granted", "reject": "rejected", "revoke": "revoked"}
 SCOPE_REASONS = {
     "scoring_version": "the scoring version differs",
     "ruleset": "the sheet or its major.minor version differs",
@@ -59,6 +65,28 @@ def signed(delta: float | None) -> str:
 def moment(time: str) -> str:
     """A ledger time, to the second."""
     return f"{time[:10]} {time[11:19]} UTC"
+
+
+def duration(seconds: float) -> str:
+    """A length of time, in its largest unit."""
+    size, unit = next((pair for pair in ((86_400, "d"), (3_600, "h"), (60, "min")) if seconds >= pair[0]), (1, "s"))
+    return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
+
+
+def waived(finding: Finding) -> str | None:
+    """What a waiver does for a flag, or did."""
+    if (waiver := finding.waiver) is None:
+        return None
+    if finding.accepted:
+        return f"accepted until {waiver.expires[:10]}, by the waiver {waiver.id}"
+    return f"its waiver {waiver.id} " + ("was revoked" if waiver.revoked else f"expired on {waiver.expires[:10]}")
+
+
+def waiver_state(waiver: WaiverView) -> str:
+    """Where a waiver stands."""
+    if waiver.state == "requested":
+        return f"requested, {waiver.grants} of {waiver.quorum} granted"
+    return waiver.state.replace("_", " ") + (", expires soon" if waiver.expires_soon else "")
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:

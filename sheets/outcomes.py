@@ -13,8 +13,8 @@ from sheets.model import Rule, Sheet, Tier, gravest
 Status = Literal["pass", "fail", "not_applicable", "not_evaluated", "error"]
 Evidence = Literal["direct", "inferred"]
 SubcheckStatus = Literal["pass", "fail", "not_run", "not_applicable"]
-Source = Literal["engine", "file", "submitter", "approver", "implied"]
-"""Who says so: the engine, a tool's report, a principal in one of two roles, or nobody (a listed subject left out)."""
+Source = Literal["engine", "file", "submitter", "approver", "waiver", "implied"]
+"""Who says so: the engine, a report, a principal in one of two roles, a waiver, or nobody (a subject left out)."""
 
 OPEN: frozenset[Status] = frozenset({"not_evaluated", "error"})
 BADNESS = {"not_applicable": 0, "pass": 1, "not_run": 2, "not_evaluated": 2, "error": 3, "fail": 4}

@@ -20,6 +20,7 @@ from api.client import Client
 @gate.subjects_option
 @gate.tool_exit_option
 @gate.fail_on_option(*gate.FAIL_ON)
+@gate.summary_option
 @gate.all_option
 @as_json
 @with_client
@@ -32,6 +33,7 @@ def add_command(
     subjects: Path | None,
     tool_exit: int | None,
     fail_on: str,
+    summary: Path | None,
     everything: bool,
     as_json: bool,
 ) -> None:
@@ -48,4 +50,4 @@ def add_command(
         **gate.read_subjects(subjects),
     )
     print_report(report, as_json=as_json, everything=everything)
-    gate.leave(report, fail_on, client)
+    gate.leave(report, fail_on, summary, client)

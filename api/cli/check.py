@@ -26,6 +26,7 @@ from sheets.language.parsing import parse_sheet
 @click.option(
     "--today", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="What today() gives. By default, the UTC date."
 )
+@gate.summary_option
 @gate.all_option
 @as_json
 def check_command(
@@ -35,6 +36,7 @@ def check_command(
     subjects: Path | None,
     document: Path | None,
     fail_on: str,
+    summary: Path | None,
     today: datetime | None,
     everything: bool,
     as_json: bool,
@@ -52,4 +54,4 @@ def check_command(
     submission = Submission(request, content and decode_json(content), reports)
     report = trial_report(parsed, submission, today.date().isoformat() if today else None)
     print_report(report, as_json=as_json, everything=everything)
-    gate.leave(report, fail_on)
+    gate.leave(report, fail_on, summary)

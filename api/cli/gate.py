@@ -1,7 +1,7 @@
 """What `check`, `submit` and `add` share: reading the user's files, and exiting by the result."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from api.cli.folders import FILE_OR_FOLDER, read_paths
-from api.cli.options import FILE, Command, read_file, read_text
+from api.cli.markdown import report_lines, write_summary
+from api.cli.options import FILE, NEW_FILE, Command, read_file, read_text
 from api.cli.terminal import inert
 from api.inputs import sort_inputs, split_subjects
 from ledger.commands.drafts import File
+from ledger.domain.subjects import portable
 from ledger.errors import NotFound
 from projections.report import Report
 from projections.wording import plural
@@ -38,6 +40,7 @@ tool_exit_option = click.option(
     help="The tool's exit code. One that its report does not account for makes the run incomplete.",
 )
 files_argument = partial(click.argument, "files", nargs=-1, type=FILE_OR_FOLDER)
+summary_option = click.option("--summary", type=NEW_FILE, help="Also write Markdown, for a job or a pull request.")
 all_option = click.option("--all", "everything", is_flag=True, help="List every finding, not only the first 50.")
 
 
@@ -65,17 +68,20 @@ def read_subjects(path: Path | None) -> dict[str, Any]:
     return {"subjects": subjects}
 
 
-def leave(report: Report, fail_on: str, client: "Client | None" = None) -> NoReturn:
-    """Exit by whether a run gets through the gate."""
+def leave(report: Report, fail_on: str, summary: Path | None, client: "Client | None" = None) -> NoReturn:
+    """Write the summary, and exit by whether a run gets through the gate. A flag that is accepted does."""
+    if summary:
+        write_summary(summary, report_lines(report))
     if fail_on == "never":
         sys.exit(0)
     if flaw := _flaw(report):
         click.echo(f"\nThe gate fails, because {flaw}.", err=True)
         sys.exit(1)
+    flags = {(finding.rule, finding.subject): finding.tier for finding in report.findings if not finding.accepted}
     if fail_on == "new" and client:
-        sys.exit(1 if _has_new_flags(client, report) else 0)
-    failing = {"any": report.findings or report.rules.undecided, "high": report.risk_breakdown["high"]}
-    sys.exit(1 if failing.get(fail_on, report.findings) else 0)
+        sys.exit(1 if _has_new_flags(client, report, flags) else 0)
+    failing = {"any": flags or report.rules.undecided, "high": "high" in flags.values()}
+    sys.exit(1 if failing.get(fail_on, flags) else 0)
 
 
 def _flaw(report: Report) -> str | None:
@@ -85,15 +91,20 @@ def _flaw(report: Report) -> str | None:
     return None if report.readiness.coverage else "nothing was assessed"
 
 
-def _has_new_flags(client: "Client", report: Report) -> bool:
+def _has_new_flags(client: "Client", report: Report, flags: Collection[tuple[str, str]]) -> bool:
     if not report.target:
         raise Invalid("new needs a run with a target, to find the last approved run of that target", "--fail-on")
     try:
         comparison = client.compare(None, report.id, at=report.position, baseline="approved")
     except NotFound as error:
         click.echo(f"\n{inert(error.cause.capitalize())}, so every flag is new.", err=True)
-        return bool(report.findings)
-    click.echo(f"\n{plural(len(comparison.new), 'new flag')} since the approved run {comparison.before}", err=True)
-    for pair in comparison.new[:50]:
-        click.echo(inert(f"  {pair.rule} {pair.subject}"), err=True)
-    return bool(comparison.new)
+        return bool(flags)
+    # That run was approved with its waivers, so a flag is no longer known once its waiver has ended.
+    before = client.run(comparison.before).findings if flags else []
+    lapsed = {(found.rule, portable(found.subject)) for found in before if found.waiver and not found.accepted}
+    compared = {(pair.rule, pair.subject) for pair in comparison.new}
+    new = [pair for pair in flags if pair in compared or (pair[0], portable(pair[1])) in lapsed]
+    click.echo(f"\n{plural(len(new), 'new flag')} since the approved run {comparison.before}", err=True)
+    for rule, subject in new[:50]:
+        click.echo(inert(f"  {rule} {subject}"), err=True)
+    return bool(new)

@@ -13,6 +13,8 @@ from api.client import Client
 from api.witnessing.monitor import Look, Monitor
 from ledger.domain.events import decode_entry
 from ledger.errors import NotFound, Unavailable
+from ledger.tlog.envelopes import public_pem
+from ledger.tlog.notes import Verifier
 
 
 @click.group("log")
@@ -25,10 +27,11 @@ def _print_text(text: str) -> None:
 
 
 @log_group.command("key")
+@click.option("--pem", is_flag=True, help="As a PEM public key, with which cosign checks the gate's attestations.")
 @with_client
-def print_key(client: Client) -> None:
+def print_key(client: Client, pem: bool) -> None:
     """Print the verifier key, to pin."""
-    _print_text(client.log_text("key"))
+    _print_text(public_pem(Verifier.parse(client.key())) if pem else client.log_text("key"))
 
 
 @log_group.command("rotations")

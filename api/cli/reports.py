@@ -14,6 +14,7 @@ from projections.wording import (
     not_applied,
     plural,
     standing,
+    waived,
     why,
 )
 
@@ -47,6 +48,8 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
             subject += f", {plural(finding.occurrences, 'occurrence')}" if finding.occurrences > 1 else ""
             tier = click.style(finding.tier.ljust(4), colour_of(finding.tier))
             click.echo(f"  {tier}  {inert(finding.label + subject)}  {click.style(f'({finding.bucket})', dim=True)}")
+            if words := waived(finding):
+                say(words, indent=8, colour="green" if finding.accepted else "yellow")
             for line in (finding.detail or "").splitlines()[: None if everything else 3]:
                 say(line, indent=8)
         _say_rest(len(report.findings), most)

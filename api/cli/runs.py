@@ -10,6 +10,7 @@ from api.cli.gate import all_option
 from api.cli.options import Command, as_json, as_of, connect, server_options, text_or_file, with_client, with_filter
 from api.cli.reports import print_report
 from api.cli.terminal import colour_of, inert, print_json, say, table
+from api.cli.waivers import print_waiver
 from api.client import Client
 from ledger.domain.events import REGISTRY_STREAM, decode_entry
 from ledger.tlog.checkpoints import parse_checkpoint
@@ -94,7 +95,8 @@ def _summary(report: Report) -> Summary:
     """As much of a run's row as a filter and `run_cells` read."""
     shared = {name: getattr(report, name, None) for name in Summary.__struct_fields__}
     own = {"sheet": report.sheet.slug, "version": report.sheet.version, "readiness_text": report.readiness.text}
-    return Summary(**shared | own)  # type: ignore[arg-type]
+    flagged = [finding.rule for finding in report.findings]
+    return Summary(**shared | own | {"flagged": flagged})  # type: ignore[arg-type]
 
 
 def _one_run(command: Command) -> Command:
@@ -159,6 +161,9 @@ def replay_command(source: "Client | BundleRuns", run: str, at: str | None, as_j
                 _print_outcome(event)
         standing = f"{step.verdict}, score {figure(step.score)}, review {step.review}"
         say(f"→ {standing} (position {step.position:,})", indent=2, colour=colour_of(step.verdict))
+        say()
+    for waiver in replay.waivers:
+        print_waiver(waiver)
         say()
     if replay.erased_inputs:
         say(f"Erased, so the working cannot be shown: {', '.join(replay.erased_inputs)}")

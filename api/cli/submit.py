@@ -35,6 +35,7 @@ from ledger.commands.drafts import File
 @gate.document_option
 @gate.tool_exit_option
 @gate.fail_on_option(*gate.FAIL_ON)
+@gate.summary_option
 @gate.all_option
 @as_json
 @with_client
@@ -47,6 +48,7 @@ def submit_command(
     subjects: Path | None,
     document: Path | None,
     fail_on: str,
+    summary: Path | None,
     everything: bool,
     as_json: bool,
     **fields: Any,
@@ -72,4 +74,4 @@ def submit_command(
         **gate.read_subjects(subjects) | fields,
     )
     print_report(report, as_json=as_json, everything=everything)
-    gate.leave(report, fail_on, client)
+    gate.leave(report, fail_on, summary, client)

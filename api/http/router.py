@@ -4,7 +4,20 @@ from litestar import Router
 
 from api.http import observing
 from api.http.call import dependencies
-from api.http.routes import access, batches, evidence, log, people, reports, retention, runs, sheets, telling
+from api.http.routes import (
+    access,
+    batches,
+    evidence,
+    log,
+    people,
+    releases,
+    reports,
+    retention,
+    runs,
+    sheets,
+    telling,
+    waivers,
+)
 
 
 def api_router() -> Router:
@@ -14,6 +27,8 @@ def api_router() -> Router:
         reports.router,
         telling.router,
         batches.router,
+        waivers.router,
+        releases.router,
         sheets.router,
         evidence.router,
         log.router,

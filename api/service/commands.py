@@ -11,17 +11,19 @@ from api.schemas import Erased, HoldView, PrincipalView, SheetView, TokenView
 from api.service.committer import FEW, FEW_BYTES, Committer, Prepare, is_large, quick_sheet
 from api.service.queries import charge_run
 from api.service.wiring import is_small
-from ledger.commands import people, reports, requests, retention, reviews, runs, sheets
+from ledger.commands import people, reports, requests, retention, reviews, runs, sheets, waivers
 from ledger.commands.drafts import File, Submission
 from ledger.domain import content, events
 from ledger.domain.access import token_digest
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
+from ledger.domain.waiver import Moment
 from ledger.storage.log import read_bodies
 from ledger.write.transaction import Command, Committed
 from projections.history import newest_run
 from projections.index.precedents import look_up_precedents
 from projections.report import Receipt, Report, build_report, report_slots
+from projections.waivers import WaiverView, describe_waivers
 
 E = TypeVar("E", bound=events.Event)
 
@@ -57,6 +59,18 @@ class Commands(Committer):
         return await self._report(
             await self.commit(lambda _: reviews.record_decision(self.caller, run_id, request, look_up_precedents))
         )
+
+    async def request_waiver(self, request: requests.WaiverRequest) -> WaiverView:
+        """Ask for a waiver."""
+        return await self._waiver(await self.commit(lambda _: waivers.request_waiver(self.caller, request)))
+
+    async def decide_waiver(self, waiver_id: str, request: requests.WaiverDecisionRequest) -> WaiverView:
+        """Grant a waiver, or reject the request for it."""
+        return await self._waiver(await self.commit(lambda _: waivers.decide_waiver(self.caller, waiver_id, request)))
+
+    async def revoke_waiver(self, waiver_id: str, reason: str) -> WaiverView:
+        """End a waiver."""
+        return await self._waiver(await self.commit(lambda _: waivers.revoke_waiver(self.caller, waiver_id, reason)))
 
     async def register_sheet(self, source: bytes) -> SheetView:
         """Register a sheet. The answer has no receipt if it was there already."""
@@ -134,6 +148,14 @@ class Commands(Committer):
         hold = done.registry.holds[hold_id]
         bodies = await self.node.lanes.quick.run(self._bodies, content.slots_of([hold.placed]))
         view = HoldView.of(hold, content.text(bodies, hold.placed, "reason"))
+        view.receipt = receipt_of(done)
+        return view
+
+    async def _waiver(self, done: Committed) -> WaiverView:
+        event, registry = done.event, done.registry
+        assert isinstance(event, events.WaiverEvent)
+        shown, moment = [registry.waivers[event.id]], Moment(event.position, event.time)
+        [view] = await self.node.lanes.quick.run(describe_waivers, shown, registry, self._bodies, moment)
         view.receipt = receipt_of(done)
         return view
 

@@ -94,7 +94,7 @@ class Queries:
                 raise
             run = self.acting_as("relay").view.as_of(at).run(run_id)
             check_allows_relay(self.principal.on(run.submitted.sheet), run)
-        report = load_report(run, view.registry, view.bodies, window)
+        report = load_report(run, view.registry, view.bodies, window, view.as_of(at).moment())
         report.cautions = [] if at else self.cautions(run)
         return report
 
@@ -228,5 +228,5 @@ class Queries:
             except Unavailable:
                 return view
             if replica.head.size >= view.head.size:
-                return replica if at is None else replica.at(view.position)
+                return replica if at is None else replica.as_of(at)
         return view

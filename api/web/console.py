@@ -13,12 +13,14 @@ from api.web.pages import (
     demo,
     log,
     overview,
+    releases,
     review,
     run,
     runs,
     sheets,
     signing_in,
     single_sign_on,
+    waivers,
 )
 from api.web.rendering import assets
 from api.web.routing import ConsoleAnswer, dependencies, identify, refuse
@@ -46,6 +48,8 @@ def console_router(*, with_demo: bool = False) -> Router:
         runs.router,
         run.router,
         review.router,
+        waivers.router,
+        releases.router,
         compare.router,
         sheets.router,
         log.router,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ledger.application import Ledger
-from ledger.commands import retention
+from ledger.commands import retention, waivers
 from ledger.commands.checks import required_reason
 from ledger.commands.drafts import draft
 from ledger.commands.people import draft_principal, new_secret
@@ -22,7 +22,7 @@ from ledger.errors import Conflict, NotFound
 from ledger.write.transaction import Command, Committed, Results, Transaction
 from sheets.errors import Invalid
 
-_REPEATER = PrincipalRequest("Repeats after a restore", "service", ["admin", "author"])
+_REPEATER = PrincipalRequest("Repeats after a restore", "service", ["admin", "author", "approver"])
 
 
 class Restored(NamedTuple):
@@ -103,6 +103,8 @@ def _repeat(admin: Caller, event: Event) -> Command:
         return _appending(admin, draft(events.AliasesSet(principal=event.principal)))
     if type(event) is events.AccountLinked:
         return _appending(admin, draft(events.TokenRevoked(id=event.token or "")))
+    if type(event) is events.WaiverRevoked:
+        return waivers.revoke_waiver(admin, event.id, reason)
     if type(event) is events.HoldReleased:
         return retention.release_hold(admin, event.id, reason)
     if type(event) is events.HoldPlaced:

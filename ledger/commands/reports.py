@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ledger.commands.checks import weigh
 from ledger.commands.drafts import File, draft_outcome, draft_reports, read_files
 from ledger.commands.requests import ReportsRequest
+from ledger.commands.waivers import use_waivers
 from ledger.domain.access import Caller, check_visible, require_on
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.report_policy import check_takes_reports
@@ -30,6 +31,7 @@ def add_reports(
 
     def act(transaction: Transaction) -> None:
         transaction.append((transaction.run(run.id).id, drafts))
+        use_waivers(transaction, run.id, drafts)
 
     return Command(caller, act, run.id)
 

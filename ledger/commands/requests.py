@@ -1,10 +1,10 @@
 """What callers ask of the ledger. An unknown field in any of these is refused."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
-from ledger.domain.events import Decision, PrincipalKind, SheetDecision
+from ledger.domain.events import Decision, PrincipalKind, SheetDecision, WaiverKind
 from sheets.outcomes import Reported
 
 INVITATION_DAYS = 3
@@ -64,6 +64,24 @@ class SheetDecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=Tr
 
     decision: SheetDecision
     basis: bytes
+    reason: str | None = None
+
+
+class WaiverRequest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A waiver of a run's finding. `expires` is a last day, a time, or days from now (`90d`), within a year."""
+
+    run: str
+    rule: str
+    subject: str = ""
+    kind: WaiverKind
+    expires: str
+    reason: str
+
+
+class WaiverDecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """`approve` grants a waiver. To reject the request takes a reason."""
+
+    decision: Literal["approve", "reject"]
     reason: str | None = None
 
 

@@ -15,6 +15,7 @@ from ledger.domain.events import (
     HoldReleased,
     PrincipalErased,
     RunErased,
+    WaiversErased,
     decode_entries,
 )
 from ledger.storage.blocks import stream_entries
@@ -30,7 +31,10 @@ def erase_run(caller: Caller, run_id: str, reason: str) -> Command:
         run = transaction.run(run_id)
         pending = [entry for row in transaction.rows if row[2] == run.id for entry in row[4].split(b"\n")]
         events = decode_entries(stream_entries(transaction.session, run.id) + pending)
-        transaction.append((run.id, drafts), erasing=_slots(transaction, events + transaction.registry.about(run.id)))
+        parts = [(run.id, drafts)]
+        if run.id in transaction.registry.waivers_from:
+            parts.insert(0, (REGISTRY_STREAM, [draft(WaiversErased(run=run.id, sheet=run.submitted.sheet))]))
+        transaction.append(*parts, erasing=_slots(transaction, events + transaction.registry.about(run.id)))
 
     return Command(caller, act, run_id)
 

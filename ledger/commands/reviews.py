@@ -1,6 +1,5 @@
 """What people add to a run: outcomes and decisions."""
 
-from collections import ChainMap
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -8,13 +7,13 @@ from msgspec.structs import replace
 from ledger.commands.checks import optional_reason
 from ledger.commands.drafts import draft, draft_outcome
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
+from ledger.commands.waivers import use_waivers
 from ledger.domain import content
 from ledger.domain.access import Caller, check_visible, require, require_on
 from ledger.domain.cautions import PrecedentFinder, cautions_of
 from ledger.domain.events import ApprovalRecorded, Role
 from ledger.domain.run import Run
 from ledger.domain.run_policy import check_basis, is_excuse, needs_approver
-from ledger.storage.log import read_bodies
 from ledger.write.transaction import Command, Transaction
 from sheets import limits
 from sheets.errors import Invalid
@@ -50,6 +49,7 @@ def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Co
             return run.last.position
         drafts = [_draft_change(run, change, None if place else reason) for place, change in enumerate(changes)]
         transaction.append((run.id, drafts))
+        use_waivers(transaction, run.id, drafts)
         return None
 
     return Command(caller, act, run_id)
@@ -89,10 +89,7 @@ def _changes(transaction: Transaction, run: Run, outcomes: list[Outcome]) -> lis
     """The outcomes that say something new: other facts, or another detail."""
     current = [run.outcomes.get((outcome.rule, outcome.subject)) for outcome in outcomes]
     same = [old if old and facts(old) == facts(new) else None for old, new in zip(current, outcomes, strict=True)]
-    # An outcome from earlier in the same commit has its detail in the transaction, and not yet in the database.
-    details = ChainMap(
-        transaction.bodies, read_bodies(transaction.session, content.slots_of(filter(None, same), "detail"))
-    )
+    details = transaction.read_bodies(content.slots_of(filter(None, same), "detail"))
     return [
         new
         for old, new in zip(same, outcomes, strict=True)

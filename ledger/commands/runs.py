@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ledger.commands.checks import weigh
 from ledger.commands.drafts import Submission, draft, draft_run
+from ledger.commands.waivers import use_waivers
 from ledger.domain.access import Caller, check_visible, find_sheet
 from ledger.domain.authors import find_authors, inherited_authors
 from ledger.domain.events import NOW, RunSubmitted, RunSuperseded
@@ -58,11 +59,14 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
         drafts[0] = submitted, bodies
         if old is None:
             transaction.append((run_id, drafts))
-            return
-        check_visible(transaction.actor, old)
-        submitted = replace(submitted, chain=old.submitted.chain or old.submitted.supersedes)
-        check_successor(FORMAT, old.submitted, submitted)
-        transaction.append((old.id, [draft(RunSuperseded(by=run_id))]), (run_id, [(submitted, bodies), *drafts[1:]]))
+        else:
+            check_visible(transaction.actor, old)
+            submitted = replace(submitted, chain=old.submitted.chain or old.submitted.supersedes)
+            check_successor(FORMAT, old.submitted, submitted)
+            transaction.append(
+                (old.id, [draft(RunSuperseded(by=run_id))]), (run_id, [(submitted, bodies), *drafts[1:]])
+            )
+        use_waivers(transaction, run_id, drafts)
 
     return Command(caller, act, request.supersedes)
 

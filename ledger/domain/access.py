@@ -10,13 +10,15 @@ from ledger.domain.narrowing import narrowed
 from ledger.domain.registration import SheetVersion
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Run
-from ledger.errors import Forbidden, Unauthenticated, no_such_run
+from ledger.domain.waiver import Waiver
+from ledger.errors import Forbidden, Unauthenticated, no_such_run, no_such_waiver
 
 SHEET_READERS: tuple[Role, ...] = ("author", "submitter", "approver", "auditor")
 RUN_READERS: tuple[Role, ...] = ("submitter", "approver", "auditor")
 REVIEWERS: tuple[Role, ...] = ("approver", "auditor")
 """They read every run in their scope."""
 REPORT_READERS: tuple[Role, ...] = (*RUN_READERS, "relay")
+GATE_ASKERS: tuple[Role, ...] = ("gate", *RUN_READERS)
 PEOPLE_READERS: tuple[Role, ...] = ("admin", "auditor")
 
 
@@ -118,6 +120,21 @@ def check_visible(principal: Principal, run: Run) -> None:
     """Any other run is answered as if it did not exist."""
     if not is_visible(principal, run):
         raise no_such_run(run.id)
+
+
+def sees_waiver(principal: Principal, waiver: Waiver) -> bool:
+    """Whether the principal reads all runs of a waiver's sheet, or submits to it and had a hand in the waiver's run."""
+    asked = waiver.requested
+    roles, own = principal.on(asked.sheet).roles, principal.id in (asked.actor, *asked.submitters)
+    return "approver" in roles or "auditor" in roles or ("submitter" in roles and own)
+
+
+def find_waiver(registry: Registry, principal: Principal, waiver_id: str) -> Waiver:
+    """Any other waiver is answered as if it did not exist."""
+    waiver = registry.waivers.get(waiver_id)
+    if waiver is None or not sees_waiver(principal, waiver):
+        raise no_such_waiver(waiver_id)
+    return waiver
 
 
 def reads_every_run(principal: Principal) -> bool:

@@ -25,10 +25,11 @@ REGISTRY_STREAM = "ledger"
 OPERATOR = "operator"
 """The actor of what is done with the signing key and the database in hand, not with a token."""
 
-Role = Literal["admin", "author", "submitter", "approver", "auditor", "relay"]
+Role = Literal["admin", "author", "submitter", "approver", "auditor", "relay", "gate"]
 PrincipalKind = Literal["human", "service"]
 Decision = Literal["approve", "reject", "escalate", "withdraw"]
 SheetDecision = Literal["accept", "reject"]
+WaiverKind = Literal["accepted_risk", "not_an_issue"]
 CautionKind = Literal["earlier_rejection", "fewer_assessed", "older_version", "vouched_outcomes"]
 
 
@@ -211,6 +212,59 @@ class HoldReleased(Event, frozen=True, kw_only=True, tag="HoldReleased"):
     sheet: str | None = None
 
 
+class WaivedFinding(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """How grave a waived finding was. A skipped test has no tier. `subchecks` are those that failed."""
+
+    tier: Tier | None = None
+    occurrences: int = 1
+    blocker: bool = False
+    missing_input: bool = False
+    subchecks: tuple[str, ...] = ()
+
+
+class WaiverRequested(Event, frozen=True, kw_only=True, tag="WaiverRequested"):
+    """A waiver of one finding is asked for. It says all that a use needs of `run`. Content: reason, identities."""
+
+    id: str
+    kind: WaiverKind
+    expires: str
+    quorum: int
+    run: str
+    submitters: tuple[str, ...]
+    sheet: str
+    sheet_version: str
+    scoring_version: int
+    target: str | None = None
+    rule: str
+    subject: str
+    finding: WaivedFinding
+
+
+class WaiverDecided(Event, frozen=True, kw_only=True, tag="WaiverDecided"):
+    """A person grants a waiver, or rejects the request for it. Content: reason."""
+
+    id: str
+    sheet: str
+    decision: Literal["approve", "reject"]
+
+
+class WaiverRevoked(Event, frozen=True, kw_only=True, tag="WaiverRevoked"):
+    """A waiver ends. Content: reason."""
+
+    id: str
+    sheet: str
+
+
+class WaiversErased(Event, frozen=True, kw_only=True, tag="WaiversErased"):
+    """The content of the waivers that were requested from a run is gone. That run's erasure follows."""
+
+    run: str
+    sheet: str
+
+
+WaiverEvent = WaiverRequested | WaiverDecided | WaiverRevoked
+
+
 class RunSubmitted(Event, frozen=True, kw_only=True, tag="RunSubmitted"):
     """Work to be judged. Content, each optional: document, subjects, blocked, file, attachment.N and their names."""
 
@@ -252,6 +306,13 @@ class ReportAdded(Event, frozen=True, kw_only=True, tag="ReportAdded"):
 ReportEvent = RunSubmitted | ReportAdded
 
 
+class WaiverUse(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """The waiver behind an excuse, and those whose grants counted for it."""
+
+    id: str
+    granters: tuple[str, ...]
+
+
 class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeRecorded"):
     """How one rule came out for one subject. Content: detail, identities, and on a command's first event its reason."""
 
@@ -268,6 +329,7 @@ class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeReco
     """How many of a report's results a failure stands for."""
     excused: bool = False
     """An approver's word in place of what a tool's report left open."""
+    waiver: WaiverUse | None = None
 
 
 class ApprovalRecorded(Event, frozen=True, kw_only=True, tag="ApprovalRecorded"):

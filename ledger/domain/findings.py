@@ -4,7 +4,6 @@ A flag's entry has its rule, subject, tier and number of occurrences for good. T
 digest of code or of a message, so it is content, and is erased with the details.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import product, takewhile
@@ -14,11 +13,9 @@ import msgspec
 from ledger.domain import content
 from ledger.domain.content import Bodies
 from ledger.domain.run import Pair, Run
+from ledger.domain.subjects import ABSOLUTE, split_subject
 from sheets.model import Tier, gravest
 
-_SUBJECT = re.compile(r"(.*?: )?(.*)", re.DOTALL)
-"""Under a `match` rule the tool's id stands before the path."""
-_ABSOLUTE = re.compile(r"(?:[A-Z]:)?/")
 _VOTERS = 20
 
 
@@ -76,10 +73,12 @@ def counterparts(earlier: Mapping[Pair, Sighting], later: Mapping[Pair, Sighting
     # A file that kept its absolute path shows that the checkout is where it was.
     steps = zip(old_root.split("/")[:-1], new_root.split("/")[:-1], strict=False)
     above = "".join(f"{old}/" for old, _ in takewhile(lambda step: step[0] == step[1], steps))
-    if any(_ABSOLUTE.match(path) and path.startswith(above) for _, path in map(_split, same)):
+    if any(
+        ABSOLUTE.match(path) and path.startswith(above) for _, path in (split_subject(subject) for _, subject in same)
+    ):
         return same
     for pair in come:
-        head, path = _split(pair)
+        head, path = split_subject(pair[1])
         before = pair[0], head + old_root + path.removeprefix(new_root)
         if path.startswith(new_root) and before in gone:
             same[pair] = before
@@ -91,16 +90,16 @@ def _likeliest_move(gone: Mapping[Pair, Sighting], come: Mapping[Pair, Sighting]
     namesakes: defaultdict[tuple[str, ...], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, flags in enumerate((gone, come)):
         for pair, found in sorted(flags.items()):
-            head, path = _split(pair)
+            head, path = split_subject(pair[1])
             for identity in set(found.identities or ()):
                 namesakes[pair[0], head, path.rpartition("/")[2], identity][side].append(path)
     votes = Counter(
         _roots(old, new)
         for olds, news in namesakes.values()
         for old, new in product(olds[:_VOTERS], news[:_VOTERS])
-        if _ABSOLUTE.match(old) or _ABSOLUTE.match(new)
+        if ABSOLUTE.match(old) or ABSOLUTE.match(new)
     )
-    moves = [move for move in votes if all(not root or _ABSOLUTE.match(root) for root in move)]
+    moves = [move for move in votes if all(not root or ABSOLUTE.match(root) for root in move)]
     return min(moves, key=lambda move: (-votes[move], len("".join(move)), move), default=None)
 
 
@@ -110,9 +109,3 @@ def _roots(old: str, new: str) -> tuple[str, str]:
     while olds and news and olds[-1] == news[-1]:
         del olds[-1], news[-1]
     return "".join(f"{part}/" for part in olds), "".join(f"{part}/" for part in news)
-
-
-def _split(pair: Pair) -> tuple[str, str]:
-    found = _SUBJECT.fullmatch(pair[1])
-    assert found is not None
-    return found[1] or "", found[2]

@@ -33,6 +33,7 @@ def _narrow(whole: Registry, scope: Scope) -> Registry:
     registry.outsiders = _outsiders(registry)
     registry.history = [event for event in whole.history if concerns(event, registry)]
     registry.holds = {key: hold for key, hold in whole.holds.items() if concerns(hold.placed, registry)}
+    registry.waivers = {key: one for key, one in whole.waivers.items() if one.requested.sheet in registry.sheets}
     patterns = {event.pattern for event in registry.history if type(event) is RolesScoped}
     registry.principals = {key: _trimmed(principal, patterns) for key, principal in whole.principals.items()}
     return registry

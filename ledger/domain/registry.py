@@ -1,4 +1,4 @@
-"""The registry: keys, people, tokens, sheets and holds, folded from the stream `ledger`.
+"""The registry: keys, people, tokens, sheets, holds and waivers, folded from the stream `ledger`.
 
 It remembers when each thing changed, so that one registry can say how matters stood at any earlier position.
 """
@@ -15,6 +15,8 @@ from ledger.domain.events import NOW, Event, PrincipalKind, Role
 from ledger.domain.formats import FORMAT, Format, format_of
 from ledger.domain.registration import SheetVersion
 from ledger.domain.scopes import EVERY_SHEET, Roles, Scope, covers, write_grants
+from ledger.domain.subjects import portable
+from ledger.domain.waiver import Place, Waiver
 from ledger.errors import Conflict, NotFound, Unproven, no_such_run, no_such_sheet
 from sheets.errors import quoted
 from sheets.language.parsing import normalise_version
@@ -113,6 +115,10 @@ class Registry:
         self.sheets: dict[str, dict[str, SheetVersion]] = {}
         """By slug, then by version from the highest down."""
         self.holds: dict[str, Hold] = {}
+        self.waivers: dict[str, Waiver] = {}
+        self.waiver_ids: dict[Place, tuple[str, ...]] = {}
+        self.waivers_from: dict[str, tuple[str, ...]] = {}
+        """By the run that they were requested from."""
 
     def copy(self) -> Self:
         """A registry that can be changed without touching this one."""
@@ -170,6 +176,15 @@ class Registry:
                 self.holds[event.id] = Hold(event)
             case events.HoldReleased():
                 self.holds[event.id] = replace(self.holds[event.id], released=event)
+            case events.WaiverRequested():
+                self.waivers[event.id] = Waiver.load(event, bodies)
+                place = event.sheet, event.target, event.rule, portable(event.subject)
+                self.waiver_ids[place] = (*self.waiver_ids.get(place, ()), event.id)
+                self.waivers_from[event.run] = (*self.waivers_from.get(event.run, ()), event.id)
+            case events.WaiverDecided() | events.WaiverRevoked():
+                self.waivers[event.id] = self.waivers[event.id].after(event)
+            case events.WaiversErased():
+                self.waivers |= {one.id: one.erase(event.position) for one in self.waivers_of(event.run)}
             case _:
                 events.check_known([event])
 
@@ -237,6 +252,10 @@ class Registry:
         if not covers(self.scope, submitted.sheet):
             raise no_such_run(submitted.stream) from None
 
+    def waivers_of(self, run_id: str) -> list[Waiver]:
+        """The waivers that were requested from a run, oldest first."""
+        return [self.waivers[name] for name in self.waivers_from.get(run_id, ())]
+
     def about(self, subject_id: str) -> list[Event]:
         """The events whose content goes when this run or principal is erased."""
         holds = {
@@ -248,7 +267,7 @@ class Registry:
             if (isinstance(event, events.HoldPlaced | events.HoldReleased) and event.id in holds)
             or (isinstance(event, events.SheetReviewed) and event.actor == subject_id)
             or (isinstance(event, _PERSONAL) and event.principal == subject_id)
-        ]
+        ] + [event for waiver in self.waivers_of(subject_id) for event in waiver.events(NOW)]
 
     @property
     def rotations(self) -> list[str]:
@@ -270,4 +289,4 @@ class Registry:
 def slots_to_fold(stream: Sequence[Event]) -> list[int]:
     """The content that `Registry.apply` needs."""
     older = (event for event in stream if type(event) is events.SheetRegistered and event.scoring_version < NEWEST)
-    return content.slots_of(stream, "name", "aliases", "rules") + content.slots_of(older, "source")
+    return content.slots_of(stream, "name", "aliases", "identities", "rules") + content.slots_of(older, "source")

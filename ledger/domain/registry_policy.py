@@ -1,6 +1,6 @@
 """What may be appended to the registry. As with runs, the writer and the verifier both ask."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 
 from ledger.domain import events
 from ledger.domain.access import Caller, check_invitation, require_on
@@ -10,9 +10,10 @@ from ledger.domain.events import Event
 from ledger.domain.misdating import check_correction
 from ledger.domain.registration import SheetVersion, intact_part
 from ledger.domain.registry import Principal, Registry
-from ledger.domain.run import Run
+from ledger.domain.run import RunFinder
 from ledger.domain.run_policy import check_no_hold, check_scoring_version
 from ledger.domain.scopes import check_scoped
+from ledger.domain.waiver_policy import check_waiver_event, check_waivers_erased
 from ledger.errors import Conflict, Forbidden, NotFound
 from ledger.tlog.checkpoints import open_statement
 from ledger.tlog.notes import Verifier
@@ -22,9 +23,6 @@ from sheets.language.examples import check_examples
 from sheets.language.parsing import parse_sheet
 from sheets.language.versions import check_compatible
 from sheets.model import dump_sheet
-
-RunFinder = Callable[[str], Run | None]
-"""A run as it stood before the event in question. Evidence of part of a ledger may not have it."""
 
 _OPERATOR_ONLY = (
     events.LedgerCreated,
@@ -50,6 +48,9 @@ def check_registry_event(
     if actor is None or isinstance(event, _OPERATOR_ONLY):
         if actor is not None or not isinstance(event, _OPERATOR_ONLY + _OPERATOR_TOO):
             raise Forbidden(f"a {type(event).__name__} cannot come from this actor")
+    elif isinstance(event, events.WaiverEvent):
+        check_waiver_event(registry, actor, event, find_run)
+        return
     elif isinstance(event, events.AccountLinked):
         if event.actor != event.principal:
             raise Forbidden("only the person who was invited links an account")
@@ -124,6 +125,8 @@ def check_registry_event(
             if registry.holds[event.id].released:
                 raise Conflict("the hold is already released")
             _check_held_sheet(registry, event, find_run)
+        case events.WaiversErased():
+            check_waivers_erased(registry, event, find_run)
         case _:
             raise Invalid(f"a {type(event).__name__} has no place in the registry")
 

@@ -1,7 +1,7 @@
 """A run: the state that its events fold to."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
 from itertools import groupby
 from typing import Literal, Self, cast
@@ -186,6 +186,7 @@ class Run:
         """Every principal that the run's report names."""
         recorded = [*self.outcomes.values(), *(correction.before for correction in self.corrections)]
         actors = {event.actor for event in (*recorded, *self.decisions, *self.erasures)}
+        actors.update(*(change.after.waiver.granters for change in self.corrections if change.after.waiver))
         return actors | {decision.person for decision in self.decisions} | set(filter(None, self.submitters))
 
     def review_under(self, quorum: int) -> Review:
@@ -213,7 +214,7 @@ class Run:
             self._shares = False
         from_reports = type(first) is ReportAdded
         command = self._standing(self._take_reports(command) if from_reports else command, from_reports)
-        if from_reports or any(event.source != "approver" for event in command):
+        if from_reports or any(event.source == "submitter" for event in command):
             self.sendings += (first,)
         if any(event.source == "approver" and not is_flag(event) for event in command):
             self.settlements += (first,)
@@ -274,8 +275,12 @@ class Run:
             raiser = self.raisers.pop(pair, before.actor)
             if is_flag(after):
                 self.raisers[pair] = raiser
-            if raiser != after.actor and lifts(self.sheet.by_id[after.rule], before, after):
+            if raiser != after.actor and not after.waiver and lifts(self.sheet.by_id[after.rule], before, after):
                 self.lifters = {after.actor: after.position} | self.lifters
+
+
+RunFinder = Callable[[str], Run | None]
+"""A run as it stood before the event in question. Evidence of part of a ledger may not have it."""
 
 
 def lifts(rule: Rule, before: Facts | None, after: Facts) -> bool:

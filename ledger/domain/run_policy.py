@@ -27,6 +27,7 @@ from ledger.domain.registry import Principal, Registry
 from ledger.domain.report_policy import check_addition, check_reports
 from ledger.domain.run import Run, lifts
 from ledger.domain.volume import check_volume
+from ledger.domain.waiver_policy import check_uses
 from ledger.errors import Conflict, Forbidden, NotFound
 from sheets import limits
 from sheets.errors import Invalid, quoted
@@ -52,7 +53,11 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
         check_addition(run, events)
         check_reports(actor, run.sheet.scoring, events)
     elif all(type(event) is RuleOutcomeRecorded for event in events):
-        _check_outcomes(in_force, actor, run, cast("Sequence[RuleOutcomeRecorded]", events))
+        outcomes = cast("Sequence[RuleOutcomeRecorded]", events)
+        if any(outcome.waiver for outcome in outcomes):
+            check_uses(registry, run, outcomes)
+        else:
+            _check_outcomes(in_force, actor, run, outcomes)
     elif len(events) == 1 and type(first) is ApprovalRecorded:
         _check_decision(registry, actor, run, first)
     elif len(events) == 1 and type(first) is RunSuperseded:

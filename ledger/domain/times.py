@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
@@ -44,3 +44,10 @@ def parse_time(text: str, field: str, *, end_of_day: bool = False) -> str:
         raise Invalid(
             f"{quoted(text)} is not a date like 2027-01-31 or a time like 2027-01-31T09:30:00Z", field
         ) from None
+
+
+def parse_expiry(text: str, now: str, field: str) -> str:
+    """A time, the end of a date, or a number of days from now such as `90d`."""
+    if days := re.fullmatch(r"\s*([0-9]{1,4}) ?d(?:ays?)?\s*", text, re.IGNORECASE):
+        return format_time(datetime.fromisoformat(now) + timedelta(int(days[1])))
+    return parse_time(text, field, end_of_day=True)

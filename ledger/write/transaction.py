@@ -31,7 +31,7 @@ from ledger.domain.times import format_time
 from ledger.errors import Unavailable, Unread, no_such_run, no_such_sheet
 from ledger.storage.blocks import ENTRIES, LEAVES, block_rows, entry_at
 from ledger.storage.database import Row, Session
-from ledger.storage.log import Head
+from ledger.storage.log import Head, read_bodies
 from ledger.storage.long_runs import FEW_EVENTS, LongRuns
 from ledger.storage.streams import is_run_id, load_runs
 from ledger.tlog.merkle import leaf_hashes
@@ -50,7 +50,7 @@ class Command(msgspec.Struct):
 
     caller: Caller
     act: Callable[["Transaction"], int | None]
-    """Calls `Transaction.append` once, or returns the position of the event that already says the same."""
+    """Calls `Transaction.append`, or returns the position of the event that already says the same."""
     run: str | None = None
     """A run that `act` will ask for, so that a batch reads all of them at once."""
     idempotency: tuple[str, bytes] | None = None
@@ -166,6 +166,12 @@ class Transaction:
         if run is None or (self._actor and not self._actor.on(run.submitted.sheet).roles):
             raise no_such_run(run_id)
         return run
+
+    def read_bodies(self, slots: Sequence[int]) -> dict[int, bytes]:
+        """Content as it stands now. That of this transaction is not in the database yet."""
+        stored = [slot for slot in slots if slot not in self.bodies]
+        found = read_bodies(self.session, stored) if stored else {}
+        return found | {slot: self.bodies[slot] for slot in slots if slot in self.bodies}
 
     def append(self, *parts: tuple[str, Sequence[Draft]], erasing: Sequence[int] = ()) -> None:
         """Append one command's events, given by stream, if policy allows. `erasing` names slots of content."""

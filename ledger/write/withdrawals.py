@@ -25,6 +25,7 @@ KINDS = (
     events.HoldPlaced,
     events.HoldReleased,
     events.SheetRetired,
+    events.WaiverRevoked,
     events.KeyRotated,
 )
 """What takes something away, or may. Holds are here because an erasure can only be repeated as they stood."""

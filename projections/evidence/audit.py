@@ -5,14 +5,16 @@ For a run:
 2. its outcomes fit the sheet;
 3. each command's actor had a working credential, and policy allowed the command as matters then stood;
 4. its content matches the digests, or was erased by a later event;
-5. deciding the stored inputs again gives its first outcomes, those of each added report, and the same gaps.
+5. deciding the stored inputs again gives its first outcomes, those of each added report, and the same gaps;
+6. each waiver that it uses is for the very occurrences that it has.
 
 What this release cannot re-perform is counted with its cause, and is never taken for a forgery.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import sha256
 from itertools import groupby
 from operator import attrgetter
@@ -45,6 +47,7 @@ from projections.evidence.outcome import ERASED, NO_MEMORY, AuditCounts
 from projections.evidence.precedents import moments_of
 from projections.evidence.reperforming import check_decided
 from projections.evidence.sequence import blame
+from projections.evidence.waived import check_waivers
 from projections.redecide import as_reported, has_inputs
 from sheets.errors import Unsupported, quoted
 from sheets.outcomes import accept, declared_rule, facts
@@ -59,7 +62,7 @@ _end_of = attrgetter("end")
 def audit_registry(database: Source, stream: Stream, bodies: Bodies, counts: AuditCounts, *, whole: bool) -> Registry:
     """Fold the registry, checking each event. `whole` says that none may be left out."""
     registry = Registry()
-    first = None
+    first, runs = None, _EarlierRuns(database, registry)
     for event, leaf in zip(stream[0], unpack(stream[1]), strict=True):
         first = first if first and first.end == event.end else event
         with blame(f"position {event.position}"):
@@ -70,7 +73,7 @@ def audit_registry(database: Source, stream: Stream, bodies: Bodies, counts: Aud
             _check_digests(event, bodies)
             check_known([event])
             actor = None if event.actor == OPERATOR else _actor(registry, first)
-            check_registry_event(registry, actor, event, bodies, partial(_find_run, database, registry, event.position))
+            check_registry_event(registry, actor, event, bodies, partial(runs.find, event.position))
             if type(event) is ClockCorrected:
                 check_reach(registry.corrections, event, partial(find_event, database))
             if type(event) is SheetRegistered:
@@ -113,12 +116,14 @@ def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts:
     return None
 
 
-def audit_content(registry: Registry, run: Run, events: list[Event], bodies: Bodies, counts: AuditCounts) -> None:
+def audit_content(registry: Registry, run: Run, stream: Stream, bodies: Bodies, counts: AuditCounts) -> None:
     """Check a run's content, and decide it again."""
+    events = stream[0]
     with _within_reach(run.id, counts):
         counts.parts += _check_content(events, bodies, erased_in(registry, events))  # Step 4
         if has_inputs(run, bodies):
             check_decided(run, events, bodies)  # Step 5
+            check_waivers(registry, run, stream, bodies, counts)  # Step 6
             counts.runs += 1
             counts.older += run.sheet.scoring_version < NEWEST
         else:
@@ -142,10 +147,26 @@ def _within_reach(run_id: str, counts: AuditCounts) -> Iterator[None]:
         counts.leave(run_id, NO_MEMORY)
 
 
-def _find_run(database: Source, registry: Registry, at: int, run_id: str) -> Run | None:
-    with database.session() as session:
-        streams = load_streams(session, [run_id], at)
-    return fold(registry, None, *streams[0]) if streams and streams[0][0][0].version == 1 else None
+class _EarlierRuns:
+    """The runs that registry events are about. Many events may name one long run, so the last few stay folded."""
+
+    def __init__(self, database: Source, registry: Registry) -> None:
+        self._database, self._registry = database, registry
+        self._stream = lru_cache(4)(self._read)
+        self._folded = lru_cache(4)(self._fold)
+
+    def find(self, at: int, run_id: str) -> Run | None:
+        events = self._stream(run_id)[0]
+        count = bisect_left(events, at, key=_end_of)
+        return self._folded(run_id, count) if count and events[0].version == 1 else None
+
+    def _read(self, run_id: str) -> Stream:
+        with self._database.session() as session:
+            return next(iter(load_streams(session, [run_id])), ([], b""))
+
+    def _fold(self, run_id: str, count: int) -> Run:
+        events, leaves = self._stream(run_id)
+        return fold(self._registry, None, events[:count], leaves)
 
 
 def _commands(stream: Stream) -> Iterator[Stream]:
@@ -194,7 +215,10 @@ def _check_outcomes(registry: Registry, run: Run | None, command: list[Event]) -
     """Outcomes must name declared rules, and those that people added later must be as the sheet would have them."""
     first = command[0]
     outcomes = [event for event in command if type(event) is RuleOutcomeRecorded]
-    if run is None:
+    if any(outcome.waiver for outcome in outcomes):
+        if type(first) is not RuleOutcomeRecorded:
+            raise Unproven("waivers are used in a command of their own")
+    elif run is None:
         if type(first) is not RunSubmitted:
             raise Unproven("a run must start with its submission and its outcomes")
         split_command(command)

@@ -10,11 +10,13 @@ from typing import IO
 import msgspec
 
 from ledger.domain import content, events
+from ledger.domain.coverage import Coverage
 from ledger.domain.erasure import erased_in
-from ledger.domain.events import Event
+from ledger.domain.events import NOW, Event
 from ledger.domain.numbering import Serials
 from ledger.domain.registry import Registry
 from ledger.domain.run import fold_until
+from ledger.domain.waiver import Waiver
 from ledger.errors import Unavailable
 from ledger.storage.blocks import PAGE
 from ledger.storage.streams import Stream, streams_starting, with_bodies
@@ -50,7 +52,8 @@ def run_bundle(view: View, run_id: str, since: int | None = None) -> Iterator[by
     stream = view.stream(run_id)
     view = view.within(events.sheet_named(stream[0][0]) or "")
     writer = BundleWriter(view, since)
-    registered = list(registry_for(view.registry, ids_in(stream[0])))
+    waivers = _waivers_for(view, stream)
+    registered = list(registry_for(view.registry, ids_in(stream[0]) | waivers.keys()))
     ends = {event.end for event in (*registered, *stream[0]) if event.position >= stream[0][0].position}
     return writer.write(spans_of(stream[0]), registered, [[stream]], writer.sightings.of_entries(ends), run=run_id)
 
@@ -167,24 +170,30 @@ class BundleWriter:
         reports: IO[bytes],
         table: IO[bytes],
     ) -> Iterator[bytes]:
-        view, people = self.view, set[str]()
+        view, people, waivers = self.view, set[str](), dict[str, Waiver]()
         table.write(csv_lines([RUN_COLUMNS]))
         for streams in pages:
-            folded = ((stream[0], fold_until(view.registry, *stream, view.position)) for stream in streams)
+            folded = ((stream, fold_until(view.registry, *stream, view.position)) for stream in streams)
             selected = [
                 (stream, run)
                 for stream, run in folded
                 if run and (not chosen or chosen.matches(summarise(run), view.registry.corrections))
             ]
-            wanted = [content.slots_of(stream) for stream, _ in selected]
+            wanted = [content.slots_of(stream[0]) for stream, _ in selected]
             for (stream, run), bodies in zip(selected, with_bodies(view.ledger.database, wanted), strict=True):
-                _check_whole(view.registry, stream, bodies)
-                yield b"".join(format.content_lines(stream, bodies))
-                report, row = format.record_of(run, view.registry, bodies, format.BUNDLE_FORMAT)
+                _check_whole(view.registry, stream[0], bodies)
+                yield b"".join(format.content_lines(stream[0], bodies))
+                report, row = format.record_of(run, view.registry, bodies, view.position, format.BUNDLE_FORMAT)
                 reports.write(report)
                 table.write(row)
                 people |= run.people()
+                waivers |= _waivers_for(view, stream)
                 self.runs += 1
+        explained = [event for waiver in waivers.values() for event in waiver.unerased()]
+        people |= {event.actor for waiver in waivers.values() for event in waiver.events(NOW)}
+        if len(bodies := view.bodies(slots := content.slots_of(explained))) < len(slots):
+            raise _gone_meanwhile()
+        yield b"".join(format.content_lines(explained, bodies))
         for event in registry_events:
             named = isinstance(event, events.PrincipalCreated) and event.principal in people
             if named or isinstance(event, events.SheetRegistered | events.RestoreRecorded | events.ClockCorrected):
@@ -218,6 +227,14 @@ class BundleWriter:
             files=self.digests,
         )
         return msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+
+
+def _waivers_for(view: View, stream: Stream) -> dict[str, Waiver]:
+    """Those of a run as the bundle reports it, and as it stands at the checkpoint."""
+    positions = {view.position, view.head.size} if view.registry.waivers else ()
+    states = ((fold_until(view.registry, *stream, position), position) for position in positions)
+    related = (Coverage(view.registry, run, position, view.bodies).related() for run, position in states if run)
+    return {waiver.id: waiver for waivers in related for waiver in waivers}
 
 
 def _gone_meanwhile() -> Unavailable:

@@ -23,6 +23,7 @@ from ledger.domain.content import SALT_BYTES, Bodies
 from ledger.domain.events import Event
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
+from ledger.domain.waiver import Moment
 from projections.evidence.records import RECORDS
 from projections.exports.rows import csv_lines, run_row
 from projections.report import build_report
@@ -115,7 +116,9 @@ def plain_files(submitted: Event, bodies: Bodies, bundle_format: int) -> dict[st
     return found
 
 
-def record_of(run: Run, registry: Registry, bodies: Bodies, bundle_format: int) -> tuple[bytes, bytes]:
+def record_of(run: Run, registry: Registry, bodies: Bodies, at: int, bundle_format: int) -> tuple[bytes, bytes]:
     """A run's line in `reports.jsonl`, and its line in `runs.csv`."""
-    record = msgspec.convert(build_report(run, registry, bodies), RECORDS[bundle_format], from_attributes=True)
+    # No field of a record depends on the time.
+    report = build_report(run, registry, bodies, moment=Moment(at, run.last.time))
+    record = msgspec.convert(report, RECORDS[bundle_format], from_attributes=True)
     return _encode(record) + b"\n", csv_lines([run_row(summarise(run))])

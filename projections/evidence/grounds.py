@@ -7,7 +7,7 @@ from ledger.domain.events import Event
 from ledger.domain.registry import Registry
 
 Ids = set[str | None]
-"""Of runs, principals, tokens and holds."""
+"""Of runs, principals, tokens, holds and waivers."""
 
 
 def ids_in(run: Sequence[Event]) -> Ids:
@@ -30,8 +30,12 @@ def registry_for(registry: Registry, ids: Ids, *, every_command: bool = False) -
     subject: str | None
     for event in reversed(registry.history):
         match event:
+            case events.WaiverRequested() | events.WaiverDecided() | events.WaiverRevoked():
+                subject = event.id
             case events.TokenIssued() | events.TokenRevoked() | events.HoldPlaced() | events.HoldReleased():
                 subject = event.id
+            case events.WaiversErased():
+                subject = next((name for name in registry.waivers_from[event.run] if name in needed), event.run)
             case events.AliasesSet():
                 continue
             case _:

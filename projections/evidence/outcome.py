@@ -11,6 +11,7 @@ from projections.evidence.serials import Commands
 from projections.wording import moment, plural
 
 ERASED = "inputs were erased"
+WAIVER_ERASED = "what a waiver was for has been erased"
 NO_MEMORY = "this machine has too little memory"
 NO_KEY = "whose ledger this is: without --key, anyone could have made and signed this evidence"
 CLOCK = "that the clock was right"
@@ -46,6 +47,8 @@ class AuditCounts(msgspec.Struct):
     runs: int = 0
     parts: int = 0
     decisions: int = 0
+    waived: int = 0
+    """How many outcomes a waiver excused or accepted."""
     older: int = 0
     """How many of `runs` an older scoring version decided."""
     unfolded: int = 0
@@ -81,11 +84,13 @@ class AuditCounts(msgspec.Struct):
 
     def proved(self) -> list[str]:
         """These counts as things proved."""
+        waived = plural(self.waived, "use of a waiver", "uses of waivers")
         older = f" ({self.older:,} under an older scoring version, which checks less)" if self.older else ""
         return [
             f"{plural(self.parts, 'piece')} of content, each matching its digest",
             f"{plural(self.runs, 'run')} decided again from the stored inputs, with the same outcomes{older}",
             f"{plural(self.decisions, 'decision')} had the right basis, separation of duties and recorded role",
+            *([f"{waived} had its quorum, had not ended, and was for that finding"] if self.waived else []),
         ]
 
     def unchecked(self) -> list[str]:

@@ -7,9 +7,10 @@ import msgspec
 from ledger.domain.content import Bodies, erased_before
 from ledger.domain.run import Run, fold_until
 from ledger.domain.times import parse_time
+from ledger.domain.waiver import Moment
 from ledger.errors import NotFound
 from ledger.storage.log import read_bodies
-from ledger.storage.streams import Stream, load_streams
+from ledger.storage.streams import Stream, find_event, load_streams
 from ledger.tlog.merkle import HASH_BYTES
 from projections.evidence import format
 from projections.evidence.verify_bundle import ProvenBundle
@@ -49,14 +50,16 @@ class BundleRuns:
 
     def run(self, run_id: str, at: str | None = None) -> Report:
         """A run's report, as the client gives it."""
-        return load_report(self.state(run_id, at), self._registry, self._bodies)
+        return load_report(self.state(run_id, at), self._registry, self._bodies, moment=self._moment(at))
 
     def replay(self, run_id: str, at: str | None = None) -> Replay:
         """A run's story."""
         events, leaves = stream = self._stream(run_id)
         first, latest = self._fold(stream, str(events[0].end)), self._fold(stream, at)
         later = events[first.version : latest.version], leaves[first.version * HASH_BYTES :]
-        return replay_from(first, later, latest, self._registry, self._bodies, erased=bool(erased_before(events)))
+        return replay_from(
+            first, later, latest, self._registry, self._bodies, self._moment(at), erased=bool(erased_before(events))
+        )
 
     def _stream(self, run_id: str) -> Stream:
         with self._proven.database.session() as session:
@@ -73,6 +76,20 @@ class BundleRuns:
         if run := fold_until(self._registry, *stream, position):
             return run
         raise NotFound("the run had not been submitted by then")
+
+    def _moment(self, at: str | None) -> Moment:
+        """A bundle may lack the entry at a position, so there its waivers are judged by the last entry that it has."""
+        manifest = self._proven.archive.manifest
+        if at is None:
+            return Moment(manifest.at, manifest.time or "")
+        history = self._registry.history
+        if at.isascii() and at.isdecimal():
+            with self._proven.database.session() as session:
+                [(last,)] = session.rows("SELECT max(position) FROM events WHERE position <= ?", int(at[:15]))
+            held = [find_event(self._proven.database, last or 0), *history]
+            return Moment(int(at[:15]), max((e.time for e in held if e and e.position <= int(at[:15])), default=""))
+        time = parse_time(at, "at", end_of_day=True)
+        return Moment(max((event.end for event in history if event.time <= time), default=0), time)
 
     def _bodies(self, slots: Sequence[int]) -> Bodies:
         with self._proven.database.session() as session:

@@ -131,8 +131,19 @@ class Record1(Struct):
     erased: bool
 
 
+class _Acceptance(Struct):
+    id: str
+    expires: str
+    revoked: bool
+
+
+class _Correction2(_Correction):
+    waiver: str | None
+
+
 class _Finding2(_Finding, gc=False):
     occurrences: int
+    waiver: _Acceptance | None
     kind: str
 
 
@@ -150,6 +161,7 @@ class Record2(Record1):
 
     approvals: list[_Approval2]  # type: ignore[assignment]
     findings: list[_Finding2]  # type: ignore[assignment]
+    corrections: list[_Correction2]  # type: ignore[assignment]
     incomplete: str | None
     authors: list[_Person]
 

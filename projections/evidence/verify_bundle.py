@@ -23,6 +23,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from ledger.domain import content
+from ledger.domain.coverage import Coverage
 from ledger.domain.events import PrincipalErased, sheet_named
 from ledger.domain.misdating import bearing_on
 from ledger.domain.registry import Registry
@@ -47,6 +48,7 @@ from projections.evidence.reach import Reach, check_numbers
 from projections.evidence.sequence import blame
 from projections.evidence.sighted import Sighted
 from projections.evidence.unpacking import Unpacked, unpack
+from projections.evidence.waived import check_reasons
 from projections.exports.rows import RUN_COLUMNS, csv_lines
 from projections.pages import Progress, map_pages, no_progress
 from projections.summary import RunFilter, summarise
@@ -214,6 +216,11 @@ def _audit_page(
     erased = {event.principal for event in registry.history if isinstance(event, PrincipalErased)}
     counts, records, find = AuditCounts(), [], partial(find_event, database)
     wanted = [content.slots_of(events) for events, _ in streams]
+
+    def read(slots: list[int]) -> content.Bodies:
+        with database.session() as session:
+            return read_bodies(session, slots)
+
     for stream, bodies in zip(streams, with_bodies(database, wanted), strict=True):
         run = audit_entries(registry, stream, find, counts)
         if run is None:
@@ -231,10 +238,11 @@ def _audit_page(
         elif chosen and not selected:
             counts.unselected += 1
         if then and selected:
-            audit_content(registry, run, stream[0], bodies, counts)
+            audit_content(registry, run, stream, bodies, counts)
+            check_reasons(Coverage(registry, then, manifest.at, read), read)
             if unnamed := [person for person in then.people() - erased if registry.name(person) is None]:
                 raise Unproven(f"the name of {unnamed[0]} is missing, and no erasure accounts for it", f"run {run.id}")
-            report, row = format.record_of(then, registry, bodies, manifest.format)
+            report, row = format.record_of(then, registry, bodies, manifest.at, manifest.format)
             records.append(_Record(run.id, sha256(report[:-1]).digest(), row[:-1]))
     return counts, records
 

@@ -187,7 +187,7 @@ def _audit_page(
             audit_digests(stream[0], bodies, counts)
             continue
         try:
-            audit_content(registry, run, stream[0], bodies, counts)
+            audit_content(registry, run, stream, bodies, counts)
         except Unproven:
             if not _erased_since(database, run.id, at):
                 raise
@@ -205,7 +205,7 @@ def _erased_since(database: Source, run_id: str, at: int) -> bool:
 
 
 def _check_registry_content(database: Source, registry: Registry, at: int, bodies: content.Bodies) -> None:
-    """Names and the reasons for holds may be gone only where an erasure took them."""
+    """Names and the reasons for holds and waivers may be gone only where an erasure took them."""
     erased: set[int] = set()
     erasures: list[Event] = [event for event in registry.history if isinstance(event, PrincipalErased)]
     held = {hold.placed.run for hold in registry.holds.values() if hold.placed.run}
@@ -215,6 +215,7 @@ def _check_registry_content(database: Source, registry: Registry, at: int, bodie
     for erasure in erasures:
         subject = erasure.principal if isinstance(erasure, PrincipalErased) else erasure.stream
         erased.update(event.position for event in taken(registry, erasure.position, registry.about(subject)))
+    erased.update(event.position for one in registry.waivers.values() for event in one.events(one.erased))
     for event in registry.history:
         found = [slot in bodies for slot in content.slots(event).values()]
         if any(found) if event.position in erased else not all(found):

@@ -8,6 +8,7 @@ from ledger.domain.content import Bodies
 from ledger.domain.events import Event
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
+from ledger.domain.waiver import Moment
 from ledger.storage.streams import with_bodies
 from ledger.tlog.checkpoints import Checkpoint, parse_checkpoint
 from ledger.tlog.notes import to_base64
@@ -35,6 +36,7 @@ class Extract:
     rows: int
     checkpoint: Checkpoint
     labels: LabelColumns
+    moment: Moment
 
     @classmethod
     def of(cls, view: View, chosen: RunFilter) -> Self:
@@ -45,7 +47,7 @@ class Extract:
         for summary in each_summary(view, chosen):
             rows += 1
             labels.note(summary.labels)
-        return cls(view, chosen, rows, checkpoint, labels)
+        return cls(view, chosen, rows, checkpoint, labels, view.moment())
 
     @property
     def time(self) -> str:
@@ -68,9 +70,9 @@ class Extract:
 
     def pages(self, run: Run, bodies: Bodies) -> Iterator[Report]:
         """A run's report, as often as it takes to show its findings, undecided pairs and corrections in windows."""
-        yield build_report(run, self.view.registry, bodies, _FIRST)
+        yield build_report(run, self.view.registry, bodies, _FIRST, self.moment)
         for start in range(_WINDOW, _longest_list(run), _WINDOW):
-            yield load_report(run, self.view.registry, self.view.bodies, slice(start, start + _WINDOW))
+            yield load_report(run, self.view.registry, self.view.bodies, slice(start, start + _WINDOW), self.moment)
 
 
 def has_pages(run: Run) -> bool:

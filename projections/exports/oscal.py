@@ -113,7 +113,9 @@ def _about(run: Run, report: Report, scope: bytes) -> _Json:
         "description": _prose(why(report)),
         "start": report.time,
         "end": run.last.time,
-        "props": _props(facts) + [prop for rule in idle for prop in _props({"not-applicable": rule})],
+        "props": _props(facts)
+        + [prop for rule in idle for prop in _props({"not-applicable": rule})]
+        + [prop for name in _excusing(run) for prop in _props({"waiver": name})],
     }
     decisions = [
         {
@@ -129,6 +131,10 @@ def _about(run: Run, report: Report, scope: bytes) -> _Json:
         for event, given in zip(run.decisions, report.approvals, strict=True)
     ]
     return about | {"assessment-log": {"entries": decisions}} if decisions else about
+
+
+def _excusing(run: Run) -> Iterable[str]:
+    return dict.fromkeys(change.after.waiver.id for change in run.corrections if change.after.waiver)
 
 
 def _reviewed(report: Report, controls: Controls) -> Mapping[str, object]:
@@ -161,6 +167,8 @@ def _observation(run: Run, item: Finding | Undecided) -> _Json:
     status, evidence = (outcome.status, outcome.evidence) if outcome else ("not_evaluated", "direct")
     facts = {"rule": item.rule, "subject": item.subject, "status": status, "evidence": evidence, "tier": item.tier}
     facts |= {"occurrences": str(item.occurrences)} if type(item) is Finding else {}
+    if isinstance(item, Finding) and item.waiver:
+        facts |= {"waiver": item.waiver.id, "accepted": str(item.accepted).lower()}
     return {
         "description": _prose(or_erased(item.detail, outcome, "detail") or f"{item.label}: {status}"),
         "props": _props(facts),

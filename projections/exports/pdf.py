@@ -25,6 +25,7 @@ from projections.wording import (
     not_applied,
     plural,
     standing,
+    waived,
     why,
 )
 
@@ -37,7 +38,7 @@ _TEMPLATE = Path(__file__).with_name("record.typ")
 def write_pdf(view: View, run: Run) -> bytes:
     """The record of a run under the view's checkpoint."""
     registry, assessment = view.registry, assessment_of(run)
-    report = load_report(run, registry, view.bodies, slice(_MOST_ROWS))
+    report = load_report(run, registry, view.bodies, slice(_MOST_ROWS), view.moment())
     findings = [_outcome(run, found) | {"bucket": found.bucket} for found in report.findings]
     undecided = [
         _outcome(run, item) | {"status": f"inferred {item.status}" if item.evidence == "inferred" else item.status}
@@ -119,6 +120,8 @@ def _outcome(run: Run, item: Finding | Undecided) -> dict[str, str]:
     detail = or_erased(item.detail, run.outcomes.get((item.rule, item.subject)), "detail") or ""
     if type(item) is Finding and item.occurrences > 1:
         detail = f"{plural(item.occurrences, 'occurrence')}. {detail}"
+    if type(item) is Finding and item.waiver:
+        detail = f"({waived(item)}) {detail}"
     texts = {"label": item.label, "rule": item.rule, "subject": item.subject, "detail": detail}
     return {"tier": item.tier} | {name: _cut(text) for name, text in texts.items()}
 

@@ -12,7 +12,7 @@ from projections.exports.extract import cells_naming, first_page_slots, or_erase
 from projections.exports.rows import Cell
 from projections.exports.spreadsheet import Spreadsheet, Table, replayed
 from projections.report import ERASED_TEXT, Report, assessment_of
-from projections.wording import DECISION_MEANINGS, VERDICT_MEANINGS, not_applied
+from projections.wording import DECISION_MEANINGS, VERDICT_MEANINGS, not_applied, waived
 
 _ID, _TIME, _PERSON = 40, 31, 23
 _RUNS = {"id": _ID, "sheet": 24, "version": 12, "time": _TIME, "target": 26, "reference": 20, "verdict": 12}
@@ -27,6 +27,7 @@ _RUNS |= {
 }
 _ABOUT_RUN = {"run": _ID, "sheet": 28, "target": 26}
 _FINDINGS = _ABOUT_RUN | {"rank": 9, "tier": 9, "rule": 26, "label": 36, "subject": 26, "bucket": 16, "detail": 70}
+_FINDINGS |= {"waiver": 44}
 _FINDINGS |= {"occurrences": 16}
 _APPROVALS = _ABOUT_RUN | {"time": _TIME, "name": 24, "decision": 13, "meaning": 42, "reason": 50, "counts": 11}
 _APPROVALS |= {"self_approval": 18, "person": _PERSON, "relayed_by": _PERSON, "basis": 52, "position": 13}
@@ -110,7 +111,17 @@ def _run(run: Run, report: Report) -> tuple[Cell, ...]:
 def _findings(run: Run, report: Report, ranked: int) -> Iterator[tuple[Cell, ...]]:
     for rank, found in enumerate(report.findings, ranked + 1):
         detail = found.detail or or_erased(None, run.outcomes[found.rule, found.subject], "detail")
-        yield rank, found.tier, found.rule, found.label, found.subject or None, found.bucket, detail, found.occurrences
+        yield (
+            rank,
+            found.tier,
+            found.rule,
+            found.label,
+            found.subject or None,
+            found.bucket,
+            detail,
+            waived(found),
+            found.occurrences,
+        )
 
 
 def _approvals(run: Run, report: Report) -> Iterator[tuple[Cell, ...]]:

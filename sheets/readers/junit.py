@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from sheets.errors import Invalid
 from sheets.outcomes import Gap
 from sheets.readers.markup import Element, local_name, outline, without_controls
+from sheets.readers.names import UNLISTED, UNNAMED
 from sheets.readers.records import Record, ToolReport
 from sheets.scoring_versions import ScoringVersion
 from sheets.text import SPACES, lower
@@ -29,8 +30,6 @@ _RAN = frozenset(
 )
 # What pytest says of a module that it could not import, of its own crash, and of a parallel worker's.
 _BROKE_OFF = re.compile(r"collection failure|internal error|.{0,40}worker '[^']{1,40}' crashed while running")
-_UNNAMED = "(unnamed)"
-_UNLISTED = "(tests that are not listed)"
 
 
 def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
@@ -42,7 +41,7 @@ def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
     if not suites:
         raise Invalid("the XML holds no testsuite")
     reader = _Reader(scoring.finds_gaps)
-    reader.suite(root, _UNNAMED, by_pytest=False)
+    reader.suite(root, UNNAMED, by_pytest=False)
     tools = {"junit", *map(_tool, suites), *(_tool(inner) for suite in suites for inner in _inner_suites(suite)[:1])}
     # Any other code of pytest's says that the session did not run its course.
     exits = (0, 1) if "pytest" in tools else None
@@ -152,7 +151,7 @@ class _Reader:
             detail = f"skips that are counted and not listed: {unlisted.skips}"
         else:
             return
-        self.records += [Record(rule, _UNLISTED, "not_evaluated", detail) for rule in dict.fromkeys(rules)]
+        self.records += [Record(rule, UNLISTED, "not_evaluated", detail) for rule in dict.fromkeys(rules)]
 
     def _note(self, gap: Gap) -> None:
         if self._finds_gaps:
@@ -160,7 +159,7 @@ class _Reader:
 
 
 def _record(case: Element, suite: str) -> Record:
-    rule, test = case.get("classname") or suite, case.get("name") or _UNNAMED
+    rule, test = case.get("classname") or suite, case.get("name") or UNNAMED
     if failures := [child for child in case.children if child.name in _FAILURES]:
         return Record(rule, test, "fail", _message(failures[0]))
     stated = _stated(case)

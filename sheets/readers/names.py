@@ -4,6 +4,9 @@ from sheets.errors import Invalid, Unsupported, quoted
 from sheets.scoring_versions import NEWEST, ScoringVersion, scoring_version
 
 MODULES = {"sarif": "sarif", "junit": "junit", "xccdf": "xccdf", "table": "table", "geo-report": "geo"}
+UNNAMED = "(unnamed)"
+UNLISTED = "(tests that are not listed)"
+"""With `UNNAMED`, the subjects that stand for no test in particular."""
 
 
 def reader_name(form: str, scoring: ScoringVersion) -> str:

@@ -5,12 +5,13 @@ import pytest
 
 from api.http.openapi import operations
 from api.http.router import api_router
-from tests.site import CLEAN, MEMO, MEMO_SHEET, ok, refused
+from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, ok, refused
 
-ROLES = ["admin", "author", "submitter", "approver", "auditor", "relay", "none"]
+ROLES = ["admin", "author", "submitter", "approver", "auditor", "relay", "gate", "none"]
 ANYONE = " ".join(ROLES)
 RUNS, SHEETS, PEOPLE = "submitter approver auditor", "author submitter approver auditor", "admin auditor"
 REASON = {"reason": "why not"}
+WAIVER = {"kind": "accepted_risk", "expires": "9d", **REASON}
 
 TABLE = {
     "POST /v1/runs": ("submitter", {"sheet": MEMO}),
@@ -33,6 +34,14 @@ TABLE = {
     "GET /v1/samples?seed=s&size=1": (RUNS, None),
     "GET /v1/exceptions": (RUNS, None),
     "POST /v1/backtests": (SHEETS, MEMO_SHEET),
+    "POST /v1/waivers": (RUNS, {"run": "{thin}", "rule": "{rule}", **WAIVER}),
+    "GET /v1/waivers": (RUNS, None),
+    "GET /v1/waivers/{id}": (RUNS, None),
+    "POST /v1/waivers/{id}/approvals": ("approver", {"decision": "approve"}),
+    "POST /v1/waivers/{id}/revocation": (RUNS, REASON),
+    f"GET /v1/gate?sheet={MEMO}&reference=r": (f"gate {RUNS}", None),
+    "GET /v1/controls": (RUNS, None),
+    "GET /v1/stats": (RUNS, None),
     "POST /v1/sheets": ("author", MEMO_SHEET),
     "GET /v1/sheets": (SHEETS, None),
     "GET /v1/sheets/{sheet}": (SHEETS, None),
@@ -78,13 +87,16 @@ def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, ro
     run = users["submitter"].submit(MEMO, CLEAN)
     spare = ok(lite.admin.post("/v1/principals", json={"name": "spare"}))
     hold = ok(lite.admin.post("/v1/holds", json={"run": lite.admin.submit(MEMO)["id"], **REASON}))
+    thin = users["submitter"].submit(MEMO, THIN)
+    finding = {"run": thin["id"], "rule": thin["findings"][0]["rule"]}
     method, path = route.split()
-    ids = {"principals": spare["id"], "tokens": spare["token_id"], "holds": hold["id"]}
+    ids = {"principals": spare["id"], "tokens": spare["token_id"], "holds": hold["id"], "waivers": "{waiver}"}
     path = path.format(
         id=ids.get(f"{path}/".split("/")[2], run["id"]), part="document", sheet=f"{MEMO}@1.0.0", position=1
     )
     allowed, body = TABLE[route]
     values = {"{basis}": run["basis"], "{run}": run["id"], "{principal}": spare["id"]}
+    values |= {"{thin}": thin["id"], "{rule}": finding["rule"]}
     body = body and {key: values.get(str(value), value) for key, value in body.items()}
     if route == "POST /v1/sheets/{sheet}/approvals":
         for version in ("1.1.0", "1.2.0"):
@@ -99,4 +111,8 @@ def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, ro
     assert lite.size() == size
     files = {"file": b"<testsuite/>"} if route.endswith("/reports") else None
     for role in allowed.split():
-        assert users[role].request(method, path, json=body, files=files).is_success, role
+        own = path
+        if "{waiver}" in path:
+            requester = users["auditor" if path.endswith("approvals") else role]
+            own = path.format(waiver=ok(requester.post("/v1/waivers", json=finding | WAIVER))["id"])
+        assert users[role].request(method, own, json=body, files=files).is_success, role

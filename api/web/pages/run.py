@@ -29,6 +29,7 @@ from sheets.engine.program import Working, explain
 from sheets.model import Rule
 
 _DECIDERS = {"engine": "the engine", "file": "a tool", "submitter": "the submitter", "approver": "an approver"}
+_DECIDERS |= {"waiver": "a waiver"}
 _DOCUMENT_PAGE = 40_000
 _WORKED_BYTES = 2 * 2**20
 """A larger document is neither laid out nor decided again for a page. The timeline still shows its working."""
@@ -88,16 +89,17 @@ def download_run(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]
     return download_reply(export_run(queries, id, format))
 
 
-def heading_context(queries: Queries, run: Run, *, past: bool = False) -> dict[str, Any]:
+def heading_context(queries: Queries, run: Run, at: str | None = None) -> dict[str, Any]:
     """What the top of each of a run's pages shows."""
-    report = load_report(run, queries.view.registry, queries.view.bodies, slice(PAGE_SIZE))
-    report.cautions = [] if past else queries.cautions(run)
-    return {"report": report, "why": why(report)}
+    moment = queries.view.as_of(at).moment()
+    report = load_report(run, queries.view.registry, queries.view.bodies, slice(PAGE_SIZE), moment)
+    report.cautions = [] if at else queries.cautions(run)
+    return {"report": report, "why": why(report), "as_of": moment}
 
 
 def report_context(queries: Queries, visit: Visit, run: Run) -> dict[str, Any]:
     """The heading, with a page each of findings, undecided rules and corrections."""
-    context, assessment = heading_context(queries, run, past="at" in visit.query), assessment_of(run)
+    context, assessment = heading_context(queries, run, visit.query.get("at")), assessment_of(run)
     totals = {
         "findings": len(assessment.flags),
         "undecided": len(assessment.undecided),
@@ -107,7 +109,7 @@ def report_context(queries: Queries, visit: Visit, run: Run) -> dict[str, Any]:
     for name, pager in pagers.items():
         report = context["report"]
         if pager.number > 1:
-            report = load_report(run, queries.view.registry, queries.view.bodies, pager.window)
+            report = load_report(run, queries.view.registry, queries.view.bodies, pager.window, context["as_of"])
         context[name] = getattr(report, name)
     context["workings"] = workings = _workings(queries, run, context["findings"])
     context["scales"] = {

@@ -13,7 +13,7 @@ from tests.api.web.visitor import Visitor, words
 from tests.site import Site, ok, sheet_of
 
 MARKUP = "\"'></textarea></title><xss onx=1>{{7*7}}\u202e"
-ROLES = {"admin", "author", "submitter", "approver", "auditor", "relay"}
+ROLES = {"admin", "author", "submitter", "approver", "auditor", "relay", "gate"}
 RUNS, PEOPLE = {"submitter", "approver", "auditor"}, {"admin", "auditor"}
 SHEETS = RUNS | {"author"}
 ALLOWED = {
@@ -32,6 +32,16 @@ ALLOWED = {
     "GET /runs/{id}/reports": {"submitter"},
     "POST /runs/{id}/reports": {"submitter"},
     "POST /runs/{id}/decision": {"approver"},
+    "GET /waivers": RUNS,
+    "GET /waivers/{id}": RUNS,
+    "GET /runs/{id}/waiver": RUNS,
+    "POST /runs/{id}/waiver": RUNS,
+    "POST /waivers/{id}/decision": {"approver"},
+    "POST /waivers/{id}/revocation": RUNS,
+    "GET /gate": RUNS | {"gate"},
+    "GET /gate/attestation": RUNS | {"gate"},
+    "GET /controls": RUNS,
+    "GET /stats": RUNS,
     "GET /compare": RUNS,
     "GET /runs/{id}/trend": RUNS,
     "GET /sheets": SHEETS,
@@ -67,6 +77,7 @@ ALLOWED = {
     "POST /erasure": {"admin"},
 }
 QUERY = "at page rules findings undecided events cursor to from days sheet target verdict review before after name run"
+QUERY += " label flagged by rule subject reference expires_by"
 FIELDS = "name reason run principal sheet target source basis seen decision expires owner kind issuer subject from"
 
 
@@ -74,7 +85,13 @@ def marked_sheet(version, tier):
     rules = [
         {"id": f"e{MARKUP}", "label": MARKUP, "description": MARKUP, "tier": tier, "expr": "text == 'other'"},
         {"id": "c", "label": MARKUP, "checklist": True},
-        {"id": "r", "label": MARKUP, "reported": True, "blocker": {"when": "any", "reason": MARKUP}},
+        {
+            "id": "r",
+            "label": MARKUP,
+            "reported": True,
+            "controls": [MARKUP],
+            "blocker": {"when": "any", "reason": MARKUP},
+        },
     ]
     return sheet_of(*rules, version=version) | {"name": MARKUP}
 
@@ -95,12 +112,15 @@ def site(tmp_path_factory):
         for status in ("fail", "pass"):
             site.run = ok(site.users["approver"].record(site.run, "c", status, MARKUP, detail=MARKUP))
         ok(site.users["approver"].decide(site.run, "reject", reason=MARKUP))
+        waiver = {"run": site.run["id"], "rule": "r", "subject": MARKUP, "kind": "accepted_risk", "expires": "9d"}
+        site.waiver = ok(site.users["submitter"].post("/v1/waivers", json=waiver | {"reason": MARKUP}))
         ok(site.admin.post("/v1/holds", json={"run": site.run["id"], "reason": MARKUP}))
         yield site
 
 
 def address(site, path):
     own = site.users["relay"].id if path.startswith("/people") else site.run["id"]
+    own = site.waiver["id"] if path.startswith("/waivers") else own
     values = {"format": "bundle" if "{id}" in path else "csv", "part": "attachment.1", "position": 1, "token": "t"}
     return path.format(id=own, sheet="s@1.1.0", earlier="1.0.0", **values)
 

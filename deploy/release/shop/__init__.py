@@ -1,0 +1,1 @@
+"""A program small enough to read, for a pipeline to release."""

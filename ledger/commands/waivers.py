@@ -1,0 +1,69 @@
+"""Requesting, granting, revoking and using waivers."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ledger.commands.checks import new_id, optional_reason, required_reason
+from ledger.commands.drafts import draft
+from ledger.commands.requests import WaiverDecisionRequest, WaiverRequest
+from ledger.domain.access import Caller, check_visible, find_waiver
+from ledger.domain.content import Draft
+from ledger.domain.coverage import Coverage
+from ledger.domain.events import NOW, REGISTRY_STREAM, RuleOutcomeRecorded, WaiverDecided, WaiverRevoked
+from ledger.domain.findings import identity_slots, sighting
+from ledger.domain.times import parse_expiry
+from ledger.domain.waiver_policy import excuse_for, is_fresh, request_for
+from ledger.write.transaction import Command, Transaction
+
+
+def request_waiver(caller: Caller, request: WaiverRequest) -> Command:
+    """Ask for a waiver of one finding of a run."""
+    reason, waiver_id = required_reason(request.reason), new_id("w")
+
+    def act(transaction: Transaction) -> None:
+        run = transaction.run(request.run)
+        check_visible(transaction.actor, run)
+        event = request_for(transaction.registry, run, request.rule, request.subject, request.kind, NOW)
+        event = replace(event, id=waiver_id, expires=parse_expiry(request.expires, transaction.now, "expires"))
+        pair = request.rule, request.subject
+        found = sighting(run, pair, transaction.read_bodies(identity_slots(run, [pair]))).identities or ()
+        identities = "\n".join(found) if any(found) else None
+        transaction.append((REGISTRY_STREAM, [draft(event, reason=reason, identities=identities)]))
+
+    return Command(caller, act, request.run)
+
+
+def decide_waiver(caller: Caller, waiver_id: str, request: WaiverDecisionRequest) -> Command:
+    """Grant a waiver, or reject the request for it."""
+    event = WaiverDecided(id=waiver_id, sheet="", decision=request.decision)
+    return _on_waiver(caller, event, optional_reason(request.reason))
+
+
+def revoke_waiver(caller: Caller, waiver_id: str, reason: str) -> Command:
+    """End a waiver, or take back the request for it."""
+    return _on_waiver(caller, WaiverRevoked(id=waiver_id, sheet=""), required_reason(reason))
+
+
+def use_waivers(transaction: Transaction, run_id: str, recorded: Sequence[Draft]) -> None:
+    """Follow the command that recorded these with one that excuses those which are waived as not an issue."""
+    if not transaction.registry.waivers:
+        return
+    outcomes = (event for event, _ in recorded if type(event) is RuleOutcomeRecorded and event.status != "pass")
+    if not (pairs := [(outcome.rule, outcome.subject) for outcome in outcomes]):
+        return
+    run, excuses = transaction.run(run_id), []
+    coverage = Coverage(transaction.registry, run, run.position, transaction.read_bodies, pairs)
+    for pair in filter(run.tally.unclear.__contains__, pairs):
+        if (waiver := coverage.in_force(pair, "not_an_issue", transaction.now)) and is_fresh(run, run.outcomes[pair]):
+            excuses.append((excuse_for(coverage, waiver, run.outcomes[pair]), ()))
+    if excuses:
+        transaction.append((run_id, excuses))
+
+
+def _on_waiver(caller: Caller, event: WaiverDecided | WaiverRevoked, reason: str | None) -> Command:
+    def act(transaction: Transaction) -> None:
+        sheet = find_waiver(transaction.registry, transaction.actor, event.id).requested.sheet
+        transaction.append((REGISTRY_STREAM, [draft(replace(event, sheet=sheet), reason=reason)]))
+
+    return Command(caller, act)
