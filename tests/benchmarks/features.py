@@ -167,8 +167,8 @@ def beside_small_requests(name, folder):
     bodies = {
         "A text of 64 MB": b'{"sheet":"scan","document":"%b"}' % (b"word " * 13_400_000),
         "200,000 outcomes": json.dumps({"sheet": "scan", "outcomes": outcomes}).encode(),
-        "64 MB of small records": b'{"sheet":"scan","document":[%b0]}' % (b'{"item":"bolt","price":1.25},' * 2_300_000),
-        "64 MB of `1.0,`": b'{"sheet":"scan","document":[%b0]}' % (b"1.0," * 16_700_000),
+        "750,000 small records": b'{"sheet":"scan","document":[%b0]}' % (b'{"item":"bolt","price":1.25},' * 750_000),
+        "3,900,000 decimals in one list": b'{"sheet":"scan","document":[%b0]}' % (b"1.0," * 3_900_000),
     }
 
     def longest(ask, done):

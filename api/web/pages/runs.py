@@ -1,12 +1,15 @@
 """The list of runs, its exports, and submitting a run."""
 
+from functools import partial
+
 import msgspec
 from litestar import Router, get, post
 from litestar.params import FromPath
 
-from api.http.call import Call, Given
+from api.http.call import Given
 from api.http.replies import Reply, Streamed, download_reply, problem_of
 from api.inputs import sort_inputs
+from api.service.capacity import SHARE
 from api.service.commands import Commands
 from api.service.exports import export_runs
 from api.service.queries import Queries
@@ -52,9 +55,9 @@ def submit_form(queries: Given[Queries], visit: Given[Visit]) -> Page:
 
 @post("/submit", guards=[SignedIn("submitter", "approver")])
 @again(submit_form)
-async def submit(request: Call, queries: Given[Queries], commands: Given[Commands], visit: Given[Visit]) -> Reply:
+async def submit(queries: Given[Queries], commands: Given[Commands], visit: Given[Visit]) -> Reply:
     """Record an uploaded document or tool's report as a run."""
-    report = await commands.submit(await request.decode(_submission, queries, visit))
+    report = await commands.submit(await SHARE.get().decide(partial(_submission, queries, visit)))
     return visit.redirect(f"/runs/{report.id}", "The run is recorded.")
 
 
