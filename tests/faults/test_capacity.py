@@ -56,7 +56,7 @@ def endless(monkeypatch):
         finally:
             working.discard(threading.current_thread())
 
-    monkeypatch.setattr("api.service.queries.Queries.backtest", backtest)
+    monkeypatch.setattr("api.service.backtests.backtest", backtest)
     return working
 
 
