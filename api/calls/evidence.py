@@ -7,7 +7,7 @@ from api.calls.connection import ALL_RUNS, At, Connection, filter_query, path
 from api.schemas import Destinations
 from api.transport import Query
 from projections.access_review import AccessChanges, AccessReview
-from projections.exceptions import ExceptionsReport
+from projections.exports.exceptions import ExceptionsReport
 from projections.sampling import Sample
 from projections.summary import RunFilter
 

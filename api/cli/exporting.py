@@ -16,7 +16,7 @@ from api.cli.terminal import heading, inert, print_json, progress, say, table
 from api.client import Client
 from api.transport import Query
 from ledger.errors import Unavailable
-from projections.exceptions import ExceptionItem, ExceptionsReport
+from projections.exports.exceptions import ExceptionItem, ExceptionsReport
 from projections.report import ERASED_TEXT
 from projections.sampling import CHECKPOINT, MOST_RUNS, RECORD, bundle_name
 from projections.summary import RunFilter

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from api.cli.gate import all_option
 from api.cli.options import Command, as_json, as_of, connect, server_options, text_or_file, with_client, with_filter
@@ -13,10 +14,10 @@ from api.cli.terminal import colour_of, inert, print_json, say, table
 from api.cli.waivers import print_waiver
 from api.client import Client
 from ledger.domain.events import REGISTRY_STREAM, decode_entry
+from ledger.domain.misdating import in_period
 from ledger.tlog.checkpoints import parse_checkpoint
 from ledger.tlog.notes import Verifier
 from projections.replay import ReplayedEvent
-from projections.report import Report
 from projections.summary import RunFilter, Summary
 from projections.wording import figure, moment
 
@@ -86,17 +87,11 @@ def _follow(client: Client, chosen: RunFilter, as_json: bool) -> None:
         if event.stream != REGISTRY_STREAM and (event.stream, event.end) != last:
             last = event.stream, event.end
             report = client.run(event.stream, at=event.end)
-            row = _summary(report)
-            if chosen.matches(row, ()):
-                print_json(report) if as_json else table((), [run_cells(row)])
-
-
-def _summary(report: Report) -> Summary:
-    """As much of a run's row as a filter and `run_cells` read."""
-    shared = {name: getattr(report, name, None) for name in Summary.__struct_fields__}
-    own = {"sheet": report.sheet.slug, "version": report.sheet.version, "readiness_text": report.readiness.text}
-    flagged = [finding.rule for finding in report.findings]
-    return Summary(**shared | own | {"flagged": flagged})  # type: ignore[arg-type]
+            # A run is found by its date, which no other command has. The server then applies the rest of the filter.
+            dated = replace(chosen, start=report.time, end=report.time)
+            rows = [row for row in client.runs(dated, at=event.end).items if row.id == report.id]
+            if rows and in_period((), rows[0].position, report.time, chosen.start, chosen.end):
+                print_json(report) if as_json else table((), map(run_cells, rows))
 
 
 def _one_run(command: Command) -> Command:

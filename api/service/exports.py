@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS
 from ledger.tlog.notes import to_base64
-from projections.exceptions import Exceptions
+from projections.exports.exceptions import Exceptions
 from projections.exports.extract import Extract
 from projections.exports.lines import write_csv, write_jsonl
 from projections.exports.oscal import write_oscal

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ledger.storage.database import Damaged
 
-_SIZES = struct.Struct("<4Q")
-"""The inode and the size of the database, then of its write-ahead log."""
+_SIZES = struct.Struct("<6Q")
+"""The inode and the size of the database, of its write-ahead log, and of that log's index."""
 
 
 def find_damage(path: Path) -> str | None:
@@ -32,7 +32,8 @@ class OpenFiles:
     """
 
     def __init__(self, path: Path) -> None:
-        self._paths = str(path), f"{path}-wal"
+        self._paths = str(path), f"{path}-wal", f"{path}-shm"
+        self._names = [Path(one).name for one in self._paths]
         self._inodes = self._look()[::2]
         self._sizes = os.open(path.with_name("ledger.sizes"), os.O_RDWR | os.O_CREAT, 0o600)
         self._damage: str | None = None
@@ -52,20 +53,24 @@ class OpenFiles:
         os.pwrite(self._sizes, _SIZES.pack(*self._look()), 0)
 
     def close(self) -> None:
-        """Close the small file."""
+        """Close the small file, once the database is closed."""
+        if not Path(self._paths[1]).exists():
+            # The last connection took the log with it. The next may get the same inode, and would look cut.
+            os.pwrite(self._sizes, bytes(_SIZES.size * 2 // 3), _SIZES.size // 3)
         os.close(self._sizes)
 
     def _find_damage(self) -> str | None:
         now, noted = self._look(), _SIZES.unpack(os.pread(self._sizes, _SIZES.size, 0).ljust(_SIZES.size, b"\0"))
-        for path, opened, inode, size, noted_inode, noted_size in zip(
-            self._paths, self._inodes, now[::2], now[1::2], noted[::2], noted[1::2], strict=True
-        ):
+        for name, opened, inode in zip(self._names, self._inodes, now[::2], strict=True):
             if inode != opened or not inode:
-                return f"{Path(path).name} was deleted or replaced while it was open; restart, then verify"
-            # A VACUUM or a checkpoint by hand makes a file shorter too, and harms nothing.
-            is_shorter = inode == noted_inode and size < noted_size
-            if is_shorter and (found := find_damage(Path(self._paths[0])) if now[1] else "it is empty"):
-                return f"{Path(path).name} was cut from {noted_size:,} to {size:,} bytes ({found}); restore a backup"
+                return f"{name} was deleted or replaced while it was open; restart, then verify"
+        for at in 0, 2:
+            if now[at] == noted[at] and now[at + 1] < noted[at + 1]:
+                # A VACUUM or a checkpoint by hand makes a file shorter too, and harms nothing.
+                if found := find_damage(Path(self._paths[0])) if now[1] else "it is empty":
+                    sizes = f"from {noted[at + 1]:,} to {now[at + 1]:,} bytes"
+                    return f"{self._names[at // 2]} was cut {sizes} ({found}); restore a backup"
+                self.note()
         return None
 
     def _look(self) -> list[int]:

@@ -7,7 +7,7 @@ from typing import IO
 
 from ledger.domain.run import Run
 from ledger.tlog.notes import to_base64
-from projections.exceptions import ExceptionItem, Exceptions, exception_slots
+from projections.exports.exceptions import ExceptionItem, Exceptions, exception_slots
 from projections.exports.extract import cells_naming, first_page_slots, or_erased
 from projections.exports.rows import Cell
 from projections.exports.spreadsheet import Spreadsheet, Table, replayed

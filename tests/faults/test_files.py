@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from api.service.wiring import open_ledger
+from ledger.storage import sqlite_files
 from ledger.storage.folder import Folder
 from ledger.storage.locks import try_lock
 from ledger.storage.sqlite import SQLiteDatabase
@@ -42,6 +43,7 @@ def stopped(tmp_path):
         ("ledger.db", os.unlink, "ledger.db was deleted or replaced"),
         ("ledger.db", swap, "ledger.db was deleted or replaced"),
         ("ledger.db-wal", os.unlink, "ledger.db-wal was deleted or replaced"),
+        ("ledger.db-shm", os.unlink, "ledger.db-shm was deleted or replaced"),
         ("ledger.db", halve, "ledger.db was cut"),
         ("ledger.db", lambda path: os.truncate(path, 0), "ledger.db was cut"),
         ("ledger.db-wal", halve, "ledger.db-wal was cut"),
@@ -64,6 +66,12 @@ def test_a_ledger_that_was_cut_while_no_server_ran_takes_no_write(stopped, serve
     halve(stopped.sqlite_path)
     result = verdict("recover-admin", *folder_flags(stopped))
     assert (result.exit_code, "was cut" in result.output or "damaged" in result.output) == (2, True), result.output
+
+
+def test_a_start_after_a_clean_stop_does_not_read_every_page(stopped, monkeypatch):
+    monkeypatch.setattr(sqlite_files, "find_damage", pytest.fail)
+    for _ in range(3):
+        assert verdict("recover-admin", *folder_flags(stopped)).exit_code == 0
 
 
 def test_a_checkpoint_and_a_vacuum_by_hand_are_no_damage(lite):

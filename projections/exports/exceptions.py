@@ -21,7 +21,7 @@ from ledger.domain.events import (
 from ledger.domain.events import RuleOutcomeRecorded as Outcome
 from ledger.domain.run import Run
 from ledger.domain.waiver import Waiver
-from projections.duties import Duties
+from projections.exports.duties import Duties
 from projections.exports.extract import Extract, cells_naming, named, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
 from projections.report import assessment_of
