@@ -52,7 +52,7 @@ def sheet_review(view: View, version: SheetVersion, backtest: Backtest) -> Sheet
             for one in decisions
         ],
         against=before.sheet.version if before else None,
-        changes=diff(before.sheet, version.sheet).changes if before else [],
+        changes=diff(before.current, version.current).changes if before else [],
         backtest=backtest,
         basis=review_basis(registry, version),
     )

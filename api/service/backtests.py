@@ -28,27 +28,24 @@ def review_of(queries: Queries, reference: str) -> SheetReview:
     chosen = RunFilter(sheet=version.sheet.slug)
     latest = list_runs(view, chosen, REVIEWED_RUNS, pinned=True)
     chosen = replace(chosen, start=latest.items[-1].time if latest.next else None)
-    return sheet_review(view, version, _backtest(queries, version.sheet, chosen, None))
+    return sheet_review(view, version, _backtest(queries, version.current, chosen, None))
 
 
 def _backtest(queries: Queries, draft: Sheet, chosen: RunFilter, at: str | None) -> Backtest:
-    queries, chosen = queries.acting_as(*SHEET_READERS), chosen.normalised()
+    queries, chosen = queries.acting_as(*SHEET_READERS), chosen.as_asked()
     queries.view.registry.versions(chosen.slug)
     principal = queries.principal
     roles = set(principal.on(chosen.slug).roles)
-    narrowed = []
+    asked = replace(chosen, sheet=None) if chosen.sheet == chosen.slug else chosen
+    narrowed = [] if asked == RunFilter() else [f"to {asked.describe()}"]
     if roles.isdisjoint(REVIEWERS):
         # Counts for one target would tell an author that it exists, and how it fared.
-        if "author" in roles and chosen.target is None and chosen.reference is None:
+        if "author" in roles and chosen.target is None and chosen.reference is None and not chosen.label:
             narrowed.append("to counts and rules: only runs that you may read are listed")
         else:
             require_on(principal, chosen.slug, "submitter", *REVIEWERS)
             chosen = replace(chosen, submitter=principal.id)
             narrowed.append("to your own runs")
-    if (
-        asked := replace(chosen, sheet=None if chosen.sheet == chosen.slug else chosen.sheet, submitter=None)
-    ) != RunFilter():
-        narrowed.append(f"to {asked.describe()}")
     result = backtest(queries.long_view(at), draft, chosen, lambda run: is_visible(principal, run))
     result.narrowed = narrowed
     return result

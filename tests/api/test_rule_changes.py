@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from api.service import backtests
 from ledger.write import transaction
 from tests.api.web.visitor import Visitor, words
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
@@ -163,6 +164,13 @@ def test_an_author_backtests_every_run_and_sees_counts_and_rules_but_no_run(guar
     for text in (answer.text, author.verdict("sheet", "backtest", file).stdout, page):
         assert "to counts and rules" in text
         assert not [part for part in (SECRET, *(run["id"] for run in guarded.runs)) if part in text]
+
+
+def test_a_review_backtests_the_latest_runs_and_says_so(guarded, monkeypatch):
+    monkeypatch.setattr(backtests, "REVIEWED_RUNS", 1)
+    guarded.author.register(gate("1.1.0", 1000))
+    result = guarded.first.typed().sheet_review("gate@1.1.0").backtest
+    assert (result.tested, result.narrowed) == (1, [f"to from={guarded.runs[1]['time']}"])
 
 
 def test_a_narrowed_backtest_says_so(guarded):

@@ -5,7 +5,7 @@ import platform
 import sys
 from contextlib import nullcontext
 
-from tests.benchmarks import costly, features, growth, people, reports, rows, side_by_side, witnesses
+from tests.benchmarks import costly, features, growth, people, reports, rows, scopes, side_by_side, witnesses
 from tests.postgres import Postgres
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "costly": costly.measure,
     "reports": reports.measure,
     "people": people.measure,
+    "scopes": scopes.measure,
     "rows": rows.measure,
     "witnesses": witnesses.measure,
 }

@@ -123,14 +123,14 @@ def test_an_approver_uploads_only_a_run_that_supersedes_another(lite):
     assert "This run was superseded" in visitor.read(f"/runs/{old['id']}")
 
 
-def test_a_draft_is_backtested_without_appending_and_only_for_those_who_read_runs(lite):
+def test_a_draft_is_backtested_without_appending_and_an_author_sees_only_counts(lite):
     lite.admin.submit(MEMO, CLEAN)
     rules = [*MEMO_SHEET["eval_spec"]["rules"], {"id": "never", "tier": "high", "expr": "deal.noi < 0"}]
     draft = json.dumps(MEMO_SHEET | {"version": "9.0.0", "eval_spec": {"rules": rules}})
     auditor, author = (Visitor(lite.url, lite.user(role).token) for role in ("auditor", "author"))
     size = lite.size()
     assert "1 of 1 verdict would change" in words(auditor.send_form("/draft", "/draft", source=draft))
-    assert "not backtested" in (shown := words(author.send_form("/draft", "/draft", source=draft)))
+    assert "Narrowed to counts and rules" in (shown := words(author.send_form("/draft", "/draft", source=draft)))
     assert "rules[never]" in shown and lite.size() == size
 
 
