@@ -67,13 +67,13 @@ class Operation:
 
 
 def operations(router: Router) -> list[Operation]:
-    """Every route of a router."""
+    """Every route of a router, always in the same order."""
     return [
         Operation(method, route.path_format, handler)
         for route in router.routes
         if isinstance(route, HTTPRoute)
-        for handler in route.route_handlers
-        for method in sorted(handler.http_methods - {"OPTIONS"})
+        for method, handler in sorted({m: one for one in route.route_handlers for m in one.http_methods}.items())
+        if method != "OPTIONS"
     ]
 
 
