@@ -21,7 +21,9 @@ from projections.wording import moment
 from sheets.errors import Invalid
 
 Status = Literal["active", "disabled", "expired", "revoked", "used", "unlinked"]
-ChangeKind = Literal["created", "granted", "removed", "disabled", "enabled", "issued", "revoked", "linked", "unlinked"]
+ChangeKind = Literal[
+    "created", "granted", "removed", "disabled", "enabled", "issued", "revoked", "linked", "unlinked", "aliased"
+]
 
 
 class _Row(msgspec.Struct, frozen=True, kw_only=True):
@@ -112,6 +114,7 @@ def review_access(view: View, at: str | None) -> AccessReview:
     roles: dict[tuple[str, Role, str], HeldRole] = {}
     credentials: dict[tuple[str, str | int], HeldCredential] = {}
     accounts: dict[str, tuple[str, int]] = {}
+    disabled: set[str] = set()
     for change in _changes(then):
         who, grant = change.principal, {name: getattr(change, name) for name in _Row.__struct_fields__}
         if change.role and change.sheets:
@@ -124,13 +127,13 @@ def review_access(view: View, at: str | None) -> AccessReview:
                 accounts[who] = who, change.position
             held = HeldCredential(**grant, kind=change.kind, id=change.id, expires=change.expires)
             credentials[who, change.id or change.position] = held
+        elif change.change in ("disabled", "enabled"):
+            disabled ^= {who}
         elif change.change in ("revoked", "unlinked"):
             key = (who, change.id) if change.id else accounts[who]
             credentials[key] = replace(credentials[key], status=change.change)
 
     order = {principal: place for place, principal in enumerate(view.registry.principals)}
-    disabled = {who for who, _, _ in roles} | {who for who, _ in credentials}
-    disabled = {who for who in disabled if view.registry.principal(who, then.position + 1).disabled}
     wrote = last_writes(then, {held.position for held in credentials.values()})
     return AccessReview(
         time,
@@ -191,6 +194,8 @@ def _all_changes(view: View) -> Iterator[AccessChange]:
             yield replace(_of_token(registry, event, event, "issued"), expires=event.expires)
         elif isinstance(event, events.TokenRevoked):
             yield _of_token(registry, event, registry.tokens[event.id].issued, "revoked")
+        elif isinstance(event, events.AliasesSet):
+            yield _change(registry, event, event.principal, "aliased")
         elif isinstance(event, events.PrincipalCreated):
             after = registry.principal(event.principal, event.position + 1)
             yield _change(registry, event, after.id, "created")

@@ -231,7 +231,8 @@ class _Narrator:
             case RunSubmitted():
                 kind = "a blocked run" if event.blocked else "the run"
                 replacing = f", in place of {event.supersedes}" if event.supersedes else ""
-                return f"{actor} submitted {kind} under {event.sheet}@{event.sheet_version}{replacing}"
+                written = f"; written by {', '.join(map(self._name, event.authors))}" if event.authors else ""
+                return f"{actor} submitted {kind} under {event.sheet}@{event.sheet_version}{replacing}{written}"
             case ReportAdded():
                 name = content.text(self.bodies, event, "file.name") or "a report"
                 return f"{actor} added {name}, read by {event.reader}{self._gap(event)}"

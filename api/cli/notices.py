@@ -18,8 +18,8 @@ def notices_command(client: Client, as_json: bool) -> None:
     if as_json:
         print_json(destinations)
     elif destinations.items:
-        rows = ((one.name, ", ".join(one.sheets), ", ".join(one.events), one.status) for one in destinations.items)
-        table(("destination", "sheets", "events", "status"), rows)
+        rows = ((one.name, ", ".join(one.sheets), one.status) for one in destinations.items)
+        table(("destination", "sheets", "status"), rows)
     else:
         say("There are no destinations. The operator names them with `verdict serve --notices FILE`.")
     sys.exit(1 if any(one.fault for one in destinations.items) else 0)

@@ -99,6 +99,7 @@ def test_the_changes_of_a_period(lite):
     start = lite.ledger.now()
     change(lite.admin, kim, roles=["approver:credit-*"])
     change(lite.admin, kim, roles=["approver:credit-*"], disabled=True, account={"issuer": "i", "subject": "kim"})
+    change(lite.admin, kim, aliases=["kim@example.com"])
     end = lite.ledger.now()
     change(lite.admin, kim, disabled=False)
     with lite.admin.typed() as client:
@@ -107,10 +108,11 @@ def test_the_changes_of_a_period(lite):
             ("granted", "approver:credit-*", "Administrator"),
             ("disabled", "", "Administrator"),
             ("linked", "account", "Administrator"),
+            ("aliased", "", "Administrator"),
         ]
         own = [one.change for one in client.access_changes(end=start).changes if one.name == "Kim"]
         assert own == ["created", "granted", "issued"]
-    assert "4 changes from" in lite.admin.verdict("access", "--from", start, "--to", end).stdout
+    assert "5 changes from" in lite.admin.verdict("access", "--from", start, "--to", end).stdout
     refused(lite.admin.get("/v1/access/changes", params={"from": end, "to": start}), 422, "is after")
 
 

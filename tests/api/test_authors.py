@@ -136,7 +136,8 @@ def test_the_console_gives_aliases_and_takes_and_shows_authors(team):
     upload = {"file": ("memo.json", json.dumps(CLEAN))}
     page = admin.send_form("/submit", "/submit", upload, sheet=MEMO, authors=f"{ALIAS}\r\nb\r\n")
     assert "written by Dana, approver" in words(page)
-    assert "Dana, approver" in team.admin.verdict("show", page.url.path.rpartition("/")[2]).stdout
+    for command in ("show", "replay"):
+        assert "Dana, approver" in team.admin.verdict(command, page.url.path.rpartition("/")[2]).stdout
 
 
 def test_erasing_a_person_leaves_no_alias_and_no_digest_of_one(site, caplog):

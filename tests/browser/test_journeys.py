@@ -88,7 +88,7 @@ def test_an_approver_settles_a_rule_meets_a_change_and_signs(lite, open_page):
 def test_a_submitter_uploads_by_keyboard_on_a_phone(lite, open_page):
     memo = {"name": "thin.json", "mimeType": "application/json", "buffer": library.files("loan-memo")["thin.json"]}
     page = sign_in(open_page(viewport={"width": 375, "height": 700}), f"{lite.url}/submit", lite.user("submitter"))
-    page.get_by_label("Document or tool's report").set_input_files(memo)
+    page.get_by_label("Document or tools' reports").set_input_files(memo)
     page.get_by_role("link", name="Skip to the content").press("Enter")
     for key in ("Tab", "Tab", "ArrowDown", "Tab", "Tab", "d", "Enter"):
         page.keyboard.press(key)
