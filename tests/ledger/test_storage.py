@@ -116,7 +116,7 @@ def test_eventsourcing_reads_the_log_and_cannot_write_around_the_tree(ledger):
     )
     notifications = ledger.notification_log.select(start=5, limit=9)
     assert [(n.id, n.originator_id, n.originator_version) for n in notifications] == [(13, run.id, 1), (14, run.id, 10)]
-    assert [len(events) for events, _ in ledger.events.get(run.id, desc=True)] == [1, 9]
+    assert [len(block.events) for block in ledger.events.get(run.id, desc=True)] == [1, 9]
     with pytest.raises(ProgrammingError):
         ledger.recorder.insert_events(notifications)
 
