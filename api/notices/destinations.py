@@ -11,6 +11,7 @@ from projections.notices import NoticeType
 from sheets.decoding import as_invalid
 from sheets.documents import read_yaml
 from sheets.errors import Invalid, quoted
+from sheets.limits import check_identifier
 
 _LEAST_SECRET_BYTES = 24
 _NOT_EMPTY = msgspec.Meta(min_length=1)
@@ -19,7 +20,7 @@ _NOT_EMPTY = msgspec.Meta(min_length=1)
 class Destination(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Where some sheets' notices go: a `webhook` with its `secret`, or an Apprise URL to `notify`."""
 
-    name: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_.-]{1,100}\Z")]
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
     sheets: str | Annotated[tuple[str, ...], _NOT_EMPTY] = EVERY_SHEET
     events: NoticeType | Annotated[tuple[NoticeType, ...], _NOT_EMPTY] = get_args(NoticeType)
     webhook: str | None = None
@@ -65,6 +66,7 @@ def read_destinations(data: bytes) -> tuple[Destination, ...]:
         if count > 1:
             raise Invalid(f"two destinations are named {quoted(name)}, and each needs a position of its own")
     for destination in destinations:
+        check_identifier(destination.name, "name")
         if (destination.webhook is None) == (destination.notify is None):
             raise Invalid("give either webhook or notify", destination.name)
         if destination.notify and destination.secret:

@@ -37,7 +37,7 @@ def test_a_pattern_an_event_and_a_secret_may_each_be_one_or_a_list():
         ([HOOK | {"events": ["run.approved"]}], "run.approved"),
         ([HOOK | {"sheets": []}], "length >= 1"),
         ([HOOK | {"sheets": "a, b"}], "is not a pattern"),
-        ([HOOK | {"name": "two words"}], "destinations[0].name"),
+        ([HOOK | {"name": "two\nlines"}], "name: holds the control character"),
         ([HOOK, HOOK], "two destinations are named 'hook'"),
         ([HOOK | {"secret": "whsec_c2hvcnQ="}], "24 or more random bytes"),
         ([HOOK | {"secret": "private words, not base64"}], "24 or more random bytes"),
