@@ -36,9 +36,11 @@ class EvidenceCalls(Connection):
         *,
         at: At = None,
         since: int | None = None,
+        whole_log: bool = False,
     ) -> None:
-        """The chosen runs, pinned to one checkpoint."""
-        self.download("/v1/exports/runs", filter_query(chosen, format=format, at=at, since=since), into)
+        """The chosen runs, pinned to one checkpoint. With `whole_log`, a bundle has every sheet's entries."""
+        query = filter_query(chosen, format=format, at=at, since=since, whole_log="true" if whole_log else None)
+        self.download("/v1/exports/runs", query, into)
 
     def sample(self, seed: str, size: int, chosen: RunFilter = ALL_RUNS, at: At = None) -> Sample:
         """An audit sample. The same seed, size, filter and `at` give the same runs."""

@@ -107,7 +107,7 @@ def connect(url: str, token: str | None, key: str | None = None) -> "Client":
 def with_filter(command: Command) -> Command:
     """Add the options that choose runs, and pass the command the filter as `chosen`."""
 
-    @click.option("--sheet", help="A slug, or slug@version.")
+    @click.option("--sheet", help="A slug, slug@version, or a pattern such as 'credit-*'.")
     @click.option("--verdict", type=click.Choice(get_args(Verdict), case_sensitive=False))
     @click.option("--review", type=click.Choice(get_args(Review), case_sensitive=False))
     @click.option("--target", help="What was assessed.")

@@ -1,5 +1,7 @@
 """Every route against every role. A route that is added without a row fails the first test."""
 
+from itertools import product
+
 import httpx
 import pytest
 
@@ -79,11 +81,18 @@ def test_the_table_has_every_route():
     }
 
 
-@pytest.mark.parametrize("route", TABLE)
-def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, route):
-    users = {
-        role: lite.user(*[role] * (role != "none"), kind="service" if role == "relay" else "human") for role in ROLES
-    }
+def holder(site, role, pattern):
+    grants = {"none": [], "admin": ["admin"]}.get(role, [f"{role}:{pattern}"])
+    return site.user(*grants, kind="service" if role == "relay" else "human")
+
+
+OF_SHEETS = [route for route, (allowed, _) in TABLE.items() if route.startswith("POST") and allowed != "admin"]
+"""These are tried with roles for one sheet too. `test_no_route_leaks.py` tries every route from outside its scope."""
+
+
+@pytest.mark.parametrize(("route", "pattern"), [*product(TABLE, ["*"]), *product(OF_SHEETS, [MEMO])])
+def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, route, pattern):
+    users = {role: holder(lite, role, pattern) for role in ROLES}
     run = users["submitter"].submit(MEMO, CLEAN)
     spare = ok(lite.admin.post("/v1/principals", json={"name": "spare"}))
     hold = ok(lite.admin.post("/v1/holds", json={"run": lite.admin.submit(MEMO)["id"], **REASON}))

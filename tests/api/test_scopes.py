@@ -6,6 +6,7 @@ import pytest
 
 from ledger.domain.registry import Principal
 from ledger.domain.scopes import covers
+from ledger.write import transaction
 from tests.api.web.visitor import Visitor, words
 from tests.ledger.test_frozen import thaw
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
@@ -207,6 +208,15 @@ def test_a_decision_outside_the_scope_of_its_time_is_a_forgery(lines, monkeypatc
     bundles = run_bundle(lines, lines.gate), period_bundle(lines), period_bundle(lines, sheet="release-gate")
     for result in (*(bundle.verify(lines) for bundle in bundles), lines.verify()):
         caught(result, lines.gate["id"], "approver role")
+
+
+def test_a_scoped_role_before_the_upgrade_is_a_forgery(folder, monkeypatch):
+    thaw(folder)
+    monkeypatch.setattr(transaction, "_upgrade", lambda _: None)
+    monkeypatch.setattr(transaction, "check_registry_event", lambda *_: None)
+    with Site(folder) as site:
+        site.user("auditor:credit-*")
+        caught(site.verify(), "a RolesScoped is not part of format 1")
 
 
 def test_a_relay_reads_the_report_where_relay_is_allowed_and_decides_with_its_basis(lines):
