@@ -48,7 +48,7 @@ class Grants:
         self._unlinked: dict[int, int] = {}
         """By the position of its link, where an account was taken from a person who stayed enabled."""
         identities: dict[str, bytes | None] = {}
-        for event in registry.history:
+        for event in registry.general:
             if isinstance(event, TokenIssued):
                 self._tokens.setdefault(event.principal, []).append(event)
             elif isinstance(event, PrincipalCreated | PrincipalChanged | AccountLinked):

@@ -12,6 +12,7 @@ from ledger.domain.events import NOW
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Review, Run
 from ledger.domain.scopes import EVERY_SHEET, covers
+from ledger.domain.waiver_policy import may_decide
 from ledger.errors import Forbidden
 from ledger.view import View
 from projections.index.listing import RunPage, list_runs
@@ -26,6 +27,8 @@ class Inbox(RunPage, frozen=True):
     """A page of runs, and every version of a sheet that waits for the same person, as `slug@version`."""
 
     sheets: list[str]
+    waivers: int
+    """How many requests for waivers they could grant."""
 
 
 def waits_for(person: Principal, run: Run) -> bool:
@@ -63,7 +66,8 @@ def inbox(view: View, person: Principal, chosen: RunFilter, limit: int, before: 
         runs = view.runs([row.id for row in batch])
         items += [row for row in batch if waits_for(person, runs[row.id])]
     following = str(items[limit - 1].position) if items[limit:] else None
-    return Inbox(items[:limit], following, view.position, list(_versions(view.registry, person, chosen.slug)))
+    versions = list(_versions(view.registry, person, chosen.slug))
+    return Inbox(items[:limit], following, view.position, versions, _requests(view, person, chosen.slug))
 
 
 def _versions(registry: Registry, person: Principal, slug: str) -> Iterator[str]:
@@ -73,6 +77,16 @@ def _versions(registry: Registry, person: Principal, slug: str) -> Iterator[str]
             with suppress(Forbidden):
                 check_may_review(registry, person, version)
                 yield version.name
+
+
+def _requests(view: View, person: Principal, slug: str) -> int:
+    now = view.moment()
+    undecided = (one for one in view.registry.waivers.values() if len(one.decisions) < one.requested.quorum)
+    return sum(
+        covers(slug or EVERY_SHEET, one.requested.sheet) and may_decide(view.registry, person, one)
+        for one in undecided
+        if one.state(now) == "requested"
+    )
 
 
 def _decides(person: Principal, slug: str) -> bool:

@@ -75,6 +75,8 @@ def runs_command(
         table(RUN_HEADER, map(run_cells, page.items))
         if page.next:
             say(f"There are more: add --cursor {page.next}", dim=True)
+    if waiting and waiting.waivers and not as_json:
+        say(f"Requests for waivers that wait for you: {waiting.waivers:,}. See verdict waiver list --state requested")
     for version in waiting.sheets if waiting and not as_json else ():
         say(f"A change of rules waits for you: verdict sheet review {version}")
 

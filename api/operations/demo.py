@@ -7,14 +7,23 @@ from decimal import Decimal
 from random import Random
 from typing import Any
 
+from msgspec.structs import replace
+
 from api.operations.demo_witness import POLICY, witness_the_past
 from api.service.wiring import start_ledger
 from ledger.application import Ledger
-from ledger.commands import people, retention, reviews, runs, sheets
+from ledger.commands import people, retention, reviews, runs, sheets, waivers
 from ledger.commands.drafts import File, read_submission
-from ledger.commands.requests import DecisionRequest, HoldRequest, OutcomesRequest, PrincipalRequest
+from ledger.commands.requests import (
+    DecisionRequest,
+    HoldRequest,
+    OutcomesRequest,
+    PrincipalRequest,
+    WaiverDecisionRequest,
+    WaiverRequest,
+)
 from ledger.domain.access import Caller, authenticate
-from ledger.domain.events import Decision, PrincipalKind
+from ledger.domain.events import Decision, PrincipalKind, WaiverRequested
 from ledger.domain.run import Run
 from ledger.domain.scopes import covers
 from ledger.domain.times import system_clock
@@ -136,6 +145,7 @@ class _Story:
                 self.sample(
                     "compliance-checklist", "overdue.json" if day == 58 else "clean.json", "billing-database", None
                 )
+        self.waivers()
         ledger.execute(retention.place_hold(admin, HoldRequest("A dispute with the supplier", run=invoices[2].id)))
 
     def memo(self, target: str) -> None:
@@ -156,6 +166,24 @@ class _Story:
             run = self.submit("submitter", sheet, document=decode_json(data), target=target, reference=reference)
         self.review(run)
         return run
+
+    def waivers(self) -> None:
+        """A service that ships with a known failure, and a request about its skipped test that nobody has answered."""
+        report = File("failing.xml", library.files("release-gate")["failing.xml"])
+        run = self.submit("pipeline", "release-gate", report, target="billing", reference="v2.0")
+        (rule, subject), pipeline = assessment_of(run).flags[0], self.who["pipeline"]
+        asked = WaiverRequest(
+            run=run.id, rule=rule, subject=subject, kind="accepted_risk", expires="21d", reason="A fix is planned."
+        )
+        granted = self.ledger.execute(waivers.request_waiver(pipeline, asked)).event
+        assert isinstance(granted, WaiverRequested)
+        decision = WaiverDecisionRequest("approve", "No customer is affected.")
+        self.ledger.execute(waivers.decide_waiver(self.who["engineering-approver"], granted.id, decision))
+        rule, subject = assessment_of(run).undecided[0]
+        asked = replace(
+            asked, rule=rule, subject=subject, kind="not_an_issue", expires="180d", reason="It runs nightly."
+        )
+        self.ledger.execute(waivers.request_waiver(pipeline, asked))
 
     def site(self, day: int) -> None:
         """A site that is mended bit by bit, and that gains a route halfway."""

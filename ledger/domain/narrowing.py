@@ -32,9 +32,10 @@ def _narrow(whole: Registry, scope: Scope) -> Registry:
     registry.sheets = {slug: versions for slug, versions in whole.sheets.items() if covers(scope, slug)}
     registry.outsiders = _outsiders(registry)
     registry.history = [event for event in whole.history if concerns(event, registry)]
+    registry.general = [event for event in whole.general if concerns(event, registry)]
     registry.holds = {key: hold for key, hold in whole.holds.items() if concerns(hold.placed, registry)}
     registry.waivers = {key: one for key, one in whole.waivers.items() if one.requested.sheet in registry.sheets}
-    patterns = {event.pattern for event in registry.history if type(event) is RolesScoped}
+    patterns = {event.pattern for event in registry.general if type(event) is RolesScoped}
     registry.principals = {key: _trimmed(principal, patterns) for key, principal in whole.principals.items()}
     return registry
 
@@ -45,7 +46,7 @@ def _reaches(pattern: str, registry: Registry) -> bool:
 
 def _outsiders(registry: Registry) -> frozenset[str]:
     inside, outside = set[str | None](), set[str]()
-    for event in registry.history:
+    for event in registry.general:
         if type(event) is RolesScoped:
             (inside if _reaches(event.pattern, registry) else outside).add(event.principal)
         elif isinstance(event, PrincipalCreated | PrincipalChanged) and event.roles:

@@ -104,6 +104,8 @@ class Registry:
         self.outsiders: frozenset[str] = frozenset()
         """There, the principals whose roles have only ever been for other sheets."""
         self.history: list[Event] = []
+        self.general: list[Event] = []
+        """The history less the events of waivers, which may outnumber the rest by far."""
         self.formats: list[tuple[int, Format]] = []
         """Each format with the position that it began after, latest first."""
         self.keys: list[str] = []
@@ -130,6 +132,8 @@ class Registry:
         """Fold in one event. `bodies` holds its content, where that still exists."""
         self.version = event.version
         self.history.append(event)
+        if not isinstance(event, events.WaiverEvent):
+            self.general.append(event)
         match event:
             case events.LedgerCreated():
                 self.formats.append((0, format_of(event.format)))
@@ -263,7 +267,7 @@ class Registry:
         }
         return [
             event
-            for event in self.history
+            for event in self.general
             if (isinstance(event, events.HoldPlaced | events.HoldReleased) and event.id in holds)
             or (isinstance(event, events.SheetReviewed) and event.actor == subject_id)
             or (isinstance(event, _PERSONAL) and event.principal == subject_id)
@@ -272,7 +276,7 @@ class Registry:
     @property
     def rotations(self) -> list[str]:
         """The statements that lead from the first key to the present one."""
-        return [event.statement for event in self.history if isinstance(event, events.KeyRotated)]
+        return [event.statement for event in self.general if isinstance(event, events.KeyRotated)]
 
     def _set_aliases(self, principal_id: str, lines: str | None) -> None:
         old, aliases = self.principals[principal_id], tuple(lines.split("\n")) if lines else ()

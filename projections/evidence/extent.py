@@ -13,7 +13,7 @@ def state_run(result: Verification) -> None:
     """A run's bundle has only the entries that its maker chose."""
     result.on_trust += [
         "that none of this run's events was left out, which the key has signed for",
-        "the roles, credentials and sheet versions of the time: a run bundle may leave a change to them out",
+        "the roles, credentials, sheet versions and waivers of the time: a run bundle may leave a change to them out",
         _CAUTIONS,
     ]
 
@@ -62,7 +62,7 @@ def state_period(
     if first > 1:
         result.on_trust.append(_CAUTIONS)
     if first > 1 and manifest.kind == "period":
-        result.on_trust.append("that no change to people or sheets from just before the period was left out")
+        result.on_trust.append("that no change to people, sheets or waivers from just before the period was left out")
 
 
 def _witnessed_start(result: Verification, timeline: Timeline, left_out: int, start: str | None) -> list[str]:

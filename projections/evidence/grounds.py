@@ -1,6 +1,7 @@
 """Choosing the registry events that some runs rest on. Evidence of part of a ledger holds these and no others."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from ledger.domain import events
 from ledger.domain.events import Event
@@ -28,7 +29,9 @@ def registry_for(registry: Registry, ids: Ids, *, every_command: bool = False) -
     """
     needed = ids | {hold.placed.id for hold in registry.holds.values() if hold.placed.run and hold.placed.run in ids}
     subject: str | None
-    for event in reversed(registry.history):
+    waivers = registry.waivers.keys() if every_command else [name for name in ids if name and name in registry.waivers]
+    of_waivers = [event for name in waivers for event in registry.waivers[name].events(events.NOW)]
+    for event in sorted(registry.general + of_waivers, key=attrgetter("position"), reverse=True):
         match event:
             case events.WaiverRequested() | events.WaiverDecided() | events.WaiverRevoked():
                 subject = event.id

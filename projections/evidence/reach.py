@@ -66,7 +66,7 @@ def _of_sheets(
         *([f"that no sheet has a command after the last number stated for it ({lasts})"] if lasts else []),
         *([] if chosen.slug else [f"that no other sheet matches {scope}"]),
         "that no command was given a number twice, or none, which only a verification of the whole log shows",
-        "roles, credentials, the clock, and a sheet's versions before the period: a change to them may be left out",
+        "roles, credentials, the clock, and versions and waivers before the period: a change to them may be left out",
     ]
     return reach
 

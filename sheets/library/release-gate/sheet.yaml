@@ -12,11 +12,13 @@ eval_spec:
       tier: high
       reported: true
       match: ["tests.security.*"]
+      controls: [SOC2:CC7.1, SOC2:CC8.1]
     - id: unit
       label: Unit tests pass
       tier: high
       reported: true
       match: ["tests.unit.*"]
+      controls: [SOC2:CC8.1]
     - id: integration
       label: Integration tests pass
       tier: mid

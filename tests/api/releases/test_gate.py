@@ -8,10 +8,11 @@ from datetime import timedelta
 import pytest
 
 from ledger.errors import Unproven
+from ledger.storage.folder import Folder
 from ledger.tlog.checkpoints import open_checkpoint, sign_checkpoint
 from ledger.tlog.notes import Verifier
 from tests.releasing import ARTIFACT, DIGEST, INJECTION, SECRET, Team, cosign_accepts, release_sheet, scan
-from tests.site import ok, refused, sheet_of
+from tests.site import Site, User, folder_flags, ok, refused, sheet_of, verdict
 
 
 def test_only_the_newest_run_of_that_sheet_and_reference_counts(site):
@@ -170,3 +171,28 @@ def test_an_attestations_signature_makes_no_note(team):
     assert key.signed(signed, signature) and b"\n" not in signed
     with pytest.raises(Unproven):
         key.open(f"{signed.decode()}\n\n— {key.name} {b64encode(key.key_id + signature).decode()}\n")
+
+
+def test_a_flag_that_was_approved_under_a_waiver_is_new_once_that_has_ended(team, tmp_path):
+    (path := tmp_path / "scan.sarif").write_text(scan("q(a)"))
+    waiver = team.waive(team.approve(team.build("q(a)")), "accepted_risk")
+    command = ["submit", "s", path, "--target", "shop", "--fail-on", "new"]
+    assert team.ci.verdict(*command).exit_code == 0
+    ok(team.revoke(waiver))
+    assert team.ci.verdict(*command).exit_code == 1
+
+
+def test_a_restore_does_not_bring_a_revoked_waiver_back(tmp_path):
+    folder, backup = Folder(tmp_path / "data"), tmp_path / "old.db"
+    with Site(folder) as site:
+        team = Team(site)
+        waiver = team.waive(team.approve(team.build("q(a)")), "accepted_risk")
+        assert verdict("backup", backup, *folder_flags(folder)).exit_code == 0
+        ok(team.revoke(waiver))
+    verdict("restore", backup, "--replace", *folder_flags(folder))
+    with Site(folder) as site:
+        team.gatekeeper = User(site.url, team.gatekeeper.token)
+        refused(team.gatekeeper.get("/v1/gate", params={"sheet": "s", "reference": DIGEST}), 503)
+        assert verdict("record-restore", "--reason", "The disk failed", *folder_flags(folder)).exit_code == 0
+        team.closed("which was revoked")
+        assert site.verify().exit_code == 0

@@ -247,3 +247,23 @@ def test_outcomes_that_a_submitter_states_are_covered_in_batches_and_later_too(t
     assert ok(team.ci.record(team.ci.submit("s", target="shop"), "sql", "fail", subject="app.py"))["findings"] == []
     raised = ok(team.bob.record(item, "sql", "fail", "real after all", subject="app.py"))
     assert not gets_through(raised) and not gets_through(team.build("q(a)"))
+
+
+def test_the_inbox_counts_the_requests_that_a_person_could_grant(team):
+    waiver = ok(team.ask(team.build("q(a)"), by=team.ann))
+    assert [ok(user.get("/v1/inbox"))["waivers"] for user in (team.bob, team.ann, team.ci)] == [1, 0, 0]
+    assert "waivers that wait for you: 1" in team.bob.verdict("runs", "--waiting-for-me").stdout
+    ok(team.decide(waiver, team.bob))
+    assert ok(team.admin.get("/v1/inbox"))["waivers"] == 0
+
+
+def test_a_comparison_shows_an_excuse_as_a_lift(team):
+    team.waive(first := team.build("q(a)"))
+    compared = ok(team.bob.get("/v1/comparisons", params={"before": first["id"], "after": team.build("q(a)")["id"]}))
+    assert (len(compared["lifted"]), compared["resolved"], compared["no_longer_reported"]) == (1, [], [])
+
+
+def test_a_superseding_run_uses_waivers_too(team):
+    team.waive(first := team.build("q(a)"))
+    assert team.approve(team.build("q(a)", supersedes=first["id"]))["verdict"] == "honey"
+    assert team.site.verify().exit_code == 0
