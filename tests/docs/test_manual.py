@@ -22,6 +22,7 @@ from ledger.storage.folder import Folder
 from sheets import limits
 from sheets.language.parsing import parse_sheet
 from tests.docs.generated import PAGES, ROOT, leaves, regenerated
+from tests.releasing import TOOLS, tool
 from tests.site import Site
 from tests.windows.environment import AS_ON_WINDOWS
 
@@ -46,13 +47,13 @@ def runs_on_windows(command):
 
 
 class Shell:
-    """Keeps the folder and the variables from one command to the next, and the last run's id as RUN."""
+    """Keeps the folder and the variables from one command to the next, and the last ids as RUN and WAIVER."""
 
     def __init__(self, folder, url):
-        self.folder, self.run = folder, "RUN"
+        self.folder, self.run, self.waiver = folder, "RUN", "WAIVER"
         self.environment = os.environ | {
             "VERDICT_URL": url,
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PATH": f"{Path(sys.executable).parent}:{TOOLS / 'cosign' / 'bin'}:{os.environ['PATH']}",
         }
 
     def do(self, command):
@@ -61,9 +62,12 @@ class Shell:
         elif command.startswith("export "):
             self.environment.update([command[7:].split("=")])
         else:
+            command = command.replace("WAIVER", self.waiver)
             done = self.start(re.sub(r"\bRUN\b", self.run, command), shell=True, windows=runs_on_windows(command))
             if command.startswith(("verdict submit", "verdict runs")):
                 self.run = re.search(r"[0-9a-f]{8}-[0-9a-f-]{27}", done.stdout)[0]
+            if command.startswith("verdict waiver request"):
+                self.waiver = re.search(r"w_[0-9a-f]+", done.stdout)[0]
             return done
         return subprocess.CompletedProcess(command, 0, "")
 
@@ -78,6 +82,9 @@ class Shell:
 )
 def test_the_examples_run(page, demo, tmp_path):
     data = shutil.copytree(demo, tmp_path / demo.name)
+    (tmp_path / "deploy").symlink_to(ROOT / "deploy")
+    if "$ cosign " in page.read_text():
+        tool("cosign")
     with Site(Folder(data)) as site:
         shell = Shell(tmp_path, site.url)
         for language, text in blocks(page, "console", "python"):
@@ -89,7 +96,7 @@ def test_the_examples_run(page, demo, tmp_path):
                 example.splitlines() for example in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]
             ):
                 done = shell.do(command)
-                gate = command.startswith(("verdict submit", "verdict check"))
+                gate = command.startswith(("verdict submit", "verdict check", "verdict add"))
                 assert done.returncode in ((2,) if "Error:" in "".join(shown) else (0, gate)), (command, done.stdout)
                 for line in shown:
                     assert re.search(
