@@ -146,7 +146,7 @@ def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies, effects:
     kept = [
         as_reported(event)
         for event in run.outcomes.values()
-        if event.source in ("submitter", "approver")
+        if (event.source in ("submitter", "approver") or (event.waiver and event.rule in unchanged))
         and event.rule not in closed
         and (rule := draft.by_id.get(event.rule))
         and (event.rule in unchanged or rule.kind == run.sheet.by_id[rule.id].kind == "reported")

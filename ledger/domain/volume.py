@@ -13,14 +13,14 @@ from sheets.model import Sheet
 
 
 def volume_of(sheet: Sheet, events: Iterable[Event]) -> int:
-    """The bytes of rule ids, labels and subjects in these outcomes. An approver's are free, so that a full run can
-    still be settled."""
+    """The bytes of rule ids, labels and subjects in these outcomes. An approver's and a waiver's are free, so that a
+    full run can still be settled and excused."""
     named = sheet.name_bytes
     return sum(
         [
             named.get(event.rule, 0) + len(event.subject.encode())
             for event in events
-            if type(event) is RuleOutcomeRecorded and event.source != "approver"
+            if type(event) is RuleOutcomeRecorded and event.source not in ("approver", "waiver")
         ]
     )
 

@@ -17,7 +17,7 @@ from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit
 from ledger.commands.requests import WaiverDecisionRequest, WaiverRequest
 from ledger.domain import content
-from ledger.domain.access import RUN_READERS
+from ledger.domain.access import RUN_READERS, is_visible
 from ledger.domain.coverage import Coverage
 from ledger.domain.run import Pair
 from ledger.domain.waiver_policy import kinds_for, may_decide, may_revoke
@@ -44,11 +44,13 @@ def waiver_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
     """One waiver, with the finding as its run reported it, and what this person can do about it."""
     shown, view = releases.waiver(queries, id), queries.view
     waiver = view.registry.waivers[id]
-    outcome = view.at(waiver.requested.position).run(shown.run).outcomes[shown.rule, shown.subject]
+    run = view.at(waiver.requested.position).run(shown.run)
+    outcome = run.outcomes[shown.rule, shown.subject]
+    slots = content.slots_of([outcome], "detail") if is_visible(queries.principal, run) else []
     return Page(
         "waiver",
         waiver=shown,
-        detail=content.text(view.bodies(content.slots_of([outcome], "detail")), outcome, "detail"),
+        detail=content.text(view.bodies(slots), outcome, "detail"),
         may_decide=may_decide(view.registry, queries.principal, waiver),
         may_revoke=may_revoke(view.registry, queries.principal, waiver),
     )

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from sheets import limits
 from tests.releasing import INJECTION, SECRET, Team, release_sheet, scan
 from tests.site import MEMO, THIN, ok, refused, sheet_of
 
@@ -267,3 +268,21 @@ def test_a_superseding_run_uses_waivers_too(team):
     team.waive(first := team.build("q(a)"))
     assert team.approve(team.build("q(a)", supersedes=first["id"]))["verdict"] == "honey"
     assert team.site.verify().exit_code == 0
+
+
+def test_a_backtest_keeps_an_excuse_unless_the_draft_changes_its_rule(team):
+    team.waive(team.build("q(a)"))
+    team.approve(team.build("q(a)"))
+
+    def changed(*rules):
+        found = ok(team.admin.post("/v1/backtests", json=release_sheet(*rules, version="1.1.0")))
+        return [(run["before"], run["after"]) for run in found["changed"]]
+
+    assert changed(INJECTION, SECRET | {"tier": "low"}) == []
+    assert changed(INJECTION | {"tier": "low"}, SECRET) == [("honey", "jelly")]
+
+
+def test_an_excuse_is_recorded_in_a_run_that_is_at_its_limit_of_text(team, monkeypatch):
+    team.waive(first := team.build("q(a)"))
+    monkeypatch.setattr(limits, "RUN_TEXT_BYTES", team.site.ledger.view().run(first["id"]).volume)
+    assert team.build("q(a)")["findings"] == []
