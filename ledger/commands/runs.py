@@ -13,7 +13,7 @@ from ledger.domain.authors import find_authors, inherited_authors
 from ledger.domain.events import NOW, RunSubmitted, RunSuperseded
 from ledger.domain.formats import FORMAT
 from ledger.domain.registry import Registry
-from ledger.domain.run_policy import check_may_submit, check_successor, newer_version
+from ledger.domain.run_policy import check_identifiers, check_may_submit, check_successor, newer_version
 from ledger.domain.times import date_of, system_date
 from ledger.errors import Outdated
 from ledger.write.transaction import Command, Transaction
@@ -29,6 +29,7 @@ def submit(registry: Registry, caller: Caller, submission: Submission) -> Comman
     check_may_submit(actor, request.supersedes)
     registration = find_sheet(registry, actor, request.sheet)
     check_may_submit(actor, request.supersedes, registration.sheet.slug)
+    check_identifiers(request.target, request.reference, request.labels)
     sheet = registration.under(NEWEST)
     today = system_date() if sheet.reads_today else ""
     drafts = draft_run(sheet, submission, today, actor.owner)

@@ -170,7 +170,7 @@ def _major_minor(run: RunSubmitted) -> list[int]:
 def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted) -> None:
     check_may_submit(actor, event.supersedes)
     check_scoring_version(registry, event)
-    _check_identifiers(event)
+    check_identifiers(event.target, event.reference, event.labels)
     if event.chain and not event.supersedes:
         raise Invalid("is only for a run that supersedes another", "chain")
     check_takes_runs(registry.sheet_of(event), event.position)
@@ -181,12 +181,13 @@ def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted)
         raise Invalid("is not the highest version that was open", "newer_version")
 
 
-def _check_identifiers(run: RunSubmitted) -> None:
-    if run.target:
-        limits.check_identifier(run.target, "target")
-    if run.reference:
-        limits.check_identifier(run.reference, "reference")
-    if labels := run.labels:
+def check_identifiers(target: str | None, reference: str | None, labels: dict[str, str] | list[str] | None) -> None:
+    """Raise unless what a run is known by can stand in an entry for good."""
+    if target:
+        limits.check_identifier(target, "target")
+    if reference:
+        limits.check_identifier(reference, "reference")
+    if labels:
         if len(labels) > limits.LABELS:
             raise Invalid(f"a run may have {limits.LABELS} labels, no more", "labels")
         for text in (*labels, *labels.values()) if isinstance(labels, dict) else labels:

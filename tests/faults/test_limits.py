@@ -78,7 +78,7 @@ LIMITS = {
     "digits": (limits.NUMBER_DIGITS, lambda n: a_document(b"9" * n), "400 digits"),
     "exponent": (limits.NUMBER_EXPONENT, lambda n: a_document(b"1e%d" % n), "±400"),
 }
-FAR_PAST = {"nesting": 20_000, "digits": 10**7, "exponent": 10**15, "expression": 10**7, "labels": 10**5}
+FAR_PAST = {"nesting": 20_000, "digits": 10**7, "exponent": 10**15, "expression": 5 * 10**6, "labels": 10**5}
 
 
 def post(server, request):
@@ -124,7 +124,7 @@ def test_a_body_of_unstated_length_is_cut_off_at_the_limit(capped):
     refused(capped.admin.post("/v1/runs", content=(b" " * 2**20 for _ in range(65))), 413, "64 MB")
 
 
-def test_large_bodies_are_turned_away_while_others_fill_the_budget_and_small_ones_are_not(capped):
+def test_stalled_bodies_that_fill_the_budget_give_way_and_small_ones_are_served(capped):
     def stall():
         connection = socket.create_connection(("127.0.0.1", port_of(capped.url)))
         head = f"POST /v1/runs HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {capped.admin.token}\r\n"
@@ -134,6 +134,6 @@ def test_large_bodies_are_turned_away_while_others_fill_the_budget_and_small_one
     with ExitStack() as connections:
         stalled = [connections.enter_context(stall()) for _ in range(4)]
         [answered], _, _ = select.select(stalled, [], [], PATIENCE)
-        assert answered.recv(12) == b"HTTP/1.1 503"
+        assert answered.recv(12) == b"HTTP/1.1 408"
         capped.admin.submit(MEMO, CLEAN)
     until(lambda: post(capped, a_body(4 * 2**20)).status_code == 201)

@@ -88,7 +88,8 @@ def test_an_approval_with_no_credential(story, monkeypatch):
     caught_everywhere(story, {"id": run.id}, "no credential")
 
 
-def test_a_run_with_too_many_labels(story, lawless):
+def test_a_run_with_too_many_labels(story, lawless, monkeypatch):
+    monkeypatch.setattr(runs, "check_identifiers", lambda *_: None)
     caught_everywhere(story, story.submitter.submit(MEMO, CLEAN, labels=list("abcdefghijklmnopqrstu")), "20 labels")
 
 
