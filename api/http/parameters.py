@@ -26,7 +26,7 @@ class AtQuery(NoQuery, frozen=True, kw_only=True):
 class FilterQuery(AtQuery, frozen=True, kw_only=True):
     """Which runs, as of some point."""
 
-    sheet: Annotated[str, msgspec.Meta(description="A slug, or slug@version")] | None = None
+    sheet: Annotated[str, msgspec.Meta(description="A slug, slug@version, or a pattern")] | None = None
     verdict: Verdict | None = None
     review: Review | None = None
     target: str | None = None

@@ -56,6 +56,7 @@ def measure(name, postgres):
                 for label, (client, path) in clients.items()
             }
 
+        times("auditor")  # Warm the caches, which would otherwise count against the lists with no scope.
         plain = times("auditor")
         title(f"{name}, lists under a scope, on {server.size():,} events", "Scope", "List", "None", "Scoped", "Ratio")
         for scope, roles in SCOPES.items():
