@@ -215,7 +215,9 @@ class Transaction:
         for before, after in changed:
             self._runs[after.id] = after
             self.changed[after.id] = (self.changed[after.id][0] if after.id in self.changed else before, after)
-        self._result = Committed(events[-1], leaves[-1], registry, run, bodies)
+        self._result = Committed(
+            events[-1], leaves[-1], registry, run, self._result.bodies | bodies if self._result else bodies
+        )
 
     def go_back(self, now: datetime) -> None:
         """Date the command in hand by the clock, though that is before the last one. Only a correction may."""

@@ -5,7 +5,7 @@ import os
 from statistics import median
 
 from tests.benchmarks.load import post, run_bodies, send
-from tests.benchmarks.measuring import duration, fresh_folder, median_time, row, timed, title
+from tests.benchmarks.measuring import command, duration, fresh_folder, median_time, row, timed, title
 from tests.releasing import DIGEST, Team, scan
 from tests.site import CLEAN, MEMO, MEMO_SHEET, Process, ok
 
@@ -37,6 +37,7 @@ def jobs(team):
     team.admin.register(MEMO_SHEET)
     fresh = [("q(a)", f"new/{number}.py") for number in range(18)]
     unwaived, waived = scan(*fresh, "q(a)", ("q(a)", "b.py")), scan(*fresh, ("q(a)", "old/0.py"), ("q(a)", "old/1.py"))
+    all_waived = scan(*(("q(a)", f"old/{number}.py") for number in range(min(WAIVERS, PER_RUN))))
     run, memos = team.send(waived), [post("/v1/runs", body, team.ci.token) for body in run_bodies(1_000, seed=1)]
 
     def get(path, **query):
@@ -46,6 +47,7 @@ def jobs(team):
         "Submit a memo": (lambda: team.ci.submit(MEMO, CLEAN), 201),
         "Submit a scan with 20 findings, none waived": (lambda: team.send(unwaived), 201),
         "The same, with one excused and one accepted": (lambda: team.send(waived), 201),
+        "Submit a scan with 1,000 findings, all waived": (lambda: team.send(all_waived), 11),
         "1,000 memos from 64 clients": (lambda: send(team.site.url, iter(memos), 64), 5),
         "Issue a token": (lambda: ok(team.admin.post("/v1/tokens", json={"principal": team.ci.id})), 51),
         "Ask the gate": (get("/v1/gate", sheet="s", reference=DIGEST), 51),
@@ -67,4 +69,8 @@ def measure(name, postgres):
             )
             row(label, duration(before), duration(after), f"{after / before:.2f}x")
         row("Request and grant them all, from 16 clients", "", duration(filling), "")
+        bundle = other.path.with_name("sheet.zip")
+        exported = command("export", "--sheet", "s", "--output", bundle, user=full.admin)
+        row("Export the sheet's bundle", "", duration(exported[0]), "")
+        row("Verify it", "", duration(command("verify", bundle, "--key", full.key(), codes=(0,))[0]), "")
         row("A page of the register", "", duration(median_time(lambda: ok(full.admin.get("/v1/waivers")))), "")
