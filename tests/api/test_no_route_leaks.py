@@ -181,10 +181,15 @@ def _text(data):
 
 def steady(found, site_size):
     """Answers without what moves with the log as a whole or with each request: its size, hashes, times and nonces."""
-    size = rf"(\b|(?<=\\n))({site_size}|{site_size:,})\b"
-    moving = rf"{size}|(?:[\w+/=-]{{43,}}[\s\",]*)+|\d\d:\d\d(:[\d.]+)?|value=\"[\w-]{{16}}\"|\"size\": \d+"
-    moving += (
-        r"|\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}"  # OSCAL's ids are made from the checkpoint. A run's id is of version 7.
+    moving = "|".join(
+        [
+            r"(?:[\w+/=-]{43,}[\s\",]*)+",
+            r"\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}",  # OSCAL's ids come from the checkpoint. A run's id is of version 7.
+            rf"(\b|(?<=\\n))({site_size}|{site_size:,})\b",
+            r"(?<!\d)\d\d:\d\d(:[\d.]+)?",
+            r'value="[\w-]{16}"',
+            r'"size": \d+',
+        ]
     )
     return [(status, re.sub(r"#[#\s]*", "#", re.sub(moving, "#", text))) for status, text in found]
 
