@@ -28,6 +28,7 @@ from api.http.observing import METRICS_FOLDER, JsonFormatter
 from api.service.node import Node
 from api.service.wiring import open_ledger, start_ledger
 from api.settings import Settings, address
+from api.web.astray import answer_astray
 from api.web.console import console_router
 from ledger.application import Ledger
 from ledger.errors import Unavailable
@@ -95,7 +96,8 @@ def build(settings: Settings) -> ASGIApp:
 
 def assemble(node: Node, settings: Settings, lifespan: Lifespan) -> ASGIApp:
     """The API and the console over one node."""
-    return create_app(node, console_router(with_demo=settings.demo_secret is not None), lifespan, settings)
+    console = console_router(with_demo=settings.demo_secret is not None)
+    return create_app(node, console, answer_astray(console), lifespan, settings)
 
 
 def _open_standby(settings: Settings) -> Ledger | None:

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any, cast
 
-from litestar import Litestar, Router
+from litestar import Litestar, Request, Response, Router
 from litestar.datastructures import State
 from litestar.types import ASGIApp, Receive, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
@@ -14,23 +14,24 @@ from api.http import public
 from api.http.call import Call
 from api.http.connections import Connection
 from api.http.observing import Observed
-from api.http.replies import Answer, problem_reply
+from api.http.replies import Answer
 from api.http.router import api_router
 from api.service.capacity import SHARE, Capacity, Share
 from api.service.node import Node
 from api.settings import Settings
 
 Lifespan = Callable[[Litestar], AbstractAsyncContextManager[None]]
+ErrorHandler = Callable[[Request[Any, Any, Any], Exception], Response[Any]]
 
 
-def create_app(node: Node, console: Router, lifespan: Lifespan, settings: Settings) -> ASGIApp:
-    """The API, beside the console's pages."""
+def create_app(node: Node, console: Router, astray: ErrorHandler, lifespan: Lifespan, settings: Settings) -> ASGIApp:
+    """The API, beside the console's pages. `astray` answers every error that those pages do not."""
     app = Litestar(
         [api_router(), public.router, console],
         state=State({"node": node, "settings": settings}),
         request_class=Call,
         response_class=Answer,
-        exception_handlers={Exception: lambda _, error: Answer(problem_reply(error))},
+        exception_handlers={Exception: astray},
         lifespan=[lifespan],
         logging_config=None,
         openapi_config=None,

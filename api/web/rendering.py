@@ -35,6 +35,7 @@ def render(page: Page, visit: Visit) -> Reply:
     html = _TEMPLATES.get_template(f"{page.template}.html").render(
         page.context,
         visit=visit,
+        page_name=page.template,
         me=queries and queries.principal,
         registry=queries and queries.view.registry,
         has=lambda *roles, sheet=None: _has(queries, roles, sheet),

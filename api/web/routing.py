@@ -19,7 +19,7 @@ from api.service.commands import Commands
 from api.service.committer import Idempotency
 from api.service.queries import Queries
 from api.web.rendering import Page, render
-from api.web.visit import Visit, url
+from api.web.visit import Visit, local, url
 from ledger.domain.events import Role
 from ledger.errors import Unauthenticated
 from sheets.errors import TooLarge, VerdictError
@@ -38,6 +38,7 @@ _HEADERS = [
     (b"cross-origin-opener-policy", b"same-origin"),
 ]
 _PUBLIC_FORM_BYTES = 16 * 1024
+_OPENED_SECONDS = 3600
 
 
 class _SignedOut(Unauthenticated):
@@ -46,7 +47,7 @@ class _SignedOut(Unauthenticated):
 
 async def identify(connection: Connection, handler: BaseRouteHandler) -> None:
     """The guard of the whole console. It turns nobody away, and finds out who is signed in."""
-    visit = _visit_of(connection)
+    visit = visit_of(connection)
     await visit.node.lanes.quick.run(visit.identify)
     visit.read_query(connection.scope["query_string"])
 
@@ -61,7 +62,7 @@ class SignedIn:
         self.roles = roles
 
     async def __call__(self, connection: Connection, handler: BaseRouteHandler) -> None:
-        visit = _visit_of(connection)
+        visit = visit_of(connection)
         queries = await _queries(visit)
         if self.roles:
             visit.queries = queries.acting_as(*self.roles)
@@ -85,7 +86,6 @@ def drawn(show: Callable[P, Shown]) -> Callable[P, Awaitable[Shown]]:
 
 def again(page: HTTPRouteHandler) -> Callable[[Callable[P, Awaitable[Shown]]], Callable[P, Awaitable[Shown]]]:
     """When a form is refused, show this page with the cause and with what was typed."""
-    [path], wanted = page.paths, inspect.signature(page.fn).parameters
 
     def decorate(act: Callable[P, Awaitable[Shown]]) -> Callable[P, Awaitable[Shown]]:
         @wraps(act)
@@ -93,34 +93,45 @@ def again(page: HTTPRouteHandler) -> Callable[[Callable[P, Awaitable[Shown]]], C
             try:
                 return await act(*args, **kwargs)
             except VerdictError as refusal:
-                visit = cast("Visit", kwargs["visit"])
-                visit.problem, visit.path = problem_of(refusal), path.replace(":str}", "}").format_map(kwargs)
-                # The refusal may rest on events that came after this request's first look at the ledger.
-                await visit.node.lanes.quick.run(visit.identify)
-                given = kwargs | {"queries": visit.queries}
-                return cast("Shown", await page.fn(**{name: given[name] for name in wanted}))
+                cast("Visit", kwargs["visit"]).problem = problem_of(refusal)
+                return await redraw(page, **kwargs)
 
+        vars(handler)["page"] = _path_of(page)
         return handler
 
     return decorate
 
 
+async def redraw(page: HTTPRouteHandler, /, **given: Any) -> Shown:
+    """Answer a form with its page, as the ledger stands now and with what was typed."""
+    visit: Visit = given["visit"]
+    visit.path = _path_of(page).format_map(given)
+    await visit.node.lanes.quick.run(visit.identify)
+    given["queries"] = visit.queries
+    return cast("Shown", await page.fn(**{name: given[name] for name in inspect.signature(page.fn).parameters}))
+
+
+def as_reply(shown: Shown, visit: Visit) -> Reply | Streamed:
+    """A page, a redirect or a download, with the console's headers and cookies."""
+    reply = _rendered(shown, visit)
+    reply.headers += _HEADERS + visit.set_cookies
+    return reply
+
+
 class ConsoleAnswer(Response[Any]):
-    """What Litestar makes of a page, a redirect or a download: each gets the console's headers and cookies."""
+    """What Litestar makes of a page, a redirect or a download."""
 
     def to_asgi_response(self, app: Any, request: Request[Any, Any, Any], **_: Any) -> Any:
-        visit = _visit_of(request)
-        reply = _rendered(self.content, visit)
-        reply.headers += _HEADERS + visit.set_cookies
-        return reply.send
+        return as_reply(self.content, visit_of(request)).send
 
 
 def refuse(request: Request[Any, Any, Any], error: Exception) -> ConsoleAnswer:
     """An error as a page. Someone who is signed out is led to the sign-in form."""
-    visit = _visit_of(request)
+    visit = visit_of(request)
     if isinstance(error, _SignedOut) and b"hx-request" in visit.headers:
         return ConsoleAnswer(Reply(b"", "text/plain", headers=[(b"hx-refresh", b"true")]))
     if isinstance(error, _SignedOut) and not visit.posted:
+        visit.set_cookie("opened", local(visit.link()), _OPENED_SECONDS)
         return ConsoleAnswer(visit.redirect(url("/", next=visit.link())))
     visit.problem = problem_of(error)
     return ConsoleAnswer(Page("problem"))
@@ -132,18 +143,18 @@ def dependencies() -> dict[str, Provide]:
 
 
 async def _visit(request: Call) -> Visit:
-    visit = _visit_of(request)
+    visit = visit_of(request)
     if visit.posted:
-        length = int(visit.headers.get(b"content-length", -1))
-        if not needs_session(request.route_handler) and not 0 <= length <= _PUBLIC_FORM_BYTES:
+        length, personal = int(visit.headers.get(b"content-length", -1)), needs_session(request.route_handler)
+        if not personal and not 0 <= length <= _PUBLIC_FORM_BYTES:
             raise TooLarge(f"a sign-in form must state its length, and may have {_PUBLIC_FORM_BYTES // 1024} KB")
-        await request.decode(visit.read_form, await request.body())
+        await request.decode(visit.read_form, await request.body(), personal)
     return visit
 
 
 async def _queries(visit: Given[Visit]) -> Queries:
     if visit.queries is None:
-        raise _SignedOut("your session has ended, and nothing was recorded; sign in again")
+        raise _SignedOut("your sign-in has ended, and nothing was recorded")
     return visit.queries
 
 
@@ -160,7 +171,13 @@ def _idempotency(visit: Visit) -> Idempotency:
     return f"console-{digest.hex()}", digest
 
 
-def _visit_of(connection: Connection) -> Visit:
+def _path_of(page: HTTPRouteHandler) -> str:
+    [path] = page.paths
+    return path.replace(":str}", "}")
+
+
+def visit_of(connection: Connection) -> Visit:
+    """The one visit of a request."""
     state = connection.scope["state"]
     if "visit" not in state:
         state["visit"] = Visit(connection.app.state["node"], connection.app.state["settings"], connection.scope)

@@ -45,8 +45,8 @@ class Visit:
         """Take in the query string."""
         self.query = {name: value for name, value in parse_query(query, dict[str, str]).items() if value}
 
-    def read_form(self, body: bytes) -> None:
-        """Take in a posted form, and refuse one that no page of this session made."""
+    def read_form(self, body: bytes, personal: bool) -> None:
+        """Take in a posted form. It must be from a page in this browser and, if `personal`, shown to this person."""
         parts = parse_form(self.headers, body)
         try:
             if parts is None:
@@ -56,9 +56,13 @@ class Visit:
         except ValueError:
             raise Unreadable("the form is not UTF-8, or has too many fields") from None
         form = {name: value.replace("\r\n", "\n") for name, value in fields if value}
-        foreign = self.headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
-        if foreign or not self.cookie("session") or not same(form.get("csrf", ""), self.csrf()):
-            raise Forbidden("this form is out of date or came from another site; load the page and send it again")
+        if self.headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
+            raise Forbidden("this form came from another site, and nothing was recorded")
+        shown_to = form.get("csrf", "").rpartition(".")[0]
+        if not self._browser or not same(form.get("csrf", ""), self._csrf_for(shown_to)):
+            raise Forbidden("this form is out of date, and nothing was recorded; reload the page and send it again")
+        if personal and self.caller and shown_to != self.caller.id:
+            raise Forbidden("this form was opened by someone other than who is signed in now; reload the page")
         self.form = form
         for name, part in parts or ():
             if part.name:
@@ -66,8 +70,7 @@ class Visit:
 
     def identify(self) -> None:
         """Find out who is signed in, if anyone. This blocks."""
-        secret = self.cookie("session")
-        if secret and (found := find_session(self.node.ledger, secret)):
+        if self.session and (found := find_session(self.node.ledger, self.session)):
             with suppress(Unauthenticated):
                 queries = self.node.queries(found[0])
                 check_unbroken(queries.principal, *found)
@@ -100,10 +103,26 @@ class Visit:
         return hmac.new(self.node.ledger.keyring.secret(f"console {purpose}"), seed.encode(), "sha256").hexdigest()
 
     def csrf(self) -> str:
-        """The token for this browser's forms. Signed out, it is bound to a cookie that names no session."""
-        if not self.cookie("session") and not self.posted:
-            self.set_cookie("session", secrets.token_urlsafe(32))
-        return self.derive("csrf", self.cookie("session"))
+        """The token for one person's forms in this browser. It outlasts a session, and so do the forms."""
+        if not self._browser and not self.posted:
+            self.set_session("")
+        return self._csrf_for(self.caller.id if self.caller else "")
+
+    @property
+    def session(self) -> str:
+        """The secret of the session, if there is one. In the cookie it follows the browser's own name."""
+        return self.cookie("session").partition(".")[2]
+
+    def set_session(self, secret: str) -> None:
+        """Put a session in the cookie, or with no secret take it out."""
+        self.set_cookie("session", f"{self._browser or secrets.token_urlsafe(32)}.{secret}")
+
+    def onward(self, address: str | None = None) -> str:
+        """Where to go after signing in: this address, or else the one that last asked this browser to sign in."""
+        opened = self.cookie("opened")
+        if opened:
+            self.set_cookie("opened", "")
+        return local(address or opened)
 
     def cookie(self, name: str) -> str:
         """A cookie's value, or nothing."""
@@ -121,13 +140,22 @@ class Visit:
         """Send the browser on, with a sentence for the next page to show."""
         if notice:
             self.set_cookie("notice", notice, 60)
-        return Reply(b"", "text/plain", 303, [(b"location", to.encode())])
+        # A script cannot see where a redirect leads without fetching that page, which would use up the notice.
+        status = 204 if b"verdict-script" in self.headers else 303
+        return Reply(b"", "text/plain", status, [(b"location", to.encode())])
 
     def take_notice(self) -> str:
         """The sentence that the last form left, once."""
         if notice := self.cookie("notice"):
             self.set_cookie("notice", "")
         return notice
+
+    @property
+    def _browser(self) -> str:
+        return self.cookie("session").partition(".")[0]
+
+    def _csrf_for(self, person: str) -> str:
+        return f"{person}.{self.derive('csrf', f'{self._browser}.{person}')}"
 
     def _cookie_name(self, name: str) -> str:
         # Browsers share cookies between the ports of a host, so each ledger has names of its own.
@@ -141,7 +169,7 @@ def url(path: str, /, **query: object) -> str:
 
 
 def local(address: str | None) -> str:
-    """Where to go after signing in: the address if it is on this site, or else the front page."""
+    """The address if it is on this site, or else the front page."""
     return address if address and re.fullmatch(r"/(?!/)[!-\[\]-~]{0,2000}", address) else "/"
 
 

@@ -1,13 +1,19 @@
 """Trying each role. Only `verdict demo` mounts these, and both need the secret in the link that it prints."""
 
+from pathlib import Path
+
 from litestar import Router, get, post
 
 from api.http.call import Given
 from api.http.replies import Reply
 from api.operations.demo import PRINCIPALS
+from api.service.commands import Commands
 from api.web.pages.signing_in import sign_in_with
 from api.web.visit import Visit, same
-from ledger.errors import Forbidden, NotFound
+from ledger.commands.requests import PrincipalChange, TokenRequest
+from ledger.domain.access import THE_OPERATOR, token_digest
+from ledger.errors import Forbidden, NotFound, Unauthenticated
+from ledger.storage.files import write_private
 from sheets.errors import quoted
 
 
@@ -29,9 +35,27 @@ async def _become(visit: Visit, who: str, secret: str) -> Reply:
     path = visit.settings.folder.path / f"{who}.token"
     if who not in (*PRINCIPALS, "admin") or not path.is_file():
         raise NotFound(f"the demo has no token for {quoted(who)}")
-    await sign_in_with(visit, path.read_text().strip())
+    try:
+        await sign_in_with(visit, path.read_text().strip())
+    except Unauthenticated:
+        await sign_in_with(visit, await _readmit(visit, path))
     visit.set_cookie("demo", secret)
     return visit.redirect("/")
+
+
+async def _readmit(visit: Visit, path: Path) -> str:
+    """Visitors try revoking and disabling too. The operator undoes that, or the link would never work again."""
+    registry, operator = visit.node.ledger.registry, Commands(visit.node, THE_OPERATOR)
+    token = registry.tokens.get(registry.token_ids.get(token_digest(path.read_text().strip()), ""))
+    if token is None:
+        raise NotFound(f"{path.name} holds no token of this demo")
+    person = registry.principal(token.issued.principal)
+    if person.disabled:
+        await operator.change_principal(person.id, PrincipalChange(disabled=False))
+    secret = (await operator.issue_token(TokenRequest(person.id))).token
+    assert secret
+    await visit.node.lanes.quick.run(write_private, path, secret + "\n")
+    return secret
 
 
 router = Router("/", route_handlers=[enter, switch])

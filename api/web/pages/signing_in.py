@@ -10,7 +10,7 @@ from api.service.sessions import end_session, start_session
 from api.web.pages.overview import front
 from api.web.rendering import Page
 from api.web.routing import again
-from api.web.visit import Visit, local
+from api.web.visit import Visit
 from ledger.domain.access import Caller, authenticate
 from ledger.domain.misdating import presumed_now
 
@@ -20,7 +20,7 @@ from ledger.domain.misdating import presumed_now
 async def by_token(visit: Given[Visit]) -> Reply:
     """Sign in with a token."""
     await sign_in_with(visit, visit.field("token").strip())
-    return visit.redirect(local(visit.form.get("next")))
+    return visit.redirect(visit.onward(visit.form.get("next")))
 
 
 @get("/sign-in/link")
@@ -34,15 +34,15 @@ async def offer_link(visit: Given[Visit]) -> Page:
 async def by_link(visit: Given[Visit]) -> Reply:
     """Spend a link."""
     await sign_in_with(visit, visit.field("secret"), link=True)
-    return visit.redirect("/")
+    return visit.redirect(visit.onward(visit.form.get("next")))
 
 
 @post("/sign-out")
 async def sign_out(visit: Given[Visit]) -> Reply:
     """End the session, on every node."""
     if visit.caller:
-        await asyncio.to_thread(end_session, visit.node.ledger, visit.cookie("session"))
-    visit.set_cookie("session", "")
+        await asyncio.to_thread(end_session, visit.node.ledger, visit.session)
+    visit.set_session("")
     return visit.redirect("/", "You are signed out.")
 
 
@@ -58,8 +58,8 @@ def begin_session(visit: Visit, caller: Caller, *, link: bool = False) -> None:
     visit.node.queries(caller)  # It refuses a principal who is disabled.
     secret = start_session(visit.node.ledger, caller, link=link)
     if visit.caller:
-        end_session(visit.node.ledger, visit.cookie("session"))
-    visit.set_cookie("session", secret)
+        end_session(visit.node.ledger, visit.session)
+    visit.set_session(secret)
 
 
 router = Router("/", route_handlers=[by_token, offer_link, by_link, sign_out])

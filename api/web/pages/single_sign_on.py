@@ -47,7 +47,7 @@ async def to_provider(visit: Given[Visit]) -> Reply:
     if invitation and not same(visit.query.get("csrf", ""), visit.csrf()):
         raise Forbidden("this page is out of date or came from another site; open the invitation again")
     visit.set_cookie("invitation", invitation, _ATTEMPT_SECONDS)
-    visit.set_cookie("attempt", secrets.token_urlsafe(32) + local(visit.query.get("next")), _ATTEMPT_SECONDS)
+    visit.set_cookie("attempt", secrets.token_urlsafe(32) + visit.onward(visit.query.get("next")), _ATTEMPT_SECONDS)
     return visit.redirect(await visit.node.lanes.outside.run(openid.authorization_url, client, _attempt(visit)))
 
 

@@ -146,7 +146,7 @@ def test_an_admin_adds_a_person_whose_secret_is_shown_once_and_can_be_revoked(li
     admin.send_form(home, re.search(r'action="([^"]*/revocation)"', admin.get(home).text)[1])
     assert not person.signed_in
     link = re.search(r"/sign-in/link\?secret=[\w-]+", admin.send_form(home, f"{home}/tokens", link="yes").text)[0]
-    assert "Newcomer" in words(person.send_form(link, "/sign-in/link"))
+    assert "<strong>Newcomer</strong>" in person.send_form(link, "/sign-in/link").text
 
 
 def test_a_hold_blocks_erasure_until_released_and_an_erased_run_still_opens(lite):

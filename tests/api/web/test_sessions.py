@@ -69,7 +69,7 @@ def test_the_cookie_is_new_at_sign_in_is_stored_hashed_and_opens_nothing_in_the_
     line = visitor.send_form("/", "/sign-in", token=lite.admin.token).history[0].headers["set-cookie"]
     assert "HttpOnly" in line and "SameSite=Lax" in line and "Secure" not in line
     assert not Visitor(lite.url, cookies=before).signed_in
-    [secret] = visitor.cookies.values()
+    [secret] = (cookie.partition(".")[2] for cookie in visitor.cookies.values())
     with lite.ledger.database.session() as session:
         assert secret not in str(session.rows("SELECT * FROM console_sessions"))
     assert visitor.get("/v1/me").status_code == 401
