@@ -5,10 +5,10 @@ import msgspec
 from ledger.domain import content
 from ledger.domain.change_policy import baseline, review_basis
 from ledger.domain.events import SheetDecision
-from ledger.domain.registration import SheetStanding, SheetVersion
+from ledger.domain.registration import SheetStanding, SheetVersion, intact_part
 from ledger.view import View
 from projections.backtest import Backtest
-from sheets.language.versions import Change, diff
+from sheets.language.versions import Change, SheetDiff, diff
 
 
 class Reviewer(msgspec.Struct, frozen=True):
@@ -52,7 +52,17 @@ def sheet_review(view: View, version: SheetVersion, backtest: Backtest) -> Sheet
             for one in decisions
         ],
         against=before.sheet.version if before else None,
-        changes=diff(before.current, version.current).changes if before else [],
+        changes=diff_versions(view, before, version).changes if before else [],
         backtest=backtest,
         basis=review_basis(registry, version),
     )
+
+
+def diff_versions(view: View, old: SheetVersion, new: SheetVersion) -> SheetDiff:
+    """How two registered versions differ."""
+    return diff(old.current, new.current, (source_of(view, old), source_of(view, new)))
+
+
+def source_of(view: View, version: SheetVersion) -> bytes:
+    """A version as its author sent it."""
+    return intact_part(view.bodies(content.slots_of([version.registered], "source")), version.registered, "source")

@@ -15,7 +15,9 @@ from api.cli.terminal import heading, inert, print_json, say, table
 from projections.summary import RunFilter
 from projections.wording import moment, plural, review_standing
 from sheets import library
+from sheets.errors import Invalid
 from sheets.language.lint import lint
+from sheets.language.mistakes import find_mistakes
 from sheets.language.parsing import parse_sheet
 from sheets.language.schema import sheet_schema
 from sheets.language.versions import diff
@@ -35,7 +37,15 @@ def sheet_group() -> None:
 @as_json
 def lint_sheet(file: Path, as_json: bool) -> None:
     """Check a sheet, explain each rule, run its examples and recompute its answer keys. Exits 1 if it has a problem."""
-    result = lint(read_file(file))
+    source = read_file(file)
+    try:
+        result = lint(source)
+    except Invalid:
+        if (mistakes := find_mistakes(source))[1:]:
+            for mistake in mistakes:
+                click.echo(inert(str(mistake)), err=True)
+            raise Invalid(f"the sheet has these {len(mistakes)} mistakes") from None
+        raise
     if as_json:
         print_json(result)
     else:
@@ -173,13 +183,16 @@ def retire_sheet(client: "Client", sheet: str, as_json: bool) -> None:
 def diff_sheets(old: str, new: str, as_json: bool, url: str, token: str | None) -> None:
     """Say what changed and which bump that needs. OLD and NEW are files, or registered as slug or slug@version."""
 
-    def load(name: str) -> Sheet:
+    def load(name: str) -> tuple[Sheet, bytes]:
         if Path(name).is_file() or name.lower().endswith((".json", ".yaml", ".yml")):
-            return parse_sheet(read_file(Path(name))).sheet
+            parsed = parse_sheet(read_file(Path(name)))
+            return parsed.sheet, parsed.source
         with connect(url, token) as client:
-            return load_sheet(bytes(client.sheet(name).compiled))
+            detail = client.sheet(name)
+        return load_sheet(bytes(detail.compiled)), detail.source.encode()
 
-    result = diff(load(old), load(new))
+    (before, old_source), (after, new_source) = load(old), load(new)
+    result = diff(before, after, (old_source, new_source))
     if as_json:
         print_json(result)
         return

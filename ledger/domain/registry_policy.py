@@ -22,7 +22,7 @@ from sheets.errors import Invalid, quoted
 from sheets.language.examples import check_examples
 from sheets.language.parsing import parse_sheet
 from sheets.language.versions import check_compatible
-from sheets.model import dump_sheet
+from sheets.model import Sheet, dump_sheet
 
 _OPERATOR_ONLY = (
     events.LedgerCreated,
@@ -105,7 +105,9 @@ def check_registry_event(
             if registry.tokens[event.id].revoked:
                 raise Conflict("the token is already revoked")
         case events.SheetRegistered():
-            _check_version(registry, event, bodies)
+            check_scoring_version(registry, event)
+            if event.sheet in registry.sheets:
+                check_version(registry, SheetVersion.load(event, b"", bodies).sheet)
         case events.SheetRetired():
             check_retirement(
                 registry.versions(event.sheet).values(), registry.sheet(f"{event.sheet}@{event.sheet_version}")
@@ -149,16 +151,13 @@ def check_compiled(event: events.SheetRegistered, bodies: Bodies) -> None:
     check_examples(parsed)
 
 
-def _check_version(registry: Registry, event: events.SheetRegistered, bodies: Bodies) -> None:
-    check_scoring_version(registry, event)
-    versions = registry.sheets.get(event.sheet, {})
-    if event.sheet_version in versions:
-        raise Conflict(
-            f"{event.sheet}@{event.sheet_version} is registered with other content; choose a new version", "version"
-        )
-    major_minor = event.sheet_version.rpartition(".")[0]
-    if sibling := next((old for name, old in versions.items() if name.rpartition(".")[0] == major_minor), None):
-        check_compatible(sibling.under(event.scoring_version), SheetVersion.load(event, b"", bodies).sheet)
+def check_version(registry: Registry, sheet: Sheet) -> None:
+    """Raise if a new sheet's version is taken, or is a patch that changes more than prose."""
+    versions = registry.sheets.get(sheet.slug, {})
+    if taken := versions.get(sheet.version):
+        raise Conflict(f"{taken.name} is registered with other content; choose a new version", "version")
+    if sibling := next((old for old in versions.values() if old.sheet.ruleset == sheet.ruleset), None):
+        check_compatible(sibling.under(sheet.scoring_version), sheet)
 
 
 def _check_held_sheet(registry: Registry, event: events.HoldPlaced | events.HoldReleased, find_run: RunFinder) -> None:

@@ -52,18 +52,23 @@ class ParsedSheet(msgspec.Struct, frozen=True):
 def parse_sheet(data: bytes, under: int = NEWEST) -> ParsedSheet:
     """Compile a sheet under a scoring version, or refuse it with the path of the fault."""
     scoring = scoring_version(under)
-    bounded = scoring.whole_budget
+    fields = read_fields(data, bounded=scoring.whole_budget)
+    _refuse_slips(Section(fields, "", None), scoring)
+    sheet = _compile(Section(translate(fields, scoring).fields, "", None), scoring)
+    # As numbers, versions 1.1 and 1.10 would be equal.
+    digest = sha256(canonical_json(fields | {"version": sheet.version})).digest()
+    return ParsedSheet(sheet, data, digest, fields)
+
+
+def read_fields(data: bytes, *, bounded: bool = True) -> dict[str, Any]:
+    """Decode a sheet's source."""
     if bounded and len(data) > SOURCE_BYTES:
         raise TooLarge(f"the sheet is past the limit of {SOURCE_BYTES >> 20} MB")
     fields = decode_json(data, bounded=bounded) if looks_like_json(data) else read_yaml(data, bounded=bounded)
     if type(fields) is not dict:
         found = "empty" if fields is None else KINDS[type(fields)]
         raise Invalid(f"a sheet is an object with slug, version and eval_spec; this is {found}")
-    _refuse_slips(Section(fields, "", None), scoring)
-    sheet = _compile(Section(translate(fields, scoring).fields, "", None), scoring)
-    # As numbers, versions 1.1 and 1.10 would be equal.
-    digest = sha256(canonical_json(fields | {"version": sheet.version})).digest()
-    return ParsedSheet(sheet, data, digest, fields)
+    return fields
 
 
 def normalise_version(text: str) -> str:

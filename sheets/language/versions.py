@@ -5,11 +5,13 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
+from sheets.decoding import encode_json
 from sheets.engine.expressions.printing import render
 from sheets.engine.expressions.syntax import calc_key
 from sheets.engine.expressions.values import clip
 from sheets.errors import Invalid
 from sheets.language.dependencies import calcs_in, meaning, sheet_formulas, tables_in
+from sheets.language.parsing import read_fields
 from sheets.language.shapes import without_prose
 from sheets.language.wording import describe
 from sheets.model import Node, Rule, Sheet
@@ -23,6 +25,7 @@ _SHEET_BUMPS: dict[str, Bump] = {
     "tool": "minor",
     "approval": "minor",
 }
+_COMPILED = {*_SHEET_BUMPS, "version", "eval_spec", "audit_checks"}
 _PROSE = ("label", "description", "controls", "blocker.reason")
 
 
@@ -36,7 +39,7 @@ class Change(msgspec.Struct, frozen=True):
 
 
 class SheetDiff(msgspec.Struct, frozen=True):
-    """Every difference between two compiled sheets but the version, and the largest bump that one needs."""
+    """Every difference between two sheets but the version, and the largest bump that one needs."""
 
     changes: list[Change]
     bump: Bump
@@ -48,13 +51,15 @@ class _Difference(NamedTuple):
     after: Any
 
 
-def diff(old: Sheet, new: Sheet) -> SheetDiff:
-    """Compare two sheets."""
+def diff(old: Sheet, new: Sheet, sources: tuple[bytes, bytes] | None = None) -> SheetDiff:
+    """Compare two sheets. Their own prose and examples are not compiled, so only their `sources` show those."""
     changes = [
         _change("", found, bump)
         for key, bump in _SHEET_BUMPS.items()
         for found in _differences(key, getattr(old, key), getattr(new, key))
     ]
+    if sources:
+        changes += _prose_changes(*(read_fields(source, bounded=False) for source in sources))
     for name in sorted(_moved_tables(old, new)):
         sides = ((sheet.tables or {}).get(name) for sheet in (old, new))
         changes.append(_change("", _Difference(f"tables[{name}]", *sides), "minor"))
@@ -110,6 +115,14 @@ def unchanged_rules(old: Sheet, new: Sheet) -> set[str]:
         and (rule.kind != "reported" or old.tool == new.tool)
         and (not rule.match or same_claims)
     }
+
+
+def _prose_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[Change]:
+    for key in old | new:
+        sides = old.get(key), new.get(key)
+        if key not in _COMPILED and sides[0] != sides[1]:
+            texts = (side if side is None or type(side) is str else encode_json(side).decode() for side in sides)
+            yield _change("", _Difference(key, *texts), "patch")
 
 
 def _moved_tables(old: Sheet, new: Sheet) -> set[str]:
