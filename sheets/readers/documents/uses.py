@@ -1,0 +1,144 @@
+"""Which places of a document a sheet's rules read, and as what.
+
+XML does not say whether an element that occurs once is a list, and a table does not say whether 1001 is a number
+or a code. The sheet does, by what it does with them.
+"""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+from sheets.decoding import decode_json
+from sheets.engine.expressions import signatures
+from sheets.engine.expressions.syntax import ITEM
+from sheets.model import Node, Rule, Sheet
+from sheets.watching import charge
+
+Place = tuple[str, ...]
+"""The keys that lead to a value. Lists on the way add nothing."""
+Want = Literal["value", "list", "size", "text", "part"]
+"""Of a `size`, only an object is made a list. A `part` is passed through, and not read whole."""
+
+ANY_KEY = "*"
+_Variables = dict[str, Place | None]
+_WANTS: dict[str, Want] = {signatures.LIST: "list", signatures.NUMBERS: "list", signatures.TEXT: "text"}
+_SCHEMA_WANTS: dict[str, Want] = {"array": "list", "string": "text"}
+
+
+class Use(NamedTuple):
+    """A place that a rule reads."""
+
+    place: Place
+    want: Want
+
+    def reaches(self, place: Place) -> bool:
+        """Whether the rule reads at, within or around this place."""
+        agree = all(mine in (key, ANY_KEY) for mine, key in zip(self.place, place, strict=False))
+        return agree and (len(self.place) >= len(place) or self.want != "part")
+
+
+_uses: WeakKeyDictionary[Sheet, list[Use]] = WeakKeyDictionary()
+
+
+def uses_of(sheet: Sheet) -> list[Use]:
+    """Every use, those of shorter places first."""
+    if sheet not in _uses:
+        found = {use for rule in sheet.rules for use in _of_rule(rule)}
+        _uses[sheet] = sorted(found, key=lambda use: (len(use.place), use))
+    return _uses[sheet]
+
+
+def fit(value: Any, place: Place, want: Want, *, lists: bool) -> Any:
+    """The value with numbers as text where text is wanted and, with `lists`, a single element as a list of one."""
+    if type(value) is list:
+        charge(len(value))
+        if place or want == "text":
+            value[:] = [fit(item, place, want, lists=lists) for item in value]
+        return value
+    if place:
+        for key in (value if place[0] == ANY_KEY else value.keys() & place[:1]) if type(value) is dict else ():
+            value[key] = fit(value[key], place[1:], want, lists=lists)
+        return value
+    if want == "text" and type(value) in (int, Decimal):
+        return f"{Decimal(value):f}"
+    return [value] if lists and (want == "list" or (want == "size" and type(value) is dict)) else value
+
+
+def _of_rule(rule: Rule) -> Iterator[Use]:
+    item = _place(rule.each, {}) if rule.each else ()
+    for tree in rule.trees:
+        yield from _of_tree(tree, "list" if tree is rule.each else "value", {ITEM.text: item})
+    if rule.math and not rule.math.claim:
+        yield Use(("calculations",), "list")
+    if rule.schema and item is not None:
+        charge(len(rule.schema))
+        schema = decode_json(rule.schema.encode())
+        yield from _of_schema(schema, item, schema, set())
+
+
+def _place(node: Node, variables: _Variables) -> Place | None:
+    if node.op == "path" and (start := _place(node.args[0], variables)) is not None:
+        return (*start, *(key.text if key.op == "string" else ANY_KEY for key in node.args[1:] if not _is_index(key)))
+    if node.op == "flatten":
+        return _place(node.args[0], variables)
+    if node.op == "for":
+        return _place(node.args[0], variables | {node.text: _place(node.args[1], variables)})
+    return () if node.op == "doc" else variables.get(node.text) if node.op == "item" else None
+
+
+def _is_index(key: Node) -> bool:
+    return key.op in ("number", "negate", "arithmetic")
+
+
+def _of_tree(node: Node, want: Want, variables: _Variables) -> Iterator[Use]:
+    charge(20)
+    if node.op == "for":
+        element, source, condition = node.args
+        inner = variables | {node.text: _place(source, variables)}
+        yield from _of_tree(source, "list", variables)
+        yield from _of_tree(element, "value", inner)
+        yield from _of_tree(condition, "value", inner)
+        return
+    if node.op in ("path", "doc", "item") and (place := _place(node, variables)) is not None:
+        yield Use(place, want)
+    for index, arg in enumerate(node.args):
+        if node.op == "path" and _is_index(arg):
+            if (listed := _place(Node("path", "", node.args[:index]), variables)) is not None:
+                yield Use(listed, "list")
+        yield from _of_tree(arg, _wanted_of(node, index), variables)
+
+
+def _wanted_of(node: Node, index: int) -> Want:
+    """What an operation takes one of its operands for."""
+    if node.op == "path":
+        return "value" if index else "part"
+    if node.op == "compare":
+        literals = (part for arg in node.args for part in (arg.args if arg.op == "list" else (arg,)))
+        return "text" if any(part.op == "string" for part in literals) else "value"
+    if node.op != "call":
+        return "value"
+    if node.text in ("min", "max") and len(node.args) == 1:
+        return "list"
+    return "size" if node.text == "len" else _WANTS.get(signatures.FUNCTIONS[node.text].kind_of(index), "value")
+
+
+def _of_schema(schema: Any, place: Place, root: Any, followed: set[str]) -> Iterator[Use]:
+    charge(20)
+    if type(schema) is list:
+        for part in schema:
+            yield from _of_schema(part, place, root, followed)
+    if type(schema) is not dict:
+        return
+    kind = "array" if schema.keys() & {"items", "minItems", "contains"} else str(schema.get("type"))
+    yield Use(place, _SCHEMA_WANTS.get(kind, "part"))
+    yield from (Use((*place, key), "part") for key in schema.get("required", ()))
+    for key, part in schema.get("properties", {}).items():
+        yield from _of_schema(part, (*place, key), root, followed)
+    for keyword in ("items", "contains", "allOf", "anyOf", "oneOf", "if", "then", "else", "not"):
+        yield from _of_schema(schema.get(keyword), place, root, followed)
+    # Each definition is followed once, since references can multiply without end.
+    if (reference := schema.get("$ref", "")).count("/") == 2 and reference not in followed:
+        followed.add(reference)
+        _, group, name = reference.split("/")
+        yield from _of_schema(root.get(group, {}).get(name), place, root, followed)
