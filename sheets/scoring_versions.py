@@ -43,6 +43,8 @@ class ScoringVersion(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True)
     """Our own validator applies schemas, and a sheet with a part that would check nothing is refused."""
     whole_budget: bool = True
     """All work and memory is counted, and a rule that runs out is undecided."""
+    reads_documents: bool = True
+    """A run stores its documents as the files that were sent, and names their readers. Before, one was JSON."""
 
 
 _VERSIONS = (
@@ -62,6 +64,7 @@ _VERSIONS = (
         strict_values=False,
         strict_schemas=False,
         whole_budget=False,
+        reads_documents=False,
     ),
     ScoringVersion(number=2),
 )

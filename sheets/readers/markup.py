@@ -14,6 +14,7 @@ from sheets.scoring_versions import ScoringVersion
 _TEXT_CHARS = 2 * limits.IDENTIFIER_CHARS
 _REFERENCE = rb"&#(?:0*(?:[0-8]|1[124-9]|2[0-9]|3[01])|x0*(?:[0-8bcefBCEF]|1[0-9a-fA-F]));"
 _COLOUR = re.compile(rb"(?:\x1b|&#0*27;|&#x0*1[bB];)\[[0-9;?]{0,40}[A-Za-z]")
+_ENTITY = re.compile(rb"&(?!#|(?:amp|lt|gt|quot|apos);)[^\s;&<]{1,200};")
 _CONTROL = re.compile(rb"[\x01-\x08\x0b\x0c\x0e-\x1f]|" + _REFERENCE)
 
 
@@ -40,8 +41,13 @@ def stream(
     start: Callable[[str, dict[str, str], int], None],
     end: Callable[[str], None],
     text: Callable[[str], None],
+    *,
+    names_a_dtd: bool = False,
 ) -> None:
-    """Call back for each tag and run of text. A tag in a namespace is given as `NAMESPACE NAME`."""
+    """Call back for each tag and run of text. A tag in a namespace is given as `NAMESPACE NAME`.
+
+    With `names_a_dtd`, the file may point to a DTD, as long as it uses nothing from it.
+    """
     parser = expat.ParserCreate(namespace_separator=" ")
     depth = 0
 
@@ -59,7 +65,8 @@ def stream(
         end(tag)
 
     def on_doctype(_name: str, system: str | None, _public: str | None, has_subset: bool) -> None:
-        if system or has_subset:
+        # Where a DTD is named and not read, expat would leave out its entities in silence.
+        if has_subset or (system and (not names_a_dtd or _ENTITY.search(data.replace(b"\0", b"")))):
             raise Unreadable("XML with a DTD or entities is not read", f"line {parser.CurrentLineNumber}")
 
     parser.buffer_text = True

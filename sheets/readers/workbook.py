@@ -13,6 +13,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from io import BytesIO
 from operator import itemgetter
+from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from sheets import limits
@@ -20,50 +21,63 @@ from sheets.errors import TooLarge, Unreadable, VerdictError, quoted
 from sheets.readers.markup import Element, local_name, outline, stream
 from sheets.readers.records import UNCOMPUTED
 from sheets.scoring_versions import ScoringVersion
+from sheets.watching import charge, charge_bytes
 
-Row = tuple[int, dict[int, str]]
+Row = tuple[int, dict[int, Any]]
 """A row's number and its filled cells by column."""
 
 _UNPACKED_BYTES = 2 * limits.BODY_BYTES
 _ROWS = 2 * limits.OUTCOMES
+_STEPS_OF_A_CELL = 30
 _CELL_CHARS = 32_767
 _DATE_FORMATS = frozenset(map(str, [14, 15, 16, 17, 22]))
 _SPAN = re.compile(r"([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})")
 _ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
 
 
-def worksheets(data: bytes, scoring: ScoringVersion) -> Iterator[tuple[str, list[Row]]]:
+class Book(NamedTuple):
+    """What a workbook says about all its cells."""
+
+    shared: list[str]
+    date_styles: set[str]
+    epoch: str = ""
+    awaits_calculation: bool = False
+
+
+def worksheets(
+    data: bytes, scoring: ScoringVersion, collector: "type[Cells] | None" = None
+) -> Iterator[tuple[str, list[Row]]]:
     """The name and the filled rows of each worksheet, hidden ones too."""
     package = _Package(data, scoring)
-    book = package.elements("xl/workbook.xml", "sheet", "workbookPr")
+    book = package.elements("xl/workbook.xml", "sheet", "workbookPr", "calcPr")
     links = package.elements("xl/_rels/workbook.xml.rels", "Relationship")
     parts = {link.get("Id"): posixpath.normpath(posixpath.join("/xl", link.get("Target")))[1:] for link in links}
     by_type = {link.get("Type").rpartition("/")[2]: parts[link.get("Id")] for link in links}
-    strings = _Cells([], set(), "", scoring)
+    strings = Cells(Book([], set()), scoring)
     if "sharedStrings" in by_type:
         package.feed(by_type["sharedStrings"], strings)
     dates = _date_styles(package.elements(by_type["styles"], "numFmt", "cellXfs", "xf") if "styles" in by_type else [])
     epoch = "1904-01-01" if any(element.get("date1904") in ("1", "true") for element in book) else "1899-12-30"
+    awaits = any(element.get("fullCalcOnLoad") in ("1", "true") for element in book)
     for sheet in book:
         if sheet.name == "sheet":
             link = next((value for key, value in sheet.attributes.items() if key.endswith(" id")), "")
-            cells = _Cells(strings.shared, dates, epoch, scoring)
+            cells = (collector or Cells)(Book(strings.book.shared, dates, epoch, awaits), scoring)
             package.feed(parts.get(link, link), cells)
             yield sheet.get("name"), cells.rows
 
 
-class _Cells:
+class Cells:
     """Collects the shared strings or the rows of one part."""
 
-    def __init__(self, shared: list[str], date_styles: set[str], epoch: str, scoring: ScoringVersion) -> None:
-        self.shared = shared
+    def __init__(self, book: Book, scoring: ScoringVersion) -> None:
+        self.book = book
         self.rows: list[Row] = []
-        self._date_styles, self._epoch = date_styles, epoch
-        self._row: dict[int, str] = {}
+        self._row: dict[int, Any] = {}
         self._cell: dict[str, str] = {}
         self._number = self._column = 0
-        self._text = ""
-        self._in_value = self._phonetic = self._formula = self._has_value = False
+        self.stored = ""
+        self._in_value = self._phonetic = self.formula = self._has_value = False
         self._scoring = scoring
         self._fills_left = 5 * _ROWS
 
@@ -71,19 +85,19 @@ class _Cells:
         name = _local_name(tag)
         self._check_ascii(attributes.get("r", ""))
         if name == "c":
-            self._cell, self._text = attributes, ""
-            self._formula = self._has_value = False
+            self._cell, self.stored = attributes, ""
+            self.formula = self._has_value = False
             self._column = _column(attributes.get("r", "").rstrip("0123456789")) or self._column + 1
         elif name in ("v", "t"):
             self._in_value = self._has_value = not self._phonetic
         elif name == "f":
-            self._formula = self._scoring.guards_rows
+            self.formula = self._scoring.guards_rows
         elif name == "row":
             number = attributes.get("r", "")
             self._number = int(number) if number.isdecimal() and len(number) < 10 else self._number + 1
             self._row, self._column = {}, 0
         elif name == "si":
-            self._text = ""
+            self.stored = ""
         elif name == "rPh":
             self._phonetic = True
         elif name == "mergeCell" and (span := _SPAN.fullmatch(attributes.get("ref", ""))):
@@ -91,24 +105,25 @@ class _Cells:
 
     def text(self, piece: str) -> None:
         if self._in_value:
-            self._text += piece
-            if len(self._text) > 7 * _CELL_CHARS:
+            self.stored += piece
+            if len(self.stored) > 7 * _CELL_CHARS:
                 raise Unreadable(f"a cell is longer than the {_CELL_CHARS:,} characters that XLSX allows")
 
     def end(self, tag: str) -> None:
         name = _local_name(tag)
         self._in_value = False
         if name == "c":
-            if self._text and (value := self._value()):
+            if self.stored and (value := self.value()) != "":
                 self._row[self._column - 1] = value
-            elif self._formula and not self._text and not (self._has_value and self._cell.get("t") == "str"):
+            elif self.formula and not self.stored and not (self._has_value and self._cell.get("t") == "str"):
                 self._row[self._column - 1] = UNCOMPUTED
         elif name == "row" and self._row:
+            charge(_STEPS_OF_A_CELL * len(self._row))
             self.rows.append((self._number, self._row))
             if len(self.rows) > _ROWS:
                 raise TooLarge(f"holds over {_ROWS:,} rows; a run may have {limits.OUTCOMES:,} outcomes")
         elif name == "si":
-            self.shared.append(_unescape(self._text))
+            self.book.shared.append(_unescape(self.stored))
         elif name == "rPh":
             self._phonetic = False
 
@@ -118,29 +133,38 @@ class _Cells:
         self._fills_left -= stop - start
         if self._fills_left < 0:
             raise TooLarge("has too many merged cells")
-        if start < stop and self.rows[start][0] == first and (value := self.rows[start][1].get(column)):
+        if start < stop and self.rows[start][0] == first and (value := self.rows[start][1].get(column, "")) != "":
             for _, cells in self.rows[start:stop]:
-                cells.setdefault(column, value)
+                cells.setdefault(column, self.shared_value(value))
+
+    def shared_value(self, value: Any) -> Any:
+        """What the later rows of a merged cell read."""
+        return value
+
+    def is_number(self) -> bool:
+        """Whether the cell in hand is a number, and is not shown as a date."""
+        return self._cell.get("t", "n") == "n" and self._cell.get("s") not in self.book.date_styles
 
     def _check_ascii(self, numeral: str) -> None:
         """Which other characters are digits is up to the Python."""
         if not numeral.isascii() and self._scoring.fixes_report_words:
             raise Unreadable(f"row {self._number} holds a damaged cell")
 
-    def _value(self) -> str:
+    def value(self) -> Any:
+        """What the cell in hand holds."""
         kind = self._cell.get("t", "n")
         if kind in ("s", "b", "n"):
-            self._check_ascii(self._text)
+            self._check_ascii(self.stored)
         try:
             if kind == "s":
-                return self.shared[int(self._text)]
+                return self.book.shared[int(self.stored)]
             if kind == "b":
-                return "TRUE" if int(self._text) else "FALSE"
+                return "TRUE" if int(self.stored) else "FALSE"
             if kind != "n":
-                return _unescape(self._text)
-            if self._cell.get("s") not in self._date_styles:
-                return format(float(self._text), ".15g")
-            moment = datetime.fromisoformat(self._epoch) + timedelta(seconds=round(float(self._text) * 86_400))
+                return _unescape(self.stored)
+            if self.is_number():
+                return format(float(self.stored), ".15g")
+            moment = datetime.fromisoformat(self.book.epoch) + timedelta(seconds=round(float(self.stored) * 86_400))
             return moment.isoformat(" ").removesuffix(" 00:00:00")
         except (ValueError, IndexError, OverflowError):
             raise Unreadable(f"row {self._number} holds a damaged cell") from None
@@ -165,7 +189,7 @@ class _Package:
         except VerdictError as error:
             raise type(error)(str(error), quoted(part)) from None
 
-    def feed(self, part: str, cells: _Cells) -> None:
+    def feed(self, part: str, cells: Cells) -> None:
         try:
             stream(self._read(part), cells.start, cells.end, cells.text)
         except VerdictError as error:
@@ -179,6 +203,7 @@ class _Package:
                 raise TooLarge(f"the workbook unpacks to more than {_UNPACKED_BYTES // 2**20} MB")
             if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
                 raise Unreadable("is packed in a way that XLSX does not use")
+            charge_bytes(member.file_size)
             with self._zip.open(member) as packed:
                 return packed.read(member.file_size + 1)
         except KeyError:

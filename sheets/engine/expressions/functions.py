@@ -3,7 +3,6 @@
 Each takes the scope and its own node, then the values. Those that read their arguments lazily are in `evaluation`.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from datetime import date
 from decimal import Decimal
@@ -11,7 +10,7 @@ from functools import reduce
 from typing import Any
 
 from sheets.decoding import parse_number
-from sheets.engine.expressions import platform
+from sheets.engine.expressions import amounts, platform
 from sheets.engine.expressions.budget import ITEM_BYTES
 from sheets.engine.expressions.comparing import identities
 from sheets.engine.expressions.dates import as_moment, shifted
@@ -20,7 +19,7 @@ from sheets.engine.expressions.tables import Banded, Exact
 from sheets.engine.expressions.values import KINDS, WORKING, Defect, Number, numeral, rounded, settle, show
 from sheets.errors import Invalid
 from sheets.model import Node
-from sheets.text import SPACES, lower, strip
+from sheets.text import lower, strip
 
 _PLACES = 400
 _DATE_STEPS = 15
@@ -28,18 +27,6 @@ _SERIES_STEPS = 500
 _CHARACTER_BYTES = 4
 _NO_PAIR: list[Any] = [None, None]
 _LAST_DAY = date.max.toordinal()
-_AMOUNT = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−]?)[$€£¥]?[{SPACES}]?(?P<inner>[-−]?)(?P<digits>[0-9.,][0-9.,'’ \xa0\u202f]*?)"
-    rf"(?P<power>[eE][-+]?[0-9]+)?(?:[{SPACES}]?[$€£¥])?(?(open)\))"
-)
-_SPELLINGS = [
-    re.compile(rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+{more})(?:{point}(?P<part>[0-9]+))?")
-    for point, group, more in (
-        (r"\.", ",", "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"),
-        (",", r"\.", ""),
-        ("[.,]", "['’ \xa0\u202f]", ""),
-    )
-]
 
 
 def texts(scope: Scope, value: Any) -> Iterator[str]:
@@ -121,13 +108,8 @@ def _number(scope: Scope, node: Node, value: Any) -> Number:
         return value
     if type(value) is not str:
         raise scope.missing(node.args[0], value, "an amount")
-    scope.spend(30 + min(len(value), 500))
-    found = _AMOUNT.fullmatch(strip(value)) if len(value) <= 500 else None
-    readings = set()
-    if found and len(signs := (found["open"] or "") + found["sign"] + found["inner"]) <= 1:
-        for spelled in filter(None, (spelling.fullmatch(found["digits"]) for spelling in _SPELLINGS)):
-            whole = re.sub("[^0-9]", "", spelled["whole"]) or "0"
-            readings.add(f"{'-' * (signs not in '+')}{whole}.{spelled['part'] or ''}{found['power'] or ''}")
+    scope.spend(30 + min(len(value), amounts.LONGEST))
+    readings = set(amounts.readings(value).values())
     try:
         if len(readings) == 1:
             return parse_number(readings.pop())

@@ -8,7 +8,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from sheets.decoding import decode_json
 from sheets.documents import looks_like_json, read_yaml
@@ -21,8 +21,9 @@ from sheets.readers.documents.uses import Use, fit, uses_of
 from sheets.readers.formats import recognise
 from sheets.readers.names import reader_name
 from sheets.readers.reports import naming
-from sheets.readers.table import ZIP_SIGNATURE
-from sheets.scoring_versions import ScoringVersion
+from sheets.readers.table import ZIP_SIGNATURE, is_header
+from sheets.readers.workbook import worksheets
+from sheets.scoring_versions import CURRENT, ScoringVersion
 from sheets.watching import charge
 
 ATTACH = "to keep it with the run, attach it (--attach FILE)"
@@ -43,7 +44,6 @@ _UNREAD = {
 }
 _UNREAD_PACKAGES = {b"word/document": "a Word file", b"ppt/presentation": "a presentation"}
 _XML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<\?xml")
-_REPORTS = {"sarif": "SARIF", "junit": "JUnit XML", "xccdf": "XCCDF", "geo-report": "geo-report/v1"}
 
 
 class Source(NamedTuple):
@@ -60,7 +60,9 @@ def choose_reader(data: bytes, filename: str, scoring: ScoringVersion) -> Source
         if not data.removeprefix(BOM_UTF8).strip():
             raise Unreadable("the file is empty")
         if kind := _unread_kind(data):
-            raise Unreadable(f"is {kind}, which no rule can read; give JSON, YAML, text, XML, CSV or XLSX, and {ATTACH}")
+            raise Unreadable(
+                f"is {kind}, which no rule can read; give JSON, YAML, text, XML, CSV or XLSX, and {ATTACH}"
+            )
     guess = "json" if looks_like_json(data) else "xml" if _XML_START.match(data) else "text"
     form = "xlsx" if data.startswith(ZIP_SIGNATURE) else _SUFFIXES.get(PurePosixPath(filename).suffix.lower(), guess)
     return Source(data, reader_name(form, scoring), filename)
@@ -94,22 +96,30 @@ def read_source(source: Source, scoring: ScoringVersion) -> Table:
     return Table(read(data), {})
 
 
+def is_report(data: bytes) -> bool:
+    """Whether a file is a tool's report. A workbook is one only if a worksheet names the columns rule and status."""
+    if not data.startswith(ZIP_SIGNATURE):
+        return recognise(data) is not None
+    if _unread_kind(data):
+        return False
+    return any(is_header(cells.values()) for _, rows in worksheets(data, CURRENT) for _, cells in rows[:50])
+
+
 def check_no_report(sheet: Sheet, source: Source, value: Any) -> None:
     """Refuse a tool's report as the document, unless the rules were written to read it."""
     keys = value.keys() if type(value) is dict else ()
-    if any(use.place[0] in keys for use in uses_of(sheet) if use.place):
+    if any(use.place[0] in keys for use in uses_of(sheet) if use.place) or not is_report(source.data):
         return
-    form = recognise(source.data)
-    if form in _REPORTS or (form == "table" and _is_results(value)):
-        takes = any(rule.kind == "reported" for rule in sheet.rules)
-        cause = "not a document" if takes else f"and sheet {sheet.slug} takes none"
-        with naming(source.filename):
-            raise Invalid(f"is a tool's report ({_REPORTS.get(form, 'a table of results')}), {cause}; {ATTACH}")
+    with naming(source.filename):
+        refuse_report(sheet)
 
 
-def _is_results(value: Any) -> bool:
-    rows = value.get("rows") if type(value) is dict else None
-    return type(rows) is list and any(type(row) is dict and {"rule", "status"} <= row.keys() for row in rows[:1])
+def refuse_report(sheet: Sheet) -> NoReturn:
+    """Say why a tool's report has no place where it was given."""
+    takes = any(rule.kind == "reported" for rule in sheet.rules)
+    raise Invalid(
+        f"is a tool's report, {'not a document' if takes else f'and sheet {sheet.slug} takes none'}; {ATTACH}"
+    )
 
 
 def _within(name: str, uses: list[Use]) -> list[Use]:

@@ -57,7 +57,7 @@ def _is_words(raw: Any) -> bool:
 
 
 def _find_header(lines: list[Line]) -> int | None:
-    """The first row of words that has one for each well-filled column. Failing that, years and dates may be headings."""
+    """The first row of words that has one for each well-filled column. Failing that, years may be headings."""
     charge(20 * sum(len(cells) for _, cells in lines[:_SAMPLE_ROWS]))
     sample = [cells for _, cells in lines[:_SAMPLE_ROWS] if len(cells) > 1]
     used = Counter(column for cells in sample for column in cells)

@@ -62,6 +62,8 @@ def fit(value: Any, place: Place, want: Want, *, lists: bool) -> Any:
         return value
     if want == "text" and type(value) in (int, Decimal):
         return f"{Decimal(value):f}"
+    if want == "text" and type(value) is bool:
+        return str(value).lower()
     return [value] if lists and (want == "list" or (want == "size" and type(value) is dict)) else value
 
 
@@ -103,9 +105,9 @@ def _of_tree(node: Node, want: Want, variables: _Variables) -> Iterator[Use]:
     if node.op in ("path", "doc", "item") and (place := _place(node, variables)) is not None:
         yield Use(place, want)
     for index, arg in enumerate(node.args):
-        if node.op == "path" and _is_index(arg):
-            if (listed := _place(Node("path", "", node.args[:index]), variables)) is not None:
-                yield Use(listed, "list")
+        listed = _place(Node("path", "", node.args[:index]), variables) if node.op == "path" and index else None
+        if listed is not None and _is_index(arg):
+            yield Use(listed, "list")
         yield from _of_tree(arg, _wanted_of(node, index), variables)
 
 
