@@ -13,6 +13,8 @@ HEAD_SECONDS = 20.0
 HEAD_BYTES = 2**20
 """What may arrive besides bodies. It is generous because the start of a body comes before its request is seen."""
 _LOOK_SECONDS = 0.5
+_GATHERED_BYTES = 64 * 1024
+"""Up to this much may wait for the loop's turn to end, so that an answer's head and body share a system call."""
 
 
 class Connection(asyncio.Protocol):
@@ -41,11 +43,11 @@ class Connection(asyncio.Protocol):
     def end(self) -> None:
         """The request has been answered."""
         self._requests -= 1
+        self._look_soon()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast("asyncio.Transport", transport)
-        # With any byte unsent the transport pauses, so the end of an answer cannot lie unread unnoticed.
-        self._transport.set_write_buffer_limits(0)
+        self._transport.set_write_buffer_limits(_GATHERED_BYTES, 0)
         self._http.connection_made(self._transport)
         self._look_soon()
 
@@ -79,6 +81,10 @@ class Connection(asyncio.Protocol):
 
     def _look(self) -> None:
         self._timer = None
+        if self._unread_since is None and self._transport.get_write_buffer_size():
+            # This pauses the transport until all is sent, so the end of an answer cannot lie unread unnoticed.
+            self._transport.set_write_buffer_limits(0)
+            self._transport.set_write_buffer_limits(_GATHERED_BYTES, 0)
         for since, most in ((self._head_since, HEAD_SECONDS), (self._unread_since, self._patience())):
             if since is not None and self._loop.time() - since > most:
                 self._transport.abort()
