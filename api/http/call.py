@@ -1,19 +1,21 @@
 """A request as handlers see it, and what Litestar can hand them: `queries`, `commands` and `params`."""
 
 from collections.abc import Awaitable, Callable
-from functools import cached_property, partial, wraps
+from functools import partial, wraps
 from hashlib import sha256
 from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
 
 import msgspec
 from litestar import Request
 from litestar.connection import ASGIConnection
+from litestar.connection.base import empty_receive, empty_send
 from litestar.di import NamedDependency, Provide
 from litestar.handlers import BaseRouteHandler
 from litestar.params import SkipValidation
+from litestar.types import ASGIApp, Receive, Send
 
 from api.http.parameters import NoQuery
-from api.http.replies import MULTIPART
+from api.http.replies import MULTIPART, result_reply
 from api.http.requests import Headers, bearer_token, idempotency_key, parse_form, parse_query, read_body
 from api.service.capacity import SHARE
 from api.service.commands import Commands
@@ -42,15 +44,11 @@ class Call(Request[Any, Any, Any]):
     parts: list[tuple[str, File]] | None = None
     """The parts of a multipart body, once `commands` has been provided."""
 
-    @cached_property
-    def node(self) -> Node:
-        """The node that serves this request."""
-        return cast("Node", self.app.state["node"])
-
-    @cached_property
-    def sent(self) -> Headers:
+    def __init__(self, scope: Any, receive: Receive = empty_receive, send: Send = empty_send) -> None:
+        super().__init__(scope, receive, send)
+        self.node: Node = scope["litestar_app"].state["node"]
+        self.sent: Headers = dict(scope["headers"])
         """The headers, as they were sent."""
-        return dict(self.scope["headers"])
 
     async def body(self) -> bytes:
         """The whole body."""
@@ -150,6 +148,29 @@ def _admitted(call: Call) -> _Admitted:
     if "auth" not in call.scope:
         raise Unauthenticated("this route has no guard, so nobody may use it")
     return cast("_Admitted", call.scope["auth"])
+
+
+_READ: dict[str, Callable[[Call], Awaitable[Any]]] = {"body": Call.body, "data": Call.json, "commands": _commands}
+
+
+def raw(app: ASGIApp) -> ASGIApp:
+    """As a write's middleware, this makes it a raw ASGI route, which takes the place of Litestar's injection.
+
+    The handler keeps its guards and its declaration. It may take `request`, text from its path, and what `_READ` has.
+    """
+    return _call_handler
+
+
+async def _call_handler(scope: Any, receive: Receive, send: Send) -> None:
+    call, handler = Call(scope, receive, send), scope["route_handler"]
+    for guard in handler.resolve_guards():
+        await guard(call, handler)
+    wanted = handler.parsed_fn_signature.parameters
+    arguments = scope["path_params"] | ({"request": call} if "request" in wanted else {})
+    for name, read in _READ.items():
+        if name in wanted:
+            arguments[name] = await read(call)
+    await result_reply(handler, await handler.fn(**arguments)).send(scope, receive, send)
 
 
 def dependencies() -> dict[str, Provide]:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import msgspec
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
+from litestar.handlers import HTTPRouteHandler
 from litestar.types import Receive, Scope, Send
 
 from api.schemas import STATUSES, Problem
@@ -94,13 +95,18 @@ async def _send_in_pieces(send: Send, data: bytes) -> None:
 
 
 class Answer(Response[Any]):
-    """What Litestar makes of a handler's struct. A write that may append nothing says so with 200 for its 201."""
+    """What Litestar makes of a handler's struct."""
 
     def to_asgi_response(self, app: Any, request: Request[Any, Any, Any], **_: Any) -> Any:
         if isinstance(self.content, Reply | Streamed):
             return self.content.send
-        unchanged = request.route_handler.opt.get("may_append_nothing") and self.content.receipt is None
-        return json_reply(self.content, 200 if unchanged else self.status_code or 200).send
+        return result_reply(request.route_handler, self.content).send
+
+
+def result_reply(handler: HTTPRouteHandler, result: Any) -> Reply:
+    """A handler's struct. A write that may append nothing says so with 200 for its 201."""
+    unchanged = handler.opt.get("may_append_nothing") and result.receipt is None
+    return json_reply(result, 200 if unchanged else handler.status_code)
 
 
 def json_reply(value: Any, status: int = 200) -> Reply:

@@ -4,7 +4,7 @@ import msgspec
 from litestar import Router, get, post
 from litestar.params import FromPath, JSONBody, RawBody
 
-from api.http.call import Bearer, Call, Given, quick, slow
+from api.http.call import Bearer, Call, Given, quick, raw, slow
 from api.http.openapi import Upload
 from api.http.parameters import AtQuery, PageQuery
 from api.http.replies import JSON, MULTIPART, Reply, attachment
@@ -38,7 +38,9 @@ class ComparisonQuery(AtQuery, frozen=True, kw_only=True):
     baseline: Baseline = "previous"
 
 
-@post("/v1/runs", guards=[Bearer("submitter", "approver")], takes={JSON: RunRequest, MULTIPART: RunForm})
+@post(
+    "/v1/runs", guards=[Bearer("submitter", "approver")], takes={JSON: RunRequest, MULTIPART: RunForm}, middleware=[raw]
+)
 async def submit_run(request: Call, commands: Given[Commands], body: RawBody) -> Report:
     """Submit a document, outcomes or a tool's report. An approver may only submit a run that supersedes another."""
     if request.parts is None:
@@ -88,7 +90,7 @@ async def record_outcomes(commands: Given[Commands], id: FromPath[str], data: JS
     return await commands.record_outcomes(id, data)
 
 
-@post("/v1/runs/{id:str}/approvals", guards=[Bearer("approver", "relay")])
+@post("/v1/runs/{id:str}/approvals", guards=[Bearer("approver", "relay")], middleware=[raw])
 async def decide_run(commands: Given[Commands], id: FromPath[str], data: JSONBody[DecisionRequest]) -> Report:
     """Approve, reject, escalate or withdraw, naming the basis that you saw."""
     return await commands.record_decision(id, data)
