@@ -11,11 +11,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from api import schemas
 from api.calls.connection import ALL_RUNS, At, encode_request, filter_query, path
 from api.calls.evidence import EvidenceCalls
 from api.calls.releases import ReleaseCalls
+from api.calls.signing import Sign
 from ledger.commands.drafts import File
 from ledger.commands.requests import (
     DecisionRequest,
@@ -35,7 +37,7 @@ from projections.history import Baseline, History
 from projections.inbox import Inbox
 from projections.index.listing import RunPage
 from projections.replay import Replay
-from projections.report import Report
+from projections.report import OpenCaution, Report
 from projections.sheet_review import SheetReview
 from projections.summary import RunFilter
 from sheets.outcomes import Reported
@@ -103,15 +105,41 @@ class Client(ReleaseCalls, EvidenceCalls):
         """Submit up to 1,000 runs. Each line is the JSON of a `BatchLine`."""
         return self._write(schemas.Batch, "POST", "/v1/batches", b"\n".join(lines))
 
-    def record_outcomes(self, run_id: str, outcomes: list[Reported], reason: str | None = None) -> Report:
-        """Add, settle or correct outcomes."""
-        return self._write(Report, "POST", path("runs", run_id, "outcomes"), OutcomesRequest(outcomes, reason))
+    def record_outcomes(
+        self,
+        run_id: str,
+        outcomes: list[Reported],
+        reason: str | None = None,
+        *,
+        basis: bytes | None = None,
+        sign: Sign | None = None,
+    ) -> Report:
+        """Add, settle or correct outcomes. With `basis`, they are refused if the run has changed since it was read."""
+        request = OutcomesRequest(outcomes, reason, basis)
+        if sign and outcomes:
+            report = self.run(run_id)
+            request = replace(request, basis=basis or report.basis)
+            request = replace(request, signing=self._sign_settlement(sign, run_id, report, request))
+        return self._write(Report, "POST", path("runs", run_id, "outcomes"), request)
 
     def decide(
-        self, run_id: str, decision: Decision, basis: bytes, reason: str | None = None, on_behalf_of: str | None = None
+        self,
+        run_id: str,
+        decision: Decision,
+        basis: bytes,
+        reason: str | None = None,
+        on_behalf_of: str | None = None,
+        *,
+        sign: Sign | None = None,
+        cautions: Sequence[OpenCaution] = (),
     ) -> Report:
-        """Decide on a run. `basis` is that of the report which the person read."""
+        """Decide on a run. `basis` is that of the report which the person read.
+
+        So are `cautions`, which a signed approval covers: it is refused if any others stand.
+        """
         request = DecisionRequest(decision, basis, reason, on_behalf_of)
+        if sign:
+            request = replace(request, signing=self._sign_decision(sign, run_id, self.run(run_id), request, cautions))
         return self._write(Report, "POST", path("runs", run_id, "approvals"), request)
 
     def run(self, run_id: str, at: At = None) -> Report:
@@ -150,10 +178,18 @@ class Client(ReleaseCalls, EvidenceCalls):
         return self.transport.get(SheetReview, path("sheets", reference, "review"))
 
     def review_sheet(
-        self, reference: str, decision: SheetDecision, basis: bytes, reason: str | None = None
+        self,
+        reference: str,
+        decision: SheetDecision,
+        basis: bytes,
+        reason: str | None = None,
+        *,
+        sign: Sign | None = None,
     ) -> schemas.SheetView:
         """Accept or reject `slug@version`, as it was shown with `basis`."""
         request = SheetDecisionRequest(decision, basis, reason)
+        if sign:
+            request = replace(request, signing=self._sign_sheet_review(sign, reference, request))
         return self._write(schemas.SheetView, "POST", path("sheets", reference, "approvals"), request)
 
     def retire_sheet(self, reference: str) -> schemas.SheetView:

@@ -13,6 +13,14 @@ class Forbidden(VerdictError):
     """The caller lacks a role, or separation of duties stands in the way."""
 
 
+class Unsigned(Forbidden):
+    """All that is lacking is the person's signature of this statement."""
+
+    def __init__(self, cause: str, field: str | None = None, statement: str = "") -> None:
+        super().__init__(cause, field)
+        self.statement = statement
+
+
 class NotFound(VerdictError):
     """There is no such thing, or none that the caller may see."""
 

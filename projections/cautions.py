@@ -11,9 +11,12 @@ from projections.report import ERASED_TEXT, OpenCaution
 from projections.wording import moment
 
 
-def open_cautions(view: View, run: Run) -> list[OpenCaution]:
-    """What an approval would now be given despite. The run is as it stands at the head."""
-    if run.superseded_by or run.review == "approved":
+def open_cautions(view: View, run: Run, *, to_sign: bool) -> list[OpenCaution]:
+    """What an approval would now be given despite. The run is as it stands at the head.
+
+    Once it is approved they matter only to those who may have `to_sign` them in a further approval.
+    """
+    if run.superseded_by or (run.review == "approved" and not to_sign):
         return []
     with view.ledger.database.session("snapshot") as session:
         found = cautions_of(run, IndexedPrecedents(session, read_head(session).index_generation, run).find)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from operator import attrgetter
 from typing import Literal
 
@@ -96,6 +97,11 @@ class Grants:
             if other.position < issued.position
         )
 
+    def is_further(self, used: Event) -> bool:
+        """Whether an event was made with a credential that someone else granted to a person who had had one."""
+        grant = self.grant(used.actor, used.token, used.position)
+        return bool(grant and self.authority(grant).actor != used.actor and self._had_one_before(used.actor, grant))
+
     def grant(self, actor: str, token: str | None, position: int) -> Event | None:
         """The event that issued a token or, with none, that linked the account which the actor had at a position."""
         if token in self._registry.tokens:
@@ -109,3 +115,9 @@ class Grants:
     def _had_one_before(self, person: str, grant: Event) -> bool:
         tokens = (token for token in self._tokens.get(person, ()) if not token.invitation)
         return any(other.position < grant.position for other in (*tokens, *self._links.get(person, ())))
+
+
+@lru_cache(16)
+def grants_of(registry: Registry) -> Grants:
+    """The grants of a registry that is shared, and so no longer changes."""
+    return Grants(registry)

@@ -18,15 +18,18 @@ from ledger.domain.events import (
     RunErased,
     RunSubmitted,
     RunSuperseded,
+    signature_of,
 )
 from ledger.domain.registry import Registry
 from ledger.domain.run import Review, Run
+from ledger.domain.signature_policy import is_review, run_statement
 from ledger.domain.times import date_of
 from ledger.domain.waiver import Moment
 from ledger.storage.streams import Stream
 from ledger.tlog.merkle import HASH_BYTES
 from ledger.view import View
-from projections.credentials import Credential, Grants
+from projections.assurance import Assurance, SignedStatement, assurance_of
+from projections.credentials import Credential, grants_of
 from projections.report import EVERYTHING, assessment_of, load_report
 from projections.scoring import Verdict
 from projections.stored_files import stored_files
@@ -87,6 +90,9 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     actor_name: str | None
     credential: Credential | None
     """What the actor signed in with, and who granted it."""
+    assurance: Assurance | None
+    """Of a decision or a settlement: how sure it is that it was the person's own."""
+    signed: SignedStatement | None
     time: str
     explanation: str
     reason: str | None
@@ -137,8 +143,10 @@ def replay_from(
     narrator = _Narrator(run, registry, bodies, commands[0][window])
     steps, done = [narrator.step(commands[0], window)], 0
     for command in commands[1:]:
+        signed = signature_of(command[0])
+        statement = SignedStatement.of(run_statement(registry, run, command), signed) if signed else None
         run.apply(command, leaves[done : (done := done + len(command) * HASH_BYTES)])
-        steps.append(narrator.step(command, window))
+        steps.append(narrator.step(command, window, statement))
 
     inputs = [*stored_files(run), *(["blocked"] if run.submitted.blocked else [])] if erased else []
     waivers = describe_waivers(Coverage(registry, latest, moment.position, read).related(), registry, read, moment)
@@ -148,7 +156,7 @@ def replay_from(
 class _Narrator:
     def __init__(self, run: Run, registry: Registry, bodies: Bodies, shown: list[Event]) -> None:
         self.run, self.registry, self.bodies = run, registry, bodies
-        self.grants = Grants(registry)
+        self.grants = grants_of(registry)
         self.declared: dict[str, str] = {}
         self.working: dict[tuple[str, str], Working] = {}
         document = content.part(bodies, run.submitted, "document")
@@ -159,7 +167,7 @@ class _Narrator:
                 value = decode_json(document) if document else None
                 self.working = explain(run.sheet, value, date_of(run.submitted.time), wanted)
 
-    def step(self, command: list[Event], window: slice) -> Step:
+    def step(self, command: list[Event], window: slice, signed: SignedStatement | None = None) -> Step:
         first, assessment, review = command[0], assessment_of(self.run), self.run.review
         tally = Counter(event.status for event in command if type(event) is RuleOutcomeRecorded)
         outcomes = ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in tally.most_common())
@@ -180,6 +188,8 @@ class _Narrator:
             actor=first.actor,
             actor_name=self.registry.name(first.actor),
             credential=next(self.grants.behind(first), None),
+            assurance=assurance_of(self.registry, first) if signed or is_review(command) else None,
+            signed=signed,
             time=first.time,
             explanation=explanation,
             reason=content.text(self.bodies, first, "reason"),

@@ -16,6 +16,7 @@ from ledger.domain.findings import count_occurrences, identity_slots
 from ledger.domain.registry import Registry
 from ledger.domain.run import Pair, Review, Run
 from ledger.domain.waiver import Moment
+from projections.assurance import Assurance, assurance_of
 from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess_tally
 from projections.stored_files import label_slots, stored_files, why_incomplete
 from sheets.model import Kind, Rule, Tier
@@ -96,6 +97,7 @@ class Approval(msgspec.Struct, frozen=True):
     counts: bool
     self_approval: bool
     despite: tuple[Caution, ...]
+    assurance: Assurance
 
 
 class OpenCaution(msgspec.Struct, frozen=True):
@@ -312,6 +314,7 @@ def _approvals(run: Run, registry: Registry, bodies: Bodies) -> list[Approval]:
             counts=event.position in standing,
             self_approval=event.decision == "approve" and run.is_interested(event.person, event.position),
             despite=event.despite,
+            assurance=assurance_of(registry, event),
         )
         for event in run.decisions
     ]

@@ -7,6 +7,7 @@ from ledger.domain.change_policy import baseline, review_basis
 from ledger.domain.events import SheetDecision
 from ledger.domain.registration import SheetStanding, SheetVersion, intact_part
 from ledger.view import View
+from projections.assurance import Assurance, assurance_of
 from projections.backtest import Backtest
 from sheets.language.versions import Change, SheetDiff, diff
 
@@ -19,6 +20,7 @@ class Reviewer(msgspec.Struct, frozen=True):
     decision: SheetDecision
     reason: str | None
     time: str
+    assurance: Assurance
 
 
 class SheetReview(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,7 +50,14 @@ def sheet_review(view: View, version: SheetVersion, backtest: Backtest) -> Sheet
         standing=version.standing,
         needs=version.needs,
         reviewers=[
-            Reviewer(one.actor, registry.name(one.actor), one.decision, content.text(bodies, one, "reason"), one.time)
+            Reviewer(
+                one.actor,
+                registry.name(one.actor),
+                one.decision,
+                content.text(bodies, one, "reason"),
+                one.time,
+                assurance_of(registry, one),
+            )
             for one in decisions
         ],
         against=before.sheet.version if before else None,

@@ -12,6 +12,7 @@ from ledger.domain.registry import Registry
 from ledger.domain.times import format_time
 from ledger.domain.waiver import Moment, State, Waiver
 from ledger.view import View
+from projections.assurance import Assurance, assurance_of
 from projections.report import ERASED_TEXT, Receipt
 from sheets.model import Tier
 
@@ -27,6 +28,8 @@ class Act(msgspec.Struct, frozen=True):
     person: str
     name: str | None
     reason: str | None
+    assurance: Assurance | None
+    """Of a grant or a rejection."""
 
 
 class WaiverView(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -52,6 +55,8 @@ class WaiverView(msgspec.Struct, kw_only=True, omit_defaults=True):
     reason: str | None
     erased: bool
     """Whether its run was erased, and with it the reasons and what tells a scanner's occurrences from others."""
+    basis: bytes
+    """What a signed grant is bound to: the hash of the request's entry."""
     history: list[Act]
     receipt: Receipt | None = None
 
@@ -126,6 +131,7 @@ def _describe(waiver: Waiver, registry: Registry, bodies: Bodies, moment: Moment
         grants=len(waiver.grants(moment.position)),
         reason=history[0].reason,
         erased=bool(waiver.erased),
+        basis=waiver.leaf,
         history=history,
     )
 
@@ -133,4 +139,5 @@ def _describe(waiver: Waiver, registry: Registry, bodies: Bodies, moment: Moment
 def _act(waiver: Waiver, event: Event, registry: Registry, bodies: Bodies) -> Act:
     act = event.decision if isinstance(event, WaiverDecided) else "revoke" if event is waiver.revoked else "request"
     reason = (content.text(bodies, event, "reason") or ERASED_TEXT) if event.content else None
-    return Act(act, event.position, event.time, event.actor, registry.name(event.actor), reason)
+    assurance = assurance_of(registry, event) if isinstance(event, WaiverDecided) else None
+    return Act(act, event.position, event.time, event.actor, registry.name(event.actor), reason, assurance)

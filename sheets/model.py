@@ -113,6 +113,7 @@ class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
     allow_self: bool = False
     allow_relay: bool = False
     require_authors: bool = False
+    require_signature: bool = False
     changes: int = 0
     """How many approvers must accept the next change of rules."""
 

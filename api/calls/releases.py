@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from api.calls.connection import ALL_RUNS, At, Connection, filter_query, path
+from api.calls.connection import ALL_RUNS, At, filter_query, path
+from api.calls.signing import Sign, SigningCalls
 from api.transport import Query
 from ledger.commands.requests import ReasonRequest, WaiverDecisionRequest, WaiverRequest
 from projections.controls import ControlsReport
@@ -19,7 +21,7 @@ _ALL_WAIVERS = WaiverFilter()
 _LONGEST_PAUSE = 2.0
 
 
-class ReleaseCalls(Connection):
+class ReleaseCalls(SigningCalls):
     """What a pipeline asks, and what its approvers answer."""
 
     def gate(self, sheets: Sequence[str], reference: str, *, attest: bool = False, wait: float = 0) -> Gate:
@@ -38,10 +40,17 @@ class ReleaseCalls(Connection):
         return self._write(WaiverView, "POST", "/v1/waivers", request)
 
     def decide_waiver(
-        self, waiver_id: str, decision: Literal["approve", "reject"], reason: str | None = None
+        self,
+        waiver_id: str,
+        decision: Literal["approve", "reject"],
+        reason: str | None = None,
+        *,
+        sign: Sign | None = None,
     ) -> WaiverView:
         """Grant a waiver, or reject the request for it."""
         request = WaiverDecisionRequest(decision, reason)
+        if sign:
+            request = replace(request, signing=self._sign_waiver(sign, waiver_id, self.waiver(waiver_id), request))
         return self._write(WaiverView, "POST", path("waivers", waiver_id, "approvals"), request)
 
     def revoke_waiver(self, waiver_id: str, reason: str) -> WaiverView:

@@ -13,11 +13,13 @@ from api.cli.saving import whole_file
 from api.cli.terminal import inert
 from ledger.domain.times import format_time, system_clock
 from ledger.errors import Unproven
+from ledger.ssh.keys import fingerprint
 from ledger.tlog.notes import Verifier
 from projections import wording
 from projections.evidence.outcome import Verification
 from projections.evidence.outsiders import Outsiders
 from projections.evidence.reading import BundleRuns
+from projections.evidence.signers import Signers
 from projections.evidence.verify_bundle import ProvenBundle
 from sheets.errors import Unsupported
 
@@ -45,6 +47,7 @@ def write_page(
     evidence: Path | None,
     pinned: Verifier | None,
     outsiders: Outsiders | None,
+    signers: Signers,
 ) -> Verification | Unproven:
     """Verify, and write the page of what came of it. A failure is written too, so that no older page outlives it."""
     # Replays wait in a scratch file, since the result that heads them is known last.
@@ -55,7 +58,7 @@ def write_page(
         parts = _TEMPLATES.get_template("audit_page.html").generate(
             failure=str(outcome) if isinstance(outcome, Unproven) else None,
             result=None if isinstance(outcome, Unproven) else outcome,
-            facts=dict(_facts(evidence, pinned, outsiders)),
+            facts=dict(_facts(evidence, pinned, outsiders, signers)),
             replays=map(Markup, replays) if any_replay else None,
         )
         file.writelines(part.encode() for part in parts)
@@ -73,7 +76,9 @@ def _replays(proven: ProvenBundle) -> Iterator[str]:
         yield from template.generate(report=report, replay=replay, seen=seen)
 
 
-def _facts(evidence: Path | None, pinned: Verifier | None, outsiders: Outsiders | None) -> Iterator[tuple[str, str]]:
+def _facts(
+    evidence: Path | None, pinned: Verifier | None, outsiders: Outsiders | None, signers: Signers
+) -> Iterator[tuple[str, str]]:
     if evidence:
         yield "Evidence", evidence.resolve().name
     if evidence and evidence.is_file():
@@ -84,5 +89,7 @@ def _facts(evidence: Path | None, pinned: Verifier | None, outsiders: Outsiders 
         yield "Witnesses", "\n".join(str(witness.key) for witness in outsiders.policy.witnesses.values())
     if outsiders:
         yield "Longest delay allowed", str(outsiders.max_delay)
+    if signers:
+        yield "Pinned signers", "\n".join(f"{one.patterns} {fingerprint(one.key)}" for one in signers)
     yield "Checked", wording.moment(format_time(system_clock()))
     yield "Verifier", f"Verdict Ledger {version('verdict-ledger')}"

@@ -18,6 +18,7 @@ from sheets import limits
 from sheets.errors import Invalid, TooLarge, quoted
 
 if TYPE_CHECKING:
+    from api.calls.signing import Sign
     from api.client import Client
 
 Command = Callable[..., Any]
@@ -102,6 +103,28 @@ def connect(url: str, token: str | None, key: str | None = None) -> "Client":
     if not token:
         raise Invalid("give --token or set VERDICT_TOKEN; the first one is in admin.token in the data folder", "token")
     return Client(url, text_or_file(token), key=key and text_or_file(key), patience=5)
+
+
+def principal_id(client: "Client", who: str) -> str:
+    """The id of a principal that is given by id or by name."""
+    found = [principal.id for principal in client.principals().items if who in (principal.id, principal.name)]
+    if len(found) != 1:
+        raise Invalid(f"{len(found) or 'no'} principals have the name or id {quoted(who)}; see `verdict user list`")
+    return found[0]
+
+
+def signs(command: Command) -> Command:
+    """Add --sign, and pass the command a function that signs, or None."""
+
+    def signer(_: click.Context, __: click.Parameter, file: Path | None) -> "Sign | None":
+        if file is None:
+            return None
+        from api.calls.ssh import SshSigner
+
+        return SshSigner(file)
+
+    about = "Sign with this SSH key of yours: the private key, or the .pub file of one in the agent."
+    return setting("--sign", type=FILE, callback=signer, help=about)(command)
 
 
 def with_filter(command: Command) -> Command:

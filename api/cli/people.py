@@ -5,7 +5,8 @@ from itertools import compress
 
 import click
 
-from api.cli.options import as_json, with_client
+from api.cli.keys import key_group
+from api.cli.options import as_json, principal_id, with_client
 from api.cli.terminal import print_json, say, table
 from api.client import Client
 from api.schemas import PrincipalView
@@ -13,7 +14,6 @@ from ledger.commands.requests import INVITATION_DAYS, Account, PrincipalChange, 
 from ledger.domain.scopes import ROLES
 from ledger.domain.times import format_time, system_clock
 from projections.wording import moment
-from sheets.errors import Invalid, quoted
 
 _roles = click.option(
     "--role",
@@ -27,14 +27,6 @@ _aliases = click.option(
     "--alias", "aliases", multiple=True, help="Another name for it in `submit --author`, such as an e-mail; may repeat."
 )
 _expires = click.option("--expires", metavar="DATE", help="When the token stops working.")
-
-
-def principal_id(client: Client, who: str) -> str:
-    """The id of a principal that is given by id or by name."""
-    found = [principal.id for principal in client.principals().items if who in (principal.id, principal.name)]
-    if len(found) != 1:
-        raise Invalid(f"{len(found) or 'no'} principals have the name or id {quoted(who)}; see `verdict user list`")
-    return found[0]
 
 
 def _print_principals(principals: list[PrincipalView]) -> None:
@@ -56,6 +48,9 @@ def _print_secret(secret: str | None) -> None:
 @click.group("user")
 def user_group() -> None:
     """People and services. WHO is an id or a name."""
+
+
+user_group.add_command(key_group)
 
 
 @user_group.command("add")

@@ -91,6 +91,7 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
             because = f": {approval.reason}" if approval.reason else ""
             who = approval.name or approval.person
             say(f"{moment(approval.time)}  {who} {DECIDED[approval.decision]}{noted}{because}", indent=2)
+            say(approval.assurance.describe(), indent=4, dim=True)
 
 
 def _facts(report: Report) -> list[tuple[str, str | None]]:

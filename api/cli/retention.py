@@ -4,8 +4,7 @@ import sys
 
 import click
 
-from api.cli.options import as_json, needs_reason, with_client
-from api.cli.people import principal_id
+from api.cli.options import as_json, needs_reason, principal_id, with_client
 from api.cli.terminal import print_json, say, table
 from api.client import Client
 from ledger.commands.requests import HoldRequest

@@ -6,8 +6,10 @@ from typing import get_args
 
 import click
 
-from api.cli.options import as_json, read_basis, with_client
+from api.calls.signing import Sign
+from api.cli.options import as_json, read_basis, signs, with_client
 from api.cli.reports import print_report
+from api.cli.terminal import inert
 from api.client import Client
 from ledger.domain.events import Decision
 from projections.report import Report
@@ -22,6 +24,7 @@ from sheets.outcomes import Reported, Status
 @click.option("--subject", default="", help="The subject, for a rule that has several.")
 @click.option("--detail", help="What you found.")
 @click.option("--reason", help="Why, if this changes a pass, fail or not_applicable, or excuses a skip.")
+@signs
 @as_json
 @with_client
 def settle_command(
@@ -32,10 +35,12 @@ def settle_command(
     subject: str,
     detail: str | None,
     reason: str | None,
+    sign: Sign | None,
     as_json: bool,
 ) -> None:
     """Record STATUS for RULE in RUN: settle a checklist rule, or add, correct or excuse a reported outcome."""
-    print_report(client.record_outcomes(run, [Reported(rule, subject, status, detail=detail)], reason), as_json=as_json)
+    outcome = Reported(rule, subject, status, detail=detail)
+    print_report(client.record_outcomes(run, [outcome], reason, sign=sign), as_json=as_json)
 
 
 def _ask(report: Report, meaning: str) -> None:
@@ -59,19 +64,31 @@ def _decision_command(decision: Decision) -> click.Command:
     @click.option("--reason", help="Why. Only approving a run with every rule satisfied needs none.")
     @click.option("--basis", help="The basis in the report that you read.")
     @click.option("--on-behalf-of", metavar="PRINCIPAL", help="The approver whose decision a service is relaying.")
+    @signs
     @as_json
     @with_client
     def command(
-        client: Client, run: str, reason: str | None, basis: str | None, on_behalf_of: str | None, as_json: bool
+        client: Client,
+        run: str,
+        reason: str | None,
+        basis: str | None,
+        on_behalf_of: str | None,
+        sign: Sign | None,
+        as_json: bool,
     ) -> None:
-        if basis is None:
+        seen, cautions = None if basis is None else read_basis(basis), []
+        if seen is None or sign:
             report = client.run(run)
-            seen = report.basis
-            if sys.stdin.isatty():
+            cautions = report.cautions if sign and decision == "approve" else []
+            # A signature covers the cautions, which no basis does, so they are shown whenever there are any.
+            if sys.stdin.isatty() and (seen is None or cautions):
                 _ask(report, meaning)
-        else:
-            seen = read_basis(basis)
-        print_report(client.decide(run, decision, seen, reason, on_behalf_of), as_json=as_json)
+            else:
+                for caution in cautions:
+                    click.echo(f"Signing despite this: {inert(caution.message)}", err=True)
+            seen = report.basis if seen is None else seen
+        decided = client.decide(run, decision, seen, reason, on_behalf_of, sign=sign, cautions=cautions)
+        print_report(decided, as_json=as_json)
 
     return command
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from api.cli.options import as_json, read_basis, with_client
+from api.cli.options import as_json, read_basis, signs, with_client
 from api.cli.terminal import heading, print_json, say, table
 from ledger.domain.events import SheetDecision
 from ledger.tlog.notes import to_base64
@@ -14,6 +14,7 @@ from projections.wording import figure, moment, plural, review_standing
 from sheets.language.versions import Change
 
 if TYPE_CHECKING:
+    from api.calls.signing import Sign
     from api.client import Client
     from projections.backtest import Backtest
     from projections.sheet_review import SheetReview
@@ -58,7 +59,10 @@ def print_backtest(result: "Backtest") -> None:
 def _print_review(review: "SheetReview") -> None:
     accepted = sum(one.decision == "accept" for one in review.reviewers)
     say(f"{review.slug}@{review.version} {review_standing(review.standing, accepted, review.needs)}.", bold=True)
-    rows = [(one.name or one.person, one.decision, moment(one.time), one.reason) for one in review.reviewers]
+    rows = [
+        (one.name or one.person, one.decision, moment(one.time), one.reason, one.assurance.describe())
+        for one in review.reviewers
+    ]
     table((), rows, indent=2)
     if review.against:
         heading(f"{plural(len(review.changes), 'change')} from {review.against}")
@@ -91,9 +95,12 @@ def _decision_command(decision: SheetDecision) -> click.Command:
     @click.argument("sheet")
     @click.option("--reason", required=decision == "reject", help="Why.")
     @click.option("--basis", help="The basis in the review that you read.")
+    @signs
     @as_json
     @with_client
-    def command(client: "Client", sheet: str, reason: str | None, basis: str | None, as_json: bool) -> None:
+    def command(
+        client: "Client", sheet: str, reason: str | None, basis: str | None, sign: "Sign | None", as_json: bool
+    ) -> None:
         if basis is None:
             review = client.sheet_review(sheet)
             with redirect_stdout(sys.stderr if as_json else sys.stdout):
@@ -101,7 +108,9 @@ def _decision_command(decision: SheetDecision) -> click.Command:
                 say()
             if sys.stdin.isatty():
                 click.confirm(f"{decision.capitalize()} these rules?", abort=True, err=True)
-        done = client.review_sheet(sheet, decision, review.basis if basis is None else read_basis(basis), reason)
+        done = client.review_sheet(
+            sheet, decision, review.basis if basis is None else read_basis(basis), reason, sign=sign
+        )
         standing = review_standing(done.standing, done.accepted, done.needs)
         print_json(done) if as_json else say(f"{done.slug}@{done.version} {standing}.")
 

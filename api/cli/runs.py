@@ -151,6 +151,8 @@ def replay_command(source: "Client | BundleRuns", run: str, at: str | None, as_j
         say(f"{moment(step.time)}  {step.explanation}", bold=True)
         if step.credential:
             say(f"with {step.credential.provenance()}", indent=2, dim=True)
+        if step.assurance:
+            say(step.assurance.describe(), indent=2)
         if step.reason:
             say(f"reason: {step.reason}", indent=2)
         for event in step.events:

@@ -14,6 +14,7 @@ from api.cli.terminal import heading, print_json, progress, say, table
 from api.operations.verifying import verify_copy, verify_folder
 from ledger.domain.times import parse_time
 from ledger.errors import Unproven
+from ledger.ssh.allowed_signers import read_allowed_signers
 from ledger.storage.folder import Folder
 from ledger.storage.sqlite import is_sqlite_file
 from ledger.tlog.checkpoints import follow_rotations, is_proof
@@ -40,6 +41,7 @@ _MOST_SEEN = 50
 @click.option("--timestamp-roots", type=FILE, help="Certificates, in PEM, of the timestamp authorities that you trust.")
 @click.option("--max-delay", type=Duration(), help="How long after its date an entry may first be seen. [default: 1h]")
 @click.option("--witnessed-since", metavar="DATE", help="When witnessing began. Earlier entries count from then.")
+@click.option("--signers", type=FILE, help="An OpenSSH allowed-signers file: who holds which key, by id or name.")
 @click.option("--entry", type=FILE, help="For a proof: its entry, as `verdict log entry` printed it.")
 @click.option("--rotations", type=FILE, help="For a proof by a later key: what `verdict log rotations` printed.")
 @click.option("--population", type=FILE, help="For a sample: a bundle of all that it was drawn from, to draw again.")
@@ -54,6 +56,7 @@ def verify_command(
     key: str | None,
     checkpoint: Path | None,
     standby: str | None,
+    signers: Path | None,
     entry: Path | None,
     rotations: Path | None,
     population: Path | None,
@@ -72,6 +75,8 @@ def verify_command(
     kind = _kind_of(evidence)
     if (kind == "proof") != bool(entry) or (rotations and not entry):
         raise click.UsageError("a proof needs --entry, and only a proof takes that or --rotations")
+    if signers and entry:
+        raise click.UsageError("a proof has no signature checked; --signers is for a bundle, a sample or a ledger")
     if population and kind != "sample":
         raise click.UsageError("--population is for a sample's folder")
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -81,9 +86,10 @@ def verify_command(
     if pinned is None and outsiders and outsiders.policy and len(outsiders.policy.logs) == 1:
         [pinned] = outsiders.policy.logs
     kept = read_text(checkpoint) if checkpoint else None
+    allowed = read_allowed_signers(read_text(signers), str(signers)) if signers else None
 
     def check(advance: Progress, visit: Callable[[ProvenBundle], None]) -> Verification:
-        opened = partial(open_proven, pinned=pinned, outsiders=outsiders)
+        opened = partial(open_proven, pinned=pinned, outsiders=outsiders, signers=allowed)
         if evidence and kind == "bundle":
             with opened(evidence, kept=kept, progress=advance) as proven:
                 visit(proven)
@@ -94,9 +100,9 @@ def verify_command(
             keys = _keys(pinned or _first_key(folder), rotations)
             return verify_proof(read_text(evidence), read_text(entry).rstrip("\n").encode(), keys, kept, outsiders)
         if copy := evidence or standby:
-            return verify_copy(copy, pinned or _first_key(folder), kept, advance, outsiders)
+            return verify_copy(copy, pinned or _first_key(folder), kept, advance, outsiders, allowed)
         if folder:
-            return verify_folder(folder, pinned, kept, advance, outsiders)
+            return verify_folder(folder, pinned, kept, advance, outsiders, allowed)
         raise click.UsageError("name a bundle or other EVIDENCE, or a ledger with --data")
 
     def finished(visit: Callable[[ProvenBundle], None]) -> Verification | Unproven:
@@ -112,7 +118,7 @@ def verify_command(
     if report:
         from api.cli.audit_page import write_page
 
-        result = write_page(report, finished, evidence, pinned, outsiders)
+        result = write_page(report, finished, evidence, pinned, outsiders, allowed)
     else:
         result = finished(lambda _: None)
     if isinstance(result, Unproven):

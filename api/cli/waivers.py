@@ -4,7 +4,8 @@ from typing import get_args
 
 import click
 
-from api.cli.options import as_json, as_of, needs_reason, with_client
+from api.calls.signing import Sign
+from api.cli.options import as_json, as_of, needs_reason, signs, with_client
 from api.cli.terminal import print_json, say, table
 from api.client import Client
 from ledger.commands.requests import WaiverRequest
@@ -57,21 +58,23 @@ def request_waiver(
 @waiver_group.command("grant")
 @_waiver
 @click.option("--reason", help="Why. It is recorded.")
+@signs
 @as_json
 @with_client
-def grant_waiver(client: Client, waiver: str, reason: str | None, as_json: bool) -> None:
+def grant_waiver(client: Client, waiver: str, reason: str | None, sign: Sign | None, as_json: bool) -> None:
     """Grant a waiver. It is in force once the sheet's quorum has."""
-    _print(client.decide_waiver(waiver, "approve", reason), as_json)
+    _print(client.decide_waiver(waiver, "approve", reason, sign=sign), as_json)
 
 
 @waiver_group.command("reject")
 @_waiver
 @needs_reason
+@signs
 @as_json
 @with_client
-def reject_waiver(client: Client, waiver: str, reason: str, as_json: bool) -> None:
+def reject_waiver(client: Client, waiver: str, reason: str, sign: Sign | None, as_json: bool) -> None:
     """Turn down the request for a waiver."""
-    _print(client.decide_waiver(waiver, "reject", reason), as_json)
+    _print(client.decide_waiver(waiver, "reject", reason, sign=sign), as_json)
 
 
 @waiver_group.command("revoke")
@@ -138,6 +141,8 @@ def print_waiver(waiver: WaiverView) -> None:
     for act in waiver.history:
         because = f": {act.reason}" if act.reason else ""
         say(f"{moment(act.time)}  {act.name or act.person} {WAIVER_ACTS[act.act]} it{because}", indent=2)
+        if act.assurance:
+            say(act.assurance.describe(), indent=4, dim=True)
 
 
 def _print(waiver: WaiverView, as_json: bool) -> None:

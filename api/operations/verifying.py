@@ -12,6 +12,7 @@ from ledger.storage.sqlite import SQLiteDatabase
 from ledger.tlog.notes import Verifier
 from projections.evidence.outcome import Verification
 from projections.evidence.outsiders import Outsiders
+from projections.evidence.signers import Signers
 from projections.evidence.verify_ledger import verify_ledger
 from projections.pages import Progress, no_progress
 
@@ -22,6 +23,7 @@ def verify_folder(
     kept: str | None = None,
     progress: Progress = no_progress,
     outsiders: Outsiders | None = None,
+    signers: Signers = None,
 ) -> Verification:
     """Verify a ledger against its guard too. The key defaults to the folder's first."""
     with _failing_on_damage("database"), closing(folder.connect(standby=folder.database_url is None)) as source:
@@ -31,7 +33,7 @@ def verify_folder(
             raise Unproven("it has lost its head, or all that it held, though the guard has seen a log", "database")
         folder.require_ledger(source)
         guarded = folder.guarded()
-        return verify_ledger(source, key or guarded.keys[0], kept, progress, guarded, outsiders)
+        return verify_ledger(source, key or guarded.keys[0], kept, progress, guarded, outsiders, signers)
 
 
 def verify_copy(
@@ -40,15 +42,16 @@ def verify_copy(
     kept: str | None = None,
     progress: Progress = no_progress,
     outsiders: Outsiders | None = None,
+    signers: Signers = None,
 ) -> Verification:
     """Verify a backup, or the ledger at a PostgreSQL URL, with only a public key. A copy may lag behind any guard."""
     if isinstance(copy, str):
         elsewhere = Folder(Path(), copy)
         with _failing_on_damage("database"), closing(elsewhere.connect(standby=True)) as source:
             elsewhere.require_ledger(source)
-            return verify_ledger(source, key, kept, progress, outsiders=outsiders)
+            return verify_ledger(source, key, kept, progress, outsiders=outsiders, signers=signers)
     with _failing_on_damage(str(copy)), closing(SQLiteDatabase(copy, read_only=True)) as backup:
-        return verify_ledger(backup, key, kept, progress, outsiders=outsiders)
+        return verify_ledger(backup, key, kept, progress, outsiders=outsiders, signers=signers)
 
 
 @contextmanager

@@ -101,7 +101,10 @@ class Queries:
     def cautions(self, run: Run) -> list[OpenCaution]:
         """What stands beside a run now. It may come from another's run, so a mere submitter is not shown it."""
         roles = self.principal.on(run.sheet.slug).roles
-        return open_cautions(self._whole, run) if {"approver", "auditor", "relay"}.intersection(roles) else []
+        if {"approver", "auditor", "relay"}.isdisjoint(roles):
+            return []
+        to_sign = "relay" in roles or self.view.registry.keys_of(self.principal.id).must_sign
+        return open_cautions(self._whole, run, to_sign=to_sign)
 
     def replay(self, run_id: str, at: str | None = None, window: slice = EVERYTHING) -> Replay:
         """A run's story."""

@@ -11,6 +11,7 @@ from api.web.pages import (
     admin,
     compare,
     demo,
+    keys,
     log,
     overview,
     releases,
@@ -54,6 +55,7 @@ def console_router(*, with_demo: bool = False) -> Router:
         sheets.router,
         log.router,
         admin.router,
+        keys.router,
         access.router,
         *([demo.router] if with_demo else []),
     ]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ledger.commands.checks import required_reason
 from ledger.commands.requests import ReportsRequest, RunRequest
-from ledger.domain.content import Draft, seal
+from ledger.domain.content import Draft, Salts, seal
 from ledger.domain.events import Event, ReportAdded, RuleOutcomeRecorded, RunSubmitted
 from ledger.domain.report_policy import check_report_count
 from sheets import limits
@@ -45,9 +45,9 @@ def read_submission(run: bytes, reports: Sequence[File] = (), attachments: Seque
     return Submission(reshape(run, RunRequest), fields.get("document"), reports, attachments)
 
 
-def draft(event: Event, **parts: bytes | str | None) -> Draft:
+def draft(event: Event, salts: Salts = None, /, **parts: bytes | str | None) -> Draft:
     """Bind content to an event."""
-    digests, bodies = seal(parts)
+    digests, bodies = seal(parts, salts)
     return replace(event, content=digests), bodies
 
 
@@ -145,10 +145,10 @@ def _passed(rule_id: str) -> Draft:
     return draft_outcome(Outcome(rule_id, "", "pass"))
 
 
-def draft_outcome(outcome: Outcome, reason: str | None = None) -> Draft:
+def draft_outcome(outcome: Outcome, reason: str | None = None, salts: Salts = None) -> Draft:
     """The event of one outcome."""
     parts = {"detail": outcome.detail, "identities": outcome.identities, "reason": reason}
-    digests, bodies = seal(parts) if outcome.detail or outcome.identities or reason else (None, ())
+    digests, bodies = seal(parts, salts) if outcome.detail or outcome.identities or reason else (None, ())
     event = RuleOutcomeRecorded(
         content=digests,
         rule=outcome.rule,

@@ -105,6 +105,8 @@ def _repeat(admin: Caller, event: Event) -> Command:
         return _appending(admin, draft(events.TokenRevoked(id=event.token or "")))
     if type(event) is events.WaiverRevoked:
         return waivers.revoke_waiver(admin, event.id, reason)
+    if type(event) is events.PersonalKeysReset:
+        return _appending(admin, draft(event, reason=reason))
     if type(event) is events.HoldReleased:
         return retention.release_hold(admin, event.id, reason)
     if type(event) is events.HoldPlaced:

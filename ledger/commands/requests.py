@@ -41,6 +41,30 @@ class ReportsRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, om
     tool_exit: ExitCode | None = None
 
 
+class Signing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A person's SSH signature of the request's statement, and the 32 random bytes that salt the digests in it."""
+
+    salt: bytes
+    signature: str | None = None
+
+
+class KeyRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """An OpenSSH public key. `proof` is its signature of the statement, and `signature` that of a key already held."""
+
+    key: str
+    proof: str | None = None
+    signature: str | None = None
+    passkey: bytes | None = None
+    """The id of its WebAuthn credential, if it is a passkey."""
+
+
+class KeyRemoval(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A key to take away, with the signature of any of the person's keys."""
+
+    key: str
+    signature: str | None = None
+
+
 class OutcomesRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Outcomes to add, settle or correct. Changing a pass, fail or not_applicable needs a reason."""
 
@@ -48,6 +72,7 @@ class OutcomesRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, o
     reason: str | None = None
     basis: bytes | None = None
     """If given, the outcomes are refused when the run has changed since this basis was read."""
+    signing: Signing | None = None
 
 
 class DecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -57,6 +82,7 @@ class DecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, o
     basis: bytes
     reason: str | None = None
     on_behalf_of: str | None = None
+    signing: Signing | None = None
 
 
 class SheetDecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -65,6 +91,7 @@ class SheetDecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=Tr
     decision: SheetDecision
     basis: bytes
     reason: str | None = None
+    signing: Signing | None = None
 
 
 class WaiverRequest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -83,6 +110,7 @@ class WaiverDecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=T
 
     decision: Literal["approve", "reject"]
     reason: str | None = None
+    signing: Signing | None = None
 
 
 class Account(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

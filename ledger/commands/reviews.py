@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ledger.commands.checks import optional_reason
 from ledger.commands.drafts import draft, draft_outcome
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
+from ledger.commands.signing import salts_of, with_signature
 from ledger.commands.waivers import use_waivers
 from ledger.domain import content
 from ledger.domain.access import Caller, check_visible, require, require_on
@@ -14,6 +15,8 @@ from ledger.domain.cautions import PrecedentFinder, cautions_of
 from ledger.domain.events import ApprovalRecorded, Role
 from ledger.domain.run import Run
 from ledger.domain.run_policy import check_basis, is_excuse, needs_approver
+from ledger.domain.signature_policy import previous_decision
+from ledger.errors import Conflict
 from ledger.write.transaction import Command, Transaction
 from sheets import limits
 from sheets.errors import Invalid
@@ -26,7 +29,7 @@ PrecedentLookup = Callable[[Transaction, Run], PrecedentFinder]
 
 def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Command:
     """Add, settle or correct outcomes. Those that equal the current ones append nothing."""
-    reason = optional_reason(request.reason)
+    reason, signing = optional_reason(request.reason), request.signing
     if not request.outcomes:
         raise Invalid("is empty", "outcomes")
     check_count(len(request.outcomes))
@@ -47,7 +50,13 @@ def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Co
         changes = _changes(transaction, run, outcomes)
         if not changes:
             return run.last.position
-        drafts = [_draft_change(run, change, None if place else reason) for place, change in enumerate(changes)]
+        if signing and signing.signature and len(changes) < len(outcomes):
+            raise Conflict("some of these already stand; a signature covers them all, so leave those out", "outcomes")
+        drafts = [
+            _draft_change(run, change, None if place else reason, salts_of(signing, place))
+            for place, change in enumerate(changes)
+        ]
+        drafts[0] = with_signature(drafts[0], signing, previous_decision(run, actor.id))
         transaction.append((run.id, drafts))
         use_waivers(transaction, run.id, drafts)
         return None
@@ -58,7 +67,7 @@ def record_outcomes(caller: Caller, run_id: str, request: OutcomesRequest) -> Co
 def record_decision(caller: Caller, run_id: str, request: DecisionRequest, look_up: PrecedentLookup) -> Command:
     """Approve, reject, escalate or withdraw."""
     event = ApprovalRecorded(decision=request.decision, basis=request.basis, on_behalf_of=request.on_behalf_of)
-    unplaced, bodies = draft(event, reason=optional_reason(request.reason))
+    unplaced, bodies = draft(event, salts_of(request.signing), reason=optional_reason(request.reason))
     role: Role = "approver" if request.on_behalf_of is None else "relay"
     approving = request.decision == "approve"
     finders: dict[Transaction, PrecedentFinder] = {}
@@ -75,13 +84,15 @@ def record_decision(caller: Caller, run_id: str, request: DecisionRequest, look_
         if approving and transaction not in finders:
             foresee(transaction, run)
         despite = cautions_of(run, finders.pop(transaction)) if approving else ()
-        transaction.append((run.id, [(replace(unplaced, despite=despite), bodies)]))
+        previous = previous_decision(run, request.on_behalf_of or caller.id)
+        decided = with_signature((replace(unplaced, despite=despite), bodies), request.signing, previous)
+        transaction.append((run.id, [decided]))
 
     return Command(caller, act, run_id, foresee=foresee if approving else None)
 
 
-def _draft_change(run: Run, outcome: Outcome, reason: str | None) -> content.Draft:
-    event, bodies = draft_outcome(outcome, reason)
+def _draft_change(run: Run, outcome: Outcome, reason: str | None, salts: content.Salts) -> content.Draft:
+    event, bodies = draft_outcome(outcome, reason, salts)
     return replace(event, excused=is_excuse(run, outcome)), bodies
 
 

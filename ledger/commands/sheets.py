@@ -3,6 +3,7 @@
 from ledger.commands.checks import optional_reason
 from ledger.commands.drafts import draft
 from ledger.commands.requests import SheetDecisionRequest
+from ledger.commands.signing import salts_of, with_signature
 from ledger.domain.access import Caller, find_sheet, require, require_on
 from ledger.domain.events import REGISTRY_STREAM, SheetRegistered, SheetRetired, SheetReviewed
 from ledger.write.transaction import Command, Transaction
@@ -45,7 +46,9 @@ def review_sheet(caller: Caller, reference: str, request: SheetDecisionRequest) 
         event = SheetReviewed(
             sheet=sheet.slug, sheet_version=sheet.version, decision=request.decision, basis=request.basis
         )
-        transaction.append((REGISTRY_STREAM, [draft(event, reason=reason)]))
+        reviewed = draft(event, salts_of(request.signing), reason=reason)
+        previous = transaction.registry.last_signed.get(caller.id, 0)
+        transaction.append((REGISTRY_STREAM, [with_signature(reviewed, request.signing, previous)]))
 
     return Command(caller, act)
 

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from ledger.commands.checks import new_id, optional_reason, required_reason
 from ledger.commands.drafts import draft
-from ledger.commands.requests import WaiverDecisionRequest, WaiverRequest
+from ledger.commands.requests import Signing, WaiverDecisionRequest, WaiverRequest
+from ledger.commands.signing import salts_of, with_signature
 from ledger.domain.access import Caller, check_visible, find_waiver
 from ledger.domain.content import Draft
 from ledger.domain.coverage import Coverage
@@ -37,7 +38,7 @@ def request_waiver(caller: Caller, request: WaiverRequest) -> Command:
 def decide_waiver(caller: Caller, waiver_id: str, request: WaiverDecisionRequest) -> Command:
     """Grant a waiver, or reject the request for it."""
     event = WaiverDecided(id=waiver_id, sheet="", decision=request.decision)
-    return _on_waiver(caller, event, optional_reason(request.reason))
+    return _on_waiver(caller, event, optional_reason(request.reason), request.signing)
 
 
 def revoke_waiver(caller: Caller, waiver_id: str, reason: str) -> Command:
@@ -61,9 +62,13 @@ def use_waivers(transaction: Transaction, run_id: str, recorded: Sequence[Draft]
         transaction.append((run_id, excuses))
 
 
-def _on_waiver(caller: Caller, event: WaiverDecided | WaiverRevoked, reason: str | None) -> Command:
+def _on_waiver(
+    caller: Caller, event: WaiverDecided | WaiverRevoked, reason: str | None, signing: Signing | None = None
+) -> Command:
     def act(transaction: Transaction) -> None:
         sheet = find_waiver(transaction.registry, transaction.actor, event.id).requested.sheet
-        transaction.append((REGISTRY_STREAM, [draft(replace(event, sheet=sheet), reason=reason)]))
+        unsigned = draft(replace(event, sheet=sheet), salts_of(signing), reason=reason)
+        previous = transaction.registry.last_signed.get(caller.id, 0)
+        transaction.append((REGISTRY_STREAM, [with_signature(unsigned, signing, previous)]))
 
     return Command(caller, act)

@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from hashlib import sha256
 
+from ledger.domain import statements
 from ledger.domain.events import SheetReviewed
 from ledger.domain.registration import SheetVersion, acceptances_due, in_force
 from ledger.domain.registry import Principal, Registry
+from ledger.domain.signature_policy import check_registry_signature
 from ledger.errors import Conflict, Forbidden
 from sheets.errors import Invalid
 
@@ -40,6 +42,8 @@ def check_review(registry: Registry, actor: Principal, event: SheetReviewed) -> 
         raise Conflict("the rules in force have changed since this basis was read; read the review again", "basis")
     if event.decision == "reject" and "reason" not in (event.content or ()):
         raise Invalid("is required to reject", "reason")
+    versions = (version, baseline(registry, version))
+    check_registry_signature(registry, event, versions, lambda by: statements.of_sheet_review(by, event))
 
 
 def check_may_review(registry: Registry, actor: Principal, version: SheetVersion) -> None:

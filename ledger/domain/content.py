@@ -18,16 +18,19 @@ ERASED = bytes(SALT_BYTES)
 Bodies = Mapping[int, bytes]
 """Bodies by slot. An erased one is absent."""
 BodyReader = Callable[[list[int]], Bodies]
+Salts = Mapping[str, bytes] | None
+"""By part, the salts that a signer chose."""
 Draft = tuple[Event, Sequence[bytes]]
 """An event that has no place in the log yet, with the bodies of its content."""
 
 
-def seal(parts: Mapping[str, bytes | str | None]) -> tuple[dict[str, bytes] | None, list[bytes]]:
+def seal(parts: Mapping[str, bytes | str | None], salts: Salts = None) -> tuple[dict[str, bytes] | None, list[bytes]]:
     """Salt the parts that are given: their digests for the entry, and their bodies in the same order."""
     digests, bodies = {}, []
     for name, part in parts.items():
         if part is not None:
-            body = os.urandom(SALT_BYTES) + (part.encode() if isinstance(part, str) else part)
+            salt = (salts and salts.get(name)) or os.urandom(SALT_BYTES)
+            body = salt + (part.encode() if isinstance(part, str) else part)
             digests[name] = sha256(body).digest()
             bodies.append(body)
     return digests or None, bodies

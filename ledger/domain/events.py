@@ -40,6 +40,13 @@ class Caution(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     run: str | None = None
 
 
+class Signed(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """A person's own signature of a command, and the `previous` in its statement. See `statements`."""
+
+    signature: bytes
+    previous: int = 0
+
+
 class Event(
     msgspec.Struct,
     frozen=True,
@@ -153,6 +160,35 @@ class PrincipalErased(Event, frozen=True, kw_only=True, tag="PrincipalErased"):
     principal: str
 
 
+class PersonalKeyAdded(Event, frozen=True, kw_only=True, tag="PersonalKeyAdded"):
+    """A key that a person signs with. `proof` is its own signature of this, and `signature` that of an earlier key."""
+
+    principal: str
+    change: int
+    """Counts the changes to this person's keys."""
+    key: str
+    passkey: bytes | None = None
+    """The id of its WebAuthn credential."""
+    proof: bytes | None = None
+    signature: bytes | None = None
+
+
+class PersonalKeyRemoved(Event, frozen=True, kw_only=True, tag="PersonalKeyRemoved"):
+    """A key stops signing, on the `signature` of one of the person's keys."""
+
+    principal: str
+    change: int
+    key: str
+    signature: bytes | None = None
+
+
+class PersonalKeysReset(Event, frozen=True, kw_only=True, tag="PersonalKeysReset"):
+    """On an admin's word, all of a person's keys stop signing. Content: reason."""
+
+    principal: str
+    change: int
+
+
 class TokenIssued(Event, frozen=True, kw_only=True, tag="TokenIssued"):
     """A credential, known by the SHA-256 of its secret. A link signs in to the console once and does nothing else."""
 
@@ -187,6 +223,7 @@ class SheetReviewed(Event, frozen=True, kw_only=True, tag="SheetReviewed"):
     sheet_version: str
     decision: SheetDecision
     basis: bytes
+    signed: Signed | None = None
 
 
 class SheetRetired(Event, frozen=True, kw_only=True, tag="SheetRetired"):
@@ -246,6 +283,7 @@ class WaiverDecided(Event, frozen=True, kw_only=True, tag="WaiverDecided"):
     id: str
     sheet: str
     decision: Literal["approve", "reject"]
+    signed: Signed | None = None
 
 
 class WaiverRevoked(Event, frozen=True, kw_only=True, tag="WaiverRevoked"):
@@ -330,6 +368,7 @@ class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeReco
     excused: bool = False
     """An approver's word in place of what a tool's report left open."""
     waiver: WaiverUse | None = None
+    signed: Signed | None = None
 
 
 class ApprovalRecorded(Event, frozen=True, kw_only=True, tag="ApprovalRecorded"):
@@ -340,6 +379,7 @@ class ApprovalRecorded(Event, frozen=True, kw_only=True, tag="ApprovalRecorded")
     on_behalf_of: str | None = None
     despite: tuple[Caution, ...] = ()
     """The cautions that stood when an approval was given."""
+    signed: Signed | None = None
 
     @property
     def person(self) -> str:
@@ -370,6 +410,16 @@ class UnknownEvent(Event, frozen=True, kw_only=True):
 def sheet_named(event: Event) -> str | None:
     """The sheet that an event is about, where it says. A registry event that does is scoped and numbered by it."""
     return getattr(event, "sheet", None)
+
+
+def signature_of(event: Event) -> Signed | None:
+    """The signature that a command's first event carries, if it is signed."""
+    return getattr(event, "signed", None)
+
+
+def person_behind(event: Event) -> str:
+    """Whose act an event is: its actor's, unless a relay passed it on."""
+    return event.person if type(event) is ApprovalRecorded else event.actor
 
 
 def check_known(events: Sequence[Event]) -> None:

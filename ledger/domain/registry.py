@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ledger.domain import content, events
 from ledger.domain.events import NOW, Event, PrincipalKind, Role
 from ledger.domain.formats import FORMAT, Format, format_of
+from ledger.domain.personal_keys import NO_KEYS, KeySet
 from ledger.domain.registration import SheetVersion
 from ledger.domain.scopes import EVERY_SHEET, Roles, Scope, covers, write_grants
 from ledger.domain.subjects import portable
@@ -22,7 +23,7 @@ from sheets.errors import quoted
 from sheets.language.parsing import normalise_version
 from sheets.scoring_versions import NEWEST
 
-_PERSONAL = (events.PrincipalCreated, events.AliasesSet, events.PrincipalErased)
+_PERSONAL = (events.PrincipalCreated, events.AliasesSet, events.PersonalKeysReset, events.PrincipalErased)
 
 
 class Principal(msgspec.Struct, frozen=True):
@@ -112,6 +113,11 @@ class Registry:
         self.corrections: list[events.ClockCorrected] = []
         self.principals: dict[str, Principal] = {}
         self.alias_holders: dict[str, str] = {}
+        self.key_sets: dict[str, tuple[KeySet, ...]] = {}
+        """By person, their keys after each change, latest first."""
+        self.key_holders: dict[str, str] = {}
+        self.last_signed: dict[str, int] = {}
+        """By person, the position of their last signed act in the registry."""
         self.tokens: dict[str, Token] = {}
         self.token_ids: dict[bytes, str] = {}
         self.sheets: dict[str, dict[str, SheetVersion]] = {}
@@ -132,6 +138,8 @@ class Registry:
         """Fold in one event. `bodies` holds its content, where that still exists."""
         self.version = event.version
         self.history.append(event)
+        if events.signature_of(event):
+            self.last_signed[event.actor] = event.position
         if not isinstance(event, events.WaiverEvent):
             self.general.append(event)
         match event:
@@ -165,6 +173,10 @@ class Registry:
             case events.PrincipalErased():
                 self._set_aliases(event.principal, None)
                 self.principals[event.principal] = self.principals[event.principal].nameless()
+            case events.PersonalKeyAdded() | events.PersonalKeyRemoved() | events.PersonalKeysReset():
+                held = self.keys_of(event.principal).after(event)
+                self.key_sets[event.principal] = (held, *self.key_sets.get(event.principal, ()))
+                self.key_holders |= dict.fromkeys(held.keys, event.principal)
             case events.TokenIssued():
                 self.tokens[event.id] = Token(event)
                 self.token_ids[event.digest] = event.id
@@ -181,7 +193,7 @@ class Registry:
             case events.HoldReleased():
                 self.holds[event.id] = replace(self.holds[event.id], released=event)
             case events.WaiverRequested():
-                self.waivers[event.id] = Waiver.load(event, bodies)
+                self.waivers[event.id] = Waiver.load(event, leaf, bodies)
                 place = event.sheet, event.target, event.rule, portable(event.subject)
                 self.waiver_ids[place] = (*self.waiver_ids.get(place, ()), event.id)
                 self.waivers_from[event.run] = (*self.waivers_from.get(event.run, ()), event.id)
@@ -212,6 +224,13 @@ class Registry:
         if principal is None:
             raise NotFound(f"there is no principal {quoted(principal_id)}")
         return principal
+
+    def keys_of(self, person: str, at: int = NOW) -> KeySet:
+        """A person's keys just before a position."""
+        for held in self.key_sets.get(person, ()):
+            if held.since < at:
+                return held
+        return NO_KEYS
 
     def name(self, principal_id: str) -> str | None:
         """A principal's name, unless it was erased."""

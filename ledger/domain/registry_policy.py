@@ -8,11 +8,13 @@ from ledger.domain.change_policy import check_retirement, check_review
 from ledger.domain.content import Bodies
 from ledger.domain.events import Event
 from ledger.domain.misdating import check_correction
+from ledger.domain.personal_keys import KeyChange
 from ledger.domain.registration import SheetVersion, intact_part
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import RunFinder
 from ledger.domain.run_policy import check_no_hold, check_scoring_version
 from ledger.domain.scopes import check_scoped
+from ledger.domain.signature_policy import check_key_change
 from ledger.domain.waiver_policy import check_waiver_event, check_waivers_erased
 from ledger.errors import Conflict, Forbidden, NotFound
 from ledger.tlog.checkpoints import open_statement
@@ -51,6 +53,8 @@ def check_registry_event(
     elif isinstance(event, events.WaiverEvent):
         check_waiver_event(registry, actor, event, find_run)
         return
+    elif isinstance(event, KeyChange):
+        check_key_change(registry, actor, event)
     elif isinstance(event, events.AccountLinked):
         if event.actor != event.principal:
             raise Forbidden("only the person who was invited links an account")
@@ -86,6 +90,8 @@ def check_registry_event(
             check_scoped(event.pattern, event.roles)
         case events.AccountLinked():
             _check_identity(registry, event.principal, registry.principal(event.principal).kind, event.identity)
+        case events.PersonalKeyAdded() | events.PersonalKeyRemoved() | events.PersonalKeysReset():
+            pass
         case events.AliasesSet():
             registry.principal(event.principal)
         case events.PrincipalErased():

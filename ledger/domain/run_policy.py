@@ -26,6 +26,7 @@ from ledger.domain.formats import FORMAT, Format
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.report_policy import check_addition, check_reports
 from ledger.domain.run import Run, lifts
+from ledger.domain.signature_policy import check_run_signature
 from ledger.domain.volume import check_volume
 from ledger.domain.waiver_policy import check_uses
 from ledger.errors import Conflict, Forbidden, NotFound
@@ -73,6 +74,7 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
         check_volume(run.sheet, events, run.volume)
     elif in_force.limits_volume and type(first) is RunSubmitted:
         check_volume(registry.sheet_of(first).under(first.scoring_version), events)
+    check_run_signature(registry, run, events)
 
 
 def check_may_submit(actor: Principal, supersedes: str | None, slug: str | None = None) -> None:

@@ -25,6 +25,8 @@ class Waiver(msgspec.Struct, frozen=True, gc=False):
     """`erased` is the position before which its content is gone."""
 
     requested: WaiverRequested
+    leaf: bytes
+    """Of the request's entry. A signed grant is bound to it."""
     identities: tuple[str, ...] | None
     """One for each occurrence. Without them it covers no flag of another run."""
     decisions: tuple[WaiverDecided, ...] = ()
@@ -32,12 +34,12 @@ class Waiver(msgspec.Struct, frozen=True, gc=False):
     erased: int = 0
 
     @classmethod
-    def load(cls, event: WaiverRequested, bodies: content.Bodies) -> Self:
+    def load(cls, event: WaiverRequested, leaf: bytes, bodies: content.Bodies) -> Self:
         """The waiver that an event asks for."""
         if "identities" not in (event.content or ()):
-            return cls(event, ("",) * min(event.finding.occurrences, limits.OUTCOMES))
+            return cls(event, leaf, ("",) * min(event.finding.occurrences, limits.OUTCOMES))
         text = content.text(bodies, event, "identities")
-        return cls(event, None if text is None else tuple(text.split("\n")))
+        return cls(event, leaf, None if text is None else tuple(text.split("\n")))
 
     def after(self, event: WaiverDecided | WaiverRevoked) -> Self:
         """The waiver with one more event."""

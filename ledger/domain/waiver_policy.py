@@ -5,6 +5,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from ledger.domain import statements
 from ledger.domain.access import RUN_READERS, check_visible, require_on
 from ledger.domain.coverage import Coverage, can_be_excused, finding_of, is_lasting
 from ledger.domain.events import (
@@ -20,6 +21,7 @@ from ledger.domain.events import (
 )
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Run, RunFinder
+from ledger.domain.signature_policy import check_registry_signature
 from ledger.domain.waiver import Moment, Waiver
 from ledger.errors import Conflict, Forbidden, no_such_waiver
 from sheets.errors import Invalid, did_you_mean, quoted
@@ -116,6 +118,11 @@ def check_waiver_event(registry: Registry, actor: Principal, event: WaiverEvent,
                 raise Conflict("this person has granted the waiver already")
             elif waiver.erased:
                 raise Conflict("the waiver's reason was erased, so there is nothing left to grant")
+            asked = waiver.requested
+            versions = registry.sheets[asked.sheet][asked.sheet_version], registry.highest(asked.sheet, event.position)
+            check_registry_signature(
+                registry, event, versions, lambda by: statements.of_waiver(by, event, asked, waiver.leaf)
+            )
         case WaiverRevoked():
             if not may_revoke(registry, actor, waiver):
                 raise Forbidden("this needs the role approver, unless you requested the waiver")

@@ -16,6 +16,9 @@ from ledger.storage.locks import holding
 
 KINDS = (
     events.TokenRevoked,
+    events.PersonalKeyAdded,
+    events.PersonalKeyRemoved,
+    events.PersonalKeysReset,
     events.PrincipalChanged,
     events.RolesScoped,
     events.AliasesSet,

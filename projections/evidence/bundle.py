@@ -24,10 +24,12 @@ from ledger.tlog.checkpoints import sign_statement
 from ledger.tlog.merkle import subtrees
 from ledger.tlog.notes import to_base64
 from ledger.view import View
+from projections.assurance import admins_behind
 from projections.evidence import format
 from projections.evidence.format import Consistency, FileDigest, Manifest
 from projections.evidence.grounds import ids_in, registry_for
 from projections.evidence.sighted import Sighted, Sightings
+from projections.evidence.signers import acts_in
 from projections.exports.rows import RUN_COLUMNS, csv_lines
 from projections.exports.zipping import chunks_of, stream_zip
 from projections.summary import RunFilter, summarise
@@ -186,7 +188,7 @@ class BundleWriter:
                 report, row = format.record_of(run, view.registry, bodies, view.position, format.BUNDLE_FORMAT)
                 reports.write(report)
                 table.write(row)
-                people |= run.people()
+                people |= run.people() | admins_behind(view.registry, stream[0])
                 waivers |= _waivers_for(view, stream)
                 self.runs += 1
         explained = [event for waiver in waivers.values() for event in waiver.unerased()]
@@ -194,6 +196,7 @@ class BundleWriter:
         if len(bodies := view.bodies(slots := content.slots_of(explained))) < len(slots):
             raise _gone_meanwhile()
         yield b"".join(format.content_lines(explained, bodies))
+        people |= {act.actor for act in acts_in(registry_events)}
         for event in registry_events:
             named = isinstance(event, events.PrincipalCreated) and event.principal in people
             if named or isinstance(event, events.SheetRegistered | events.RestoreRecorded | events.ClockCorrected):

@@ -8,6 +8,7 @@ from ledger.domain.registry import Registry
 from ledger.domain.times import system_clock
 from projections.evidence.precedents import Moment
 from projections.evidence.serials import Commands
+from projections.evidence.signers import Acts
 from projections.wording import moment, plural
 
 ERASED = "inputs were erased"
@@ -66,12 +67,14 @@ class AuditCounts(msgspec.Struct):
     sheets: list[str] = []
     """Each sheet whose rules could not be checked against its source, with the cause."""
     commands: Commands = msgspec.field(default_factory=Commands)
+    acts: Acts = msgspec.field(default_factory=Acts)
 
     def add(self, other: "AuditCounts") -> None:
         """Take in the counts of one more page."""
-        for name in set(self.__struct_fields__) - {"left", "commands", "moments"}:
+        for name in set(self.__struct_fields__) - {"left", "commands", "acts", "moments"}:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.commands.add(other.commands)
+        self.acts.add(other.acts)
         self.moments += other.moments
         for cause, (count, first) in other.left.items():
             cause = cause if cause in self.left or len(self.left) < _MOST_CAUSES else "of further such causes"
@@ -90,22 +93,24 @@ class AuditCounts(msgspec.Struct):
             f"{plural(self.parts, 'piece')} of content, each matching its digest",
             f"{plural(self.runs, 'run')} decided again from the stored inputs, with the same outcomes{older}",
             f"{plural(self.decisions, 'decision')} had the right basis, separation of duties and recorded role",
+            *self.acts.proved(),
             *([f"{waived} had its quorum, had not ended, and was for that finding"] if self.waived else []),
         ]
 
     def unchecked(self) -> list[str]:
-        """The sheets and runs that were beyond checking."""
-        return self.sheets + [
+        """The sheets, acts and runs that were beyond checking."""
+        return [*self.sheets, *self.acts.unchecked()] + [
             f"{plural(count, 'run')} not re-performed, because {cause}: {', '.join(ids)}{', …' * (count > len(ids))}"
             for cause, (count, ids) in self.left.items()
         ]
 
 
-def on_trust(registry: Registry) -> list[str]:
+def on_trust(registry: Registry, counts: AuditCounts) -> list[str]:
     """What no verification can show."""
     restores = [event.position for event in registry.history if isinstance(event, RestoreRecorded)]
     return [
         "who each principal really is",
+        *counts.acts.on_trust(registry),
         CLOCK,
         "that what tools and people reported is true: the log shows only who reported it",
         *(f"why history was given up in the restore recorded at position {position}" for position in restores),

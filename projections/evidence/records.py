@@ -152,8 +152,24 @@ class _Caution(Struct, omit_defaults=True):
     run: str | None = None
 
 
+class _KeyReset(Struct):
+    position: int
+    time: str
+    admin: str
+    admin_name: str | None
+
+
+class _Assurance(Struct):
+    means: str
+    key: str | None
+    issuer: str
+    issuer_name: str | None
+    resets: list[_KeyReset]
+
+
 class _Approval2(_Approval):
     despite: list[_Caution]
+    assurance: _Assurance
 
 
 class Record2(Record1):

@@ -4,7 +4,8 @@
 2. The entries, with the hashes of the gaps between them, give the checkpoint's root.
 3. The log extends the auditor's checkpoint, if one is given.
 4. A period bundle has no gap from the entry before the period on.
-5. The registry and each run pass the audit. In a bundle for some sheets, their commands' numbers have no hole.
+5. The registry and each run pass the audit, and no pinned person signs with another key. In a bundle for some
+   sheets, their commands' numbers have no hole.
 6. Applying the filter and folding each run gives the bundle's reports and table, byte for byte.
 7. If the auditor names witnesses or timestamp authorities, they saw each entry soon after its date.
 
@@ -35,6 +36,7 @@ from ledger.storage.streams import Stream, find_event, stream_of, streams_starti
 from ledger.tlog.checkpoints import Checkpoint, open_checkpoint
 from ledger.tlog.growth import check_growth, forked
 from ledger.tlog.notes import Verifier
+from projections.assurance import admins_behind
 from projections.evidence import format
 from projections.evidence.archive import Archive, open_archive
 from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
@@ -47,6 +49,7 @@ from projections.evidence.precedents import check_moments
 from projections.evidence.reach import Reach, check_numbers
 from projections.evidence.sequence import blame
 from projections.evidence.sighted import Sighted
+from projections.evidence.signers import Signers, acts_in, reviews_in
 from projections.evidence.unpacking import Unpacked, unpack
 from projections.evidence.waived import check_reasons
 from projections.exports.rows import RUN_COLUMNS, csv_lines
@@ -84,6 +87,7 @@ def open_proven(
     kept: str | None = None,
     progress: Progress = no_progress,
     outsiders: Outsiders | None = None,
+    signers: Signers = None,
 ) -> Iterator[ProvenBundle]:
     """Check a bundle, and keep it open for the block. Raises `Unproven` at the first thing that is wrong."""
     with open_archive(path, pinned) as archive, TemporaryDirectory(prefix="verdict-") as scratch:  # Step 1
@@ -103,7 +107,8 @@ def open_proven(
             )
             if registry.keys[-1] != str(key):
                 raise Unproven("it is signed by a key that the ledger was not using then", "checkpoint")
-            records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress)  # Step 5
+            counts.acts.note(registry, acts_in(registry.history), signers)
+            records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress, signers)  # Step 5
             _check_records(archive, records)  # Step 6
             reach = check_numbers(manifest, registry, counts, unpacked)
             _check_misdated(manifest, reach, registry)
@@ -138,7 +143,7 @@ def _state(
         subject=f"{chosen.describe() if chosen else f'run {manifest.run}'}, as of position {manifest.at:,}",
         proved=[f"{plural(unpacked.entries, 'entry is', 'entries are')} in the log signed by {key.label}"],
         unchecked=counts.unchecked() + dated_ahead(unpacked.last_time),
-        on_trust=on_trust(registry),
+        on_trust=on_trust(registry, counts),
     )
     if chosen:
         state_period(result, manifest, counts, reach, unpacked.last_time, timeline)
@@ -196,9 +201,15 @@ def _check_misdated(manifest: Manifest, reach: Reach, registry: Registry) -> Non
 
 
 def _records(
-    manifest: Manifest, unpacked: Unpacked, registry: Registry, size: int, counts: AuditCounts, progress: Progress
+    manifest: Manifest,
+    unpacked: Unpacked,
+    registry: Registry,
+    size: int,
+    counts: AuditCounts,
+    progress: Progress,
+    signers: Signers,
 ) -> Iterator[_Record]:
-    job = partial(_audit_page, manifest, registry, size)
+    job = partial(_audit_page, manifest, registry, size, signers)
     first = unpacked.first_submission
     last = first if manifest.kind == "run" else size
     for page_counts, records in map_pages(unpacked.database, job, max(first - 1, 0), last if first else 0, progress):
@@ -209,7 +220,7 @@ def _records(
 
 
 def _audit_page(
-    manifest: Manifest, registry: Registry, size: int, database: Source, after: int
+    manifest: Manifest, registry: Registry, size: int, signers: Signers, database: Source, after: int
 ) -> tuple[AuditCounts, list[_Record]]:
     with database.session() as session:
         streams = streams_starting(session, after, size)
@@ -240,7 +251,9 @@ def _audit_page(
         if then and selected:
             audit_content(registry, run, stream, bodies, counts)
             check_reasons(Coverage(registry, then, manifest.at, read), read)
-            if unnamed := [person for person in then.people() - erased if registry.name(person) is None]:
+            counts.acts.note(registry, reviews_in(stream[0]), signers)
+            people = then.people() | (admins_behind(registry, stream[0]) if manifest.format > 1 else set())
+            if unnamed := [person for person in people - erased if registry.name(person) is None]:
                 raise Unproven(f"the name of {unnamed[0]} is missing, and no erasure accounts for it", f"run {run.id}")
             report, row = format.record_of(then, registry, bodies, manifest.at, manifest.format)
             records.append(_Record(run.id, sha256(report[:-1]).digest(), row[:-1]))

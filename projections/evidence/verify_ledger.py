@@ -37,6 +37,7 @@ from projections.evidence.rehash import rehash
 from projections.evidence.sequence import check_sequence
 from projections.evidence.serials import NUMBERED
 from projections.evidence.sighted import Sightings
+from projections.evidence.signers import Signers, acts_in, reviews_in
 from projections.index.checking import StoredIndex, check_summaries, has_index
 from projections.index.rows import IndexRows
 from projections.pages import Progress, map_pages, no_progress
@@ -51,6 +52,7 @@ def verify_ledger(
     progress: Progress = no_progress,
     guarded: Guarded | None = None,
     outsiders: Outsiders | None = None,
+    signers: Signers = None,
 ) -> Verification:
     """Check everything, while the ledger may go on taking writes."""
     is_indexed = has_index(database)
@@ -77,10 +79,16 @@ def verify_ledger(
         of_registry = AuditCounts(parts=len(bodies))
         registry = audit_registry(database, (events, leaves), bodies, of_registry, whole=True)
         counts = _audit_runs(
-            database, registry, head.size, stored_index, lambda done, total: progress(total + 9 * done, 10 * total)
+            database,
+            registry,
+            head.size,
+            stored_index,
+            signers,
+            lambda done, total: progress(total + 9 * done, 10 * total),
         )
         _check_registry_content(database, registry, head.size, bodies)
         counts.add(of_registry)
+        counts.acts.note(registry, acts_in(registry.history), signers)
         return registry, counts
 
     # Step 2
@@ -122,7 +130,7 @@ def verify_ledger(
             *(["the run index equals a rebuild"] if stored_index and not counts.unfolded else []),
         ],
         unchecked=counts.unchecked() + dated_ahead(head.time),
-        on_trust=on_trust(registry),
+        on_trust=on_trust(registry, counts),
     )
     if guarded and not is_indexed:
         index = "the run index, which is not this release's: `verdict init` builds it again"
@@ -153,10 +161,15 @@ def _check_numbering(registry: Registry, counts: AuditCounts, head: log.Head) ->
 
 
 def _audit_runs(
-    database: Source, registry: Registry, size: int, stored_index: StoredIndex | None, progress: Progress
+    database: Source,
+    registry: Registry,
+    size: int,
+    stored_index: StoredIndex | None,
+    signers: Signers,
+    progress: Progress,
 ) -> AuditCounts:
     counts = AuditCounts(events=registry.version)
-    rebuilt, job = IndexRows(), partial(_audit_page, registry, size, stored_index is not None)
+    rebuilt, job = IndexRows(), partial(_audit_page, registry, size, stored_index is not None, signers)
     for found, rows in map_pages(database, job, 0, size, progress):
         counts.add(found)
         rebuilt.cohorts |= rows.cohorts
@@ -171,7 +184,7 @@ def _audit_runs(
 
 
 def _audit_page(
-    registry: Registry, at: int, indexed: bool, database: Source, after: int
+    registry: Registry, at: int, indexed: bool, signers: Signers, database: Source, after: int
 ) -> tuple[AuditCounts, IndexRows]:
     start, last = max(after - 1, 0), min(after + PAGE, at)
     with database.session() as session:
@@ -192,6 +205,7 @@ def _audit_page(
             if not _erased_since(database, run.id, at):
                 raise
             counts.leave(run.id, ERASED)
+        counts.acts.note(registry, reviews_in(stream[0]), signers)
         rows.add(run)
     if indexed and not counts.unfolded:
         check_summaries(database, registry, rows.added, after, last, at)

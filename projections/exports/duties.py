@@ -6,7 +6,8 @@ from typing import Literal
 from ledger.domain.events import OPERATOR, ApprovalRecorded, Event, WaiverDecided
 from ledger.domain.run import Run
 from ledger.view import View
-from projections.credentials import Credential, Grants
+from projections.assurance import lineage_of
+from projections.credentials import Credential, grants_of
 from projections.exports.extract import named
 
 Breach = Literal["submitter_issued_token", "approver_issued_token", "borrowed_token"]
@@ -18,17 +19,19 @@ class Duties:
 
     def __init__(self, view: View) -> None:
         self._registry, self._position, self._time = view.registry, view.position, view.ledger.now()
-        self._grants = Grants(view.registry)
+        self._grants = grants_of(view.registry)
 
     def breaches(self, run: Run, grants: Iterable[Event]) -> Iterator[tuple[Breach, Event, str]]:
         """Each settlement, approval or grant of a waiver that the other side had a hand in, with what to say of it."""
         for act in (*_reviews(run), *grants):
             verb = _VERBS.get(type(act), "settled outcomes")
-            if path := self._path(act, set(run.submitters) - {act.actor}):
-                yield "submitter_issued_token", act, f"{verb} with {self._told(path, 'submitter ')}"
-            elif self._grants.was_on_loan(act, self._position, self._time):
-                told = self._told([next(self._grants.behind(act))])
-                yield "borrowed_token", act, f"{verb} with a further credential that has since ended: {told}"
+            used = self._vouching(act)
+            how = "with" if used is act else "with a key that was enrolled with"
+            if path := self._path(used, set(run.submitters) - {used.actor}):
+                yield "submitter_issued_token", act, f"{verb} {how} {self._told(path, 'submitter ')}"
+            elif self._grants.was_on_loan(used, self._position, self._time):
+                told = self._told([next(self._grants.behind(used))])
+                yield "borrowed_token", act, f"{verb} {how} a further credential that has since ended: {told}"
             reviewers = {act.actor, act.person if isinstance(act, ApprovalRecorded) else None} - set(run.submitters)
             if path := next(filter(None, (self._path(sent, reviewers) for sent in run.sendings)), None):
                 yield "approver_issued_token", act, f"{verb} on a run that came with {self._told(path, 'approver ')}"
@@ -38,8 +41,12 @@ class Duties:
         if not (reviews := _reviews(run)):
             return None
         sending = {found.issuer for sent in run.sendings for found in self._grants.behind(sent)} - {OPERATOR}
-        issuers = (found.issuer for act in reviews for found in self._grants.behind(act))
+        issuers = (found.issuer for act in reviews for found in self._grants.behind(self._vouching(act)))
         return next((issuer for issuer in issuers if issuer in sending), None)
+
+    def _vouching(self, act: Event) -> Event:
+        """The event whose credential says who acted. For a signed act, whichever token carried it, the enrolment."""
+        return next(iter(lineage_of(self._registry, act)), act)
 
     def _path(self, used: Event, people: set[str | None]) -> list[Credential] | None:
         """The credentials from an event back to the first that one of these people granted."""

@@ -15,12 +15,18 @@ from ledger.domain.coverage import Coverage
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
+    PersonalKeyAdded,
+    PersonalKeysReset,
     PrincipalErased,
     WaiverDecided,
+    person_behind,
 )
 from ledger.domain.events import RuleOutcomeRecorded as Outcome
 from ledger.domain.run import Run
 from ledger.domain.waiver import Waiver
+from ledger.ssh.keys import fingerprint
+from projections.assurance import assurance_of
+from projections.credentials import grants_of
 from projections.exports.duties import Duties
 from projections.exports.extract import Extract, cells_naming, named, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
@@ -38,6 +44,7 @@ Kind = Literal[
     "submitter_issued_token",
     "approver_issued_token",
     "borrowed_token",
+    "after_key_reset",
     "own_rules",
     "earlier_rejection",
     "fewer_assessed",
@@ -49,6 +56,8 @@ Kind = Literal[
     "run_erased",
     "never_reviewed",
     "name_erased",
+    "key_reset",
+    "key_on_further_credential",
     "granted_both_sides",
     "failed_unreviewed",
 ]
@@ -58,6 +67,7 @@ _Found = tuple[Kind, Event, str, Event | None]
 """A kind, the event, what to say of it, and the event that holds its reason."""
 
 
+_OF_PEOPLE: tuple[Kind, ...] = ("name_erased", "key_reset", "key_on_further_credential")
 _SUMMARIES: dict[Kind, str] = {
     "granted_both_sides": "granted the credentials of both the submitter and the approver of {}",
     "failed_unreviewed": "submitted {} that failed or were superseded, and that nobody has decided on",
@@ -65,7 +75,7 @@ _SUMMARIES: dict[Kind, str] = {
 
 
 class ExceptionItem(msgspec.Struct, frozen=True, gc=False):
-    """One event to look at. `person` did it; an erased `name` is null. An erased name belongs to no run.
+    """One event to look at. `person` did it; an erased `name` is null. What is about a person has no run.
 
     Nor does a summary, which stands for a number of `runs` and gives the position and time of the first.
     """
@@ -101,12 +111,12 @@ def exception_slots(run: Run) -> list[int]:
 
 
 class Exceptions:
-    """Finds and counts the exceptions of an extract. Erased names are looked for only `with_names`."""
+    """Finds and counts the exceptions of an extract. What happened to people is looked for only `with_names`."""
 
     def __init__(self, extract: Extract, *, with_names: bool) -> None:
         self.extract = extract
         self.registry = extract.view.registry
-        self.counts: dict[Kind, int] = {kind: 0 for kind in get_args(Kind) if with_names or kind != "name_erased"}
+        self.counts: dict[Kind, int] = {kind: 0 for kind in get_args(Kind) if with_names or kind not in _OF_PEOPLE}
         self._duties = Duties(extract.view)
         self._summaries: dict[tuple[Kind, str, str | None], tuple[Event, int]] = {}
         """By kind, person and sheet: the first run's submission, and how many runs there are."""
@@ -127,24 +137,36 @@ class Exceptions:
             yield self._item(found, run, bodies)
 
     def of_no_run(self) -> Iterator[ExceptionItem]:
-        """What comes after the last run: erased names, and the summaries of the runs that were seen."""
-        yield from self._of_names()
+        """What comes after the last run: changes to names and keys, and the summaries of the runs that were seen."""
+        yield from self._of_people()
         for (kind, person, sheet), (first, runs) in self._summaries.items():
             self.counts[kind] += 1
             detail = f"{_SUMMARIES[kind].format(plural(runs, 'run'))}; the first is {first.stream}"
             name = self.registry.name(person)
             yield ExceptionItem(kind, None, sheet, None, first.position, first.time, person, name, detail, None, runs)
 
-    def _of_names(self) -> Iterator[ExceptionItem]:
-        """The names that were erased in the filter's period, whatever else it says."""
+    def _of_people(self) -> Iterator[ExceptionItem]:
+        """What happened to names and keys in the filter's period, whatever else it says."""
         view, chosen = self.extract.view, self.extract.chosen
         for event in self.registry.history if "name_erased" in self.counts else ():
             in_period = misdating.in_period(
                 self.extract.view.registry.corrections, event.position, event.time, chosen.start, chosen.end
             )
-            if isinstance(event, PrincipalErased) and event.position <= view.position and in_period:
-                found: _Found = "name_erased", event, f"erased the name of {event.principal}", event
+            if event.position <= view.position and in_period and (found := self._of_person(event)):
                 yield self._item(found, None, view.bodies(content.slots_of([event])))
+
+    def _of_person(self, event: Event) -> _Found | None:
+        if isinstance(event, PrincipalErased):
+            return "name_erased", event, f"erased the name of {event.principal}", event
+        if not isinstance(event, PersonalKeysReset | PersonalKeyAdded) or event.principal in self.registry.outsiders:
+            return None
+        if isinstance(event, PersonalKeysReset):
+            return "key_reset", event, f"reset the keys of {named(self.registry, event.principal)}", event
+        grants = grants_of(self.registry)
+        if event.signature or not grants.is_further(event):
+            return None
+        detail = f"enrolled {fingerprint(event.key)}, which no earlier key signed for, with a further credential"
+        return "key_on_further_credential", event, f"{detail}: {next(grants.behind(event)).provenance()}", None
 
     def _pieces(self) -> Iterator[bytes]:
         extract = self.extract
@@ -157,7 +179,7 @@ class Exceptions:
     def _item(self, found: _Found, run: Run | None, bodies: Bodies) -> ExceptionItem:
         kind, event, detail, explained = found
         self.counts[kind] += 1
-        person = event.person if isinstance(event, ApprovalRecorded) else event.actor
+        person = person_behind(event)
         reason = or_erased(content.text(bodies, explained, "reason"), explained, "reason") if explained else None
         run_id, sheet, target = cells_naming(run) if run else (None, None, None)
         name = self.registry.name(person)
@@ -181,6 +203,10 @@ class Exceptions:
         for decision in run.decisions:
             for kind, detail in self._of_decision(run, decision):
                 yield kind, decision, detail, decision
+        for act in (*run.settlements, *run.decisions):
+            if self.registry.keys_of(person_behind(act), act.position).resets:
+                verb = DECIDED[act.decision] if isinstance(act, ApprovalRecorded) else "settled outcomes"
+                yield "after_key_reset", act, f"{verb}, {assurance_of(self.registry, act).describe()}", act
         for outcome in _self_settled(run):
             yield "self_settled", outcome, f"settled {_pair(outcome)} as {_status(outcome)} on their own run", None
         for outcome, waiver, given in uses:

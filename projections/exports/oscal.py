@@ -126,6 +126,8 @@ def _about(run: Run, report: Report, scope: bytes) -> _Json:
             "props": _props(
                 {"decision": given.decision, "person": given.person, "relayed-by": given.on_behalf_of and given.actor}
                 | {"counts": str(given.counts).lower(), "self-approval": str(given.self_approval).lower()}
+                | {"made-with": given.assurance.means, "key": given.assurance.key, "issuer": given.assurance.issuer}
+                | {"assurance": given.assurance.describe()}
             ),
         }
         for event, given in zip(run.decisions, report.approvals, strict=True)

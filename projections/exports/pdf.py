@@ -138,6 +138,7 @@ def _decisions(run: Run, report: Report, registry: Registry) -> list[dict[str, A
             given.self_approval and "Self-approval.",
             given.despite and f"Approved{despite(given.despite)}.",
             given.on_behalf_of and f"Relayed by {named(registry, given.actor)}.",
+            f"How sure: {given.assurance.describe()}.",
         ]
         decisions.append(
             {

@@ -31,6 +31,7 @@ _FINDINGS |= {"waiver": 44}
 _FINDINGS |= {"occurrences": 16}
 _APPROVALS = _ABOUT_RUN | {"time": _TIME, "name": 24, "decision": 13, "meaning": 42, "reason": 50, "counts": 11}
 _APPROVALS |= {"self_approval": 18, "person": _PERSON, "relayed_by": _PERSON, "basis": 52, "position": 13}
+_APPROVALS |= {"assurance": 70}
 _EXCEPTIONS = {"kind": 26} | _ABOUT_RUN | {"time": _TIME, "name": 24, "detail": 60, "reason": 50}
 _EXCEPTIONS |= {"person": _PERSON, "position": 13}
 _ABOUT = {"item": 38, "number": 14, "text": 130}
@@ -131,6 +132,7 @@ def _approvals(run: Run, report: Report) -> Iterator[tuple[Cell, ...]]:
             or_erased(given.reason, event, "reason"),
             *("yes" if answer else "no" for answer in (given.counts, given.self_approval)),
             *(given.person, given.on_behalf_of and given.actor, to_base64(given.basis), given.position),
+            given.assurance.describe(),
         )
 
 

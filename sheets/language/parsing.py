@@ -119,6 +119,7 @@ def _compile(top: Section, scoring: ScoringVersion) -> Sheet:
             approval.flag("allow_self"),
             approval.flag("allow_relay"),
             approval.flag("require_authors"),
+            approval.flag("require_signature"),
             approval.whole("changes", 0, schema.QUORUM, least=0),
         ),
         tool=as_identifier(top.fields["tool"], "tool") if "tool" in top else None,

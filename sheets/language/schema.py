@@ -131,6 +131,7 @@ APPROVAL_KEYS: Keys = {
     "allow_self": _key("boolean", "The submitter may approve."),
     "allow_relay": _key("boolean", "A service may relay an approver's decision."),
     "require_authors": _key("boolean", "A run must name its authors, who count as its submitters."),
+    "require_signature": _key("boolean", "Approvers must sign what they do with keys of their own."),
     "changes": _key(
         "integer", "How many approvers must accept the next minor or major version.", minimum=0, maximum=QUORUM
     ),

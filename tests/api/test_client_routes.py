@@ -3,7 +3,7 @@
 import inspect
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from io import BytesIO
 from typing import Any, get_origin, get_type_hints
@@ -11,8 +11,10 @@ from typing import Any, get_origin, get_type_hints
 from api.client import Client
 from api.http.openapi import operations
 from api.http.router import api_router
+from projections.personal_keys import PersonalKeys
 from projections.summary import RunFilter
 from tests.projections.exports.helpers import csv_rows
+from tests.signing import Key
 from tests.site import CLEAN, MEMO
 
 UNTYPED = {"download", "log_text"}
@@ -24,7 +26,11 @@ class Sent(Exception):
     """Ends a call at its first request."""
 
 
-def stand_in(annotation):
+def stand_in(name, annotation):
+    if name == "key":
+        return Key().line
+    if get_origin(annotation) is Callable:
+        return str
     return [] if get_origin(annotation) in (list, Sequence) else STAND_INS.get(annotation, "x")
 
 
@@ -36,11 +42,14 @@ def test_every_route_has_a_method_that_returns_its_type():
         raise Sent
 
     client.transport.send = send
+    client._mine = lambda: PersonalKeys(
+        ledger="", person="", must_sign=False, keys=[], resets=(), next_change=1, previous=0
+    )
     for name, method in inspect.getmembers(client, inspect.ismethod):
         if not name.startswith(("_", "check_")) and name not in UNTYPED:
             hints, parameters = get_type_hints(method), inspect.signature(method).parameters.values()
             with suppress(Sent):
-                method(**{p.name: stand_in(hints[p.name]) for p in parameters if p.default is p.empty})
+                method(**{p.name: stand_in(p.name, hints[p.name]) for p in parameters if p.default is p.empty})
     for route in operations(api_router()):
         pattern = re.sub("{.*?}", "[^/]+", f"{route.method} {route.path}")
         found = [kind for sent, kinds in returns.items() if re.fullmatch(pattern, sent) for kind in kinds]

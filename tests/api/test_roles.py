@@ -7,7 +7,8 @@ import pytest
 
 from api.http.openapi import operations
 from api.http.router import api_router
-from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, ok, refused
+from tests.signing import enrol
+from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, User, ok, refused
 
 ROLES = ["admin", "author", "submitter", "approver", "auditor", "relay", "gate", "none"]
 ANYONE = " ".join(ROLES)
@@ -51,6 +52,11 @@ TABLE = {
     "POST /v1/sheets/{sheet}/approvals": ("approver", {"decision": "accept", "basis": "{basis}"}),
     "POST /v1/sheets/{sheet}/retirement": ("author", None),
     "GET /v1/me": (ANYONE, None),
+    "GET /v1/me/keys": (ANYONE, None),
+    "POST /v1/me/keys": (ANYONE, None),
+    "POST /v1/me/keys/removal": (ANYONE, None),
+    "GET /v1/principals/{id}/keys": (PEOPLE, None),
+    "POST /v1/principals/{id}/keys/reset": ("admin", REASON),
     "POST /v1/principals": ("admin", {"name": "new"}),
     "GET /v1/principals": (PEOPLE, None),
     "PATCH /v1/principals/{id}": ("admin", {"roles": []}),
@@ -112,12 +118,17 @@ def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, ro
             lite.admin.register(MEMO_SHEET | {"version": version, "approval": {"changes": 1}})
         path = path.replace("1.0.0", "1.2.0")
         body["basis"] = ok(lite.admin.get(path.replace("approvals", "review")))["basis"]
+    if route.endswith("/keys/reset"):
+        enrol(User(lite.url, spare["token"], spare["id"]))
 
     size = lite.size()
     refused(httpx.request(method, lite.url + path, json=body, verify=False), 401)
     for role in set(ROLES) - set(allowed.split()):
         refused(users[role].request(method, path, json=body), 403)
     assert lite.size() == size
+    if route.startswith("POST /v1/me/keys"):  # It takes a signature, and no role.
+        refused(users["none"].request(method, path, json={"key": "none"}), 422, "not an OpenSSH public key")
+        return
     files = {"file": b"<testsuite/>"} if route.endswith("/reports") else None
     for role in allowed.split():
         own = path

@@ -9,6 +9,7 @@ from api.http.call import Given
 from api.http.replies import Reply
 from api.http.requests import convert
 from api.service.commands import Commands
+from api.service.keys import keys_of
 from api.service.queries import Queries
 from api.web.paging import paged
 from api.web.rendering import Page
@@ -43,12 +44,19 @@ def people_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
 @get("/people/{id:str}", guards=[SignedIn()])
 @drawn
 def person_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) -> Page:
-    """One principal, with its tokens."""
+    """One principal, with its tokens and keys."""
     person = next((one for one in queries.principals() if one.id == id), None)
     if person is None:
         raise NotFound(f"there is no principal {quoted(id)}")
     tokens, pager = paged(visit, [token for token in queries.tokens()[::-1] if token.principal == person.id])
-    return Page("person", person=person, tokens=tokens, pager=pager, now=visit.node.ledger.now())
+    return Page(
+        "person",
+        person=person,
+        held=keys_of(queries, person.id),
+        tokens=tokens,
+        pager=pager,
+        now=visit.node.ledger.now(),
+    )
 
 
 @get("/holds", guards=[SignedIn()])

@@ -17,6 +17,7 @@ from api.web.pages.run import report_context
 from api.web.paging import PAGE_SIZE, paged
 from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
+from api.web.signing import signable, signing_given
 from api.web.visit import Visit
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
 from ledger.domain.access import RUN_READERS
@@ -24,6 +25,7 @@ from ledger.domain.cautions import own_cautions
 from ledger.domain.events import ApprovalRecorded, Decision, Event, RuleOutcomeRecorded
 from ledger.domain.run import Pair, Run
 from ledger.domain.run_policy import check_run_command, is_excuse, needs_reason
+from ledger.errors import Unsigned
 from projections.inbox import QUEUES
 from projections.replay import Step
 from projections.report import assessment_of
@@ -74,12 +76,10 @@ def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
         paged(visit, unsettled, "settle"),
         paged(visit, correctable, "correct"),
     )
-    position = queries.view.position + 1
     decisions = {
         decision: ApprovalRecorded(
             decision=decision,
             basis=run.basis,
-            position=position,
             content=_WITH_REASON,
             despite=own_cautions(run) if decision == "approve" else (),
         )
@@ -101,6 +101,7 @@ def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
 
 @post("/runs/{id:str}/outcomes", guards=[SignedIn("approver")])
 @again(review_page)
+@signable
 async def settle(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Record the answers that were given."""
     outcomes = []
@@ -111,17 +112,18 @@ async def settle(commands: Given[Commands], visit: Given[Visit], id: FromPath[st
     if not outcomes:
         raise Invalid("choose an answer for at least one rule")
     fields = {"outcomes": outcomes, "basis": visit.field("basis"), "reason": visit.form.get("reason")}
-    report = await commands.record_outcomes(id, convert(fields, OutcomesRequest))
+    report = await commands.record_outcomes(id, replace(convert(fields, OutcomesRequest), signing=signing_given(visit)))
     notice = "Your answers are recorded." if report.receipt else "Nothing changed: those answers already stood."
     return visit.redirect(f"/runs/{report.id}/review", notice)
 
 
 @post("/runs/{id:str}/decision", guards=[SignedIn("approver")])
 @again(review_page)
+@signable
 async def decide(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Sign a decision on the run as it was shown."""
     fields = {"decision": visit.field("decision"), "basis": visit.field("basis"), "reason": visit.form.get("reason")}
-    report = await commands.record_decision(id, convert(fields, DecisionRequest))
+    report = await commands.record_decision(id, replace(convert(fields, DecisionRequest), signing=signing_given(visit)))
     return visit.redirect(f"/runs/{report.id}", f"Your decision is recorded at position {report.position:,}.")
 
 
@@ -138,8 +140,11 @@ def _choice(queries: Queries, run: Run, pair: Pair) -> _Choice:
 
 def _refusal(queries: Queries, run: Run, event: Event) -> str | None:
     """What the ledger would say against this event, so that the form offers only what it would take."""
+    placed = replace(event, actor=queries.principal.id, position=queries.view.position + 1)
     try:
-        check_run_command(queries.view.registry, queries.principal, run, [event])
+        check_run_command(queries.view.registry, queries.principal, run, [placed])
+    except Unsigned:
+        return None
     except VerdictError as error:
         return error.cause
     return None

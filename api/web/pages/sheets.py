@@ -2,6 +2,7 @@
 
 from litestar import Router, get, post
 from litestar.params import FromPath
+from msgspec.structs import replace
 
 from api.http.call import Given
 from api.http.replies import Reply, attachment
@@ -12,6 +13,7 @@ from api.service.queries import Queries
 from api.web.paging import paged
 from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
+from api.web.signing import signable, signing_given
 from api.web.visit import Visit, url
 from ledger.commands.requests import SheetDecisionRequest
 from ledger.domain.access import SHEET_READERS
@@ -69,10 +71,13 @@ def sheet_review_page(queries: Given[Queries], visit: Given[Visit], sheet: FromP
 
 @post("/sheets/{sheet:str}/approvals", guards=[SignedIn("approver")])
 @again(sheet_review_page)
+@signable
 async def review_sheet(commands: Given[Commands], visit: Given[Visit], sheet: FromPath[str]) -> Reply:
     """Accept or reject a version."""
     fields = {name: visit.form[name] for name in ("decision", "basis", "reason") if name in visit.form}
-    done = await commands.review_sheet(sheet, convert(fields, SheetDecisionRequest))
+    done = await commands.review_sheet(
+        sheet, replace(convert(fields, SheetDecisionRequest), signing=signing_given(visit))
+    )
     return visit.redirect(url(f"/sheets/{done.slug}@{done.version}/review"), "Your decision is recorded.")
 
 

@@ -4,6 +4,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from litestar import Router, get, post
 from litestar.params import FromPath
+from msgspec.structs import replace
 
 from api.http.call import Given
 from api.http.replies import Reply, problem_of
@@ -14,6 +15,7 @@ from api.service.queries import Queries
 from api.web.paging import PAGE_SIZE, Pager
 from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
+from api.web.signing import signable, signing_given
 from api.web.visit import Visit
 from ledger.commands.requests import WaiverDecisionRequest, WaiverRequest
 from ledger.domain import content
@@ -89,10 +91,11 @@ async def request_waiver(commands: Given[Commands], visit: Given[Visit], id: Fro
 
 @post("/waivers/{id:str}/decision", guards=[SignedIn("approver")])
 @again(waiver_page)
+@signable
 async def decide_waiver(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Grant a waiver, or reject the request for it."""
     fields = {"decision": visit.field("decision"), "reason": visit.form.get("reason")}
-    await commands.decide_waiver(id, convert(fields, WaiverDecisionRequest))
+    await commands.decide_waiver(id, replace(convert(fields, WaiverDecisionRequest), signing=signing_given(visit)))
     return visit.redirect(f"/waivers/{id}", "Your decision is recorded.")
 
 
