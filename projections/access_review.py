@@ -13,6 +13,7 @@ from ledger.domain.misdating import in_period, presumed_now
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.scopes import EVERY_SHEET
 from ledger.domain.times import parse_time
+from ledger.ssh.keys import fingerprint
 from ledger.view import View
 from projections.credentials import CredentialKind, Grants, kind_of
 from projections.last_writes import last_writes
@@ -22,7 +23,19 @@ from sheets.errors import Invalid
 
 Status = Literal["active", "disabled", "expired", "revoked", "used", "unlinked"]
 ChangeKind = Literal[
-    "created", "granted", "removed", "disabled", "enabled", "issued", "revoked", "linked", "unlinked", "aliased"
+    "created",
+    "granted",
+    "removed",
+    "disabled",
+    "enabled",
+    "issued",
+    "revoked",
+    "linked",
+    "unlinked",
+    "aliased",
+    "key_added",
+    "key_removed",
+    "keys_reset",
 ]
 
 
@@ -196,6 +209,11 @@ def _all_changes(view: View) -> Iterator[AccessChange]:
             yield _of_token(registry, event, registry.tokens[event.id].issued, "revoked")
         elif isinstance(event, events.AliasesSet):
             yield _change(registry, event, event.principal, "aliased")
+        elif isinstance(event, events.PersonalKeyAdded | events.PersonalKeyRemoved):
+            change: ChangeKind = "key_added" if type(event) is events.PersonalKeyAdded else "key_removed"
+            yield replace(_change(registry, event, event.principal, change), id=fingerprint(event.key))
+        elif isinstance(event, events.PersonalKeysReset):
+            yield _change(registry, event, event.principal, "keys_reset")
         elif isinstance(event, events.PrincipalCreated):
             after = registry.principal(event.principal, event.position + 1)
             yield _change(registry, event, after.id, "created")

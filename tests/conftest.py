@@ -47,3 +47,9 @@ def site(folder, monkeypatch):
 @pytest.fixture
 def lite(tmp_path, monkeypatch):
     yield from serving(Folder(tmp_path / "lite"), monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def no_agent(monkeypatch):
+    """Tests sign only with keys and agents of their own making."""
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)

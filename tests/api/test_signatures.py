@@ -28,11 +28,6 @@ from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, VERDICT, Site, User, folde
 CHECKLIST = sheet_of({"id": "c", "checklist": True}, {"id": "d", "checklist": True})
 
 
-@pytest.fixture(autouse=True)
-def no_agent(monkeypatch):
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-
-
 @pytest.fixture
 def desk(lite):
     lite.submitter, lite.alice = lite.user("submitter"), enrol(lite.user("approver", name="Alice"))
@@ -52,6 +47,10 @@ def verifies(site, run):
 
 def exceptions(site):
     return {item["kind"]: item["detail"] for item in ok(site.admin.get("/v1/exceptions"))["items"]}
+
+
+def statement_on(page):
+    return b64decode(html.unescape(re.search('href="data:text/plain;base64,([^"]*)"', page.text)[1])).decode()
 
 
 def borrow(site, user):
@@ -278,6 +277,8 @@ def test_a_reset_shows_in_every_later_report_and_in_the_exceptions(desk):
         assert f"{admin} reset their keys on" in succeeded(desk.alice.verdict(command, desk.run["id"]))
     found = exceptions(desk)
     assert "Alice" in found["key_reset"] and f"{admin} reset their keys" in found["after_key_reset"]
+    changes = [change["change"] for change in ok(desk.admin.get("/v1/access/changes"))["changes"]]
+    assert changes[-4:] == ["key_added", "keys_reset", "key_added", "key_added"]
     verifies(desk, desk.run)
 
 
@@ -329,7 +330,7 @@ def test_the_console_takes_a_pasted_signature_and_keeps_the_reason_exact(desk):
     console, home, reason = Visitor(desk.url, desk.alice.token), f"/runs/{desk.run['id']}", "Two\nlines \u202e<b>"
     asked = console.send_form(f"{home}/review", f"{home}/decision", decision="approve", reason=reason)
     assert "Nothing is recorded until you sign" in words(asked)
-    statement = b64decode(html.unescape(re.search('href="data:text/plain;base64,([^"]*)"', asked.text)[1])).decode()
+    statement = statement_on(asked)
     wrong = console.send_form(asked, f"{home}/decision", signature=Key()(statement))
     assert "not one of this person's keys" in words(wrong, 403)
     assert "is recorded" in words(console.send_form(asked, f"{home}/decision", signature=desk.alice.key(statement)))
@@ -358,3 +359,42 @@ def test_a_restore_brings_back_no_key_that_was_replaced_or_reset_and_undoes_no_e
         for user in (alice, carol):
             assert signed(User(site.url, user.token), run, key=user.key).verdict == "honey"
         verifies(site, run)
+
+
+def test_a_settlement_by_sub_checks_is_signed_without_the_sheet(desk):
+    rule = {"id": "r", "reported": True, "subchecks": [{"id": name} for name in ("b", "a", "c")]}
+    desk.admin.register(sheet_of(rule))
+    run = desk.submitter.submit("s")
+    raised = Reported("r", 'a "line"\\', subchecks={"b": "fail", "a": "pass"}, blocker=True, detail="")
+    with desk.alice.typed() as client:
+        assert client.record_outcomes(run["id"], [raised], " ", sign=desk.alice.key).findings
+        assert 'by-subchecks blocker "a"=pass "b"=fail\n' in client.replay(run["id"]).steps[-1].signed.statement
+    verifies(desk, run)
+
+
+def test_erasing_a_person_takes_the_reason_for_a_reset_and_leaves_their_signatures(desk):
+    signed(desk.alice, desk.run)
+    ok(desk.admin.post(f"/v1/principals/{desk.alice.id}/keys/reset", json={"reason": "Alice lost her laptop"}))
+    assert "Alice lost" in desk.admin.get("/v1/exceptions").text
+    ok(desk.admin.post(f"/v1/principals/{desk.alice.id}/erasure", json={"reason": "Asked"}))
+    assert "Alice" not in desk.admin.get("/v1/exceptions").text
+    verifies(desk, desk.run)
+
+
+def test_the_console_has_waivers_and_rules_signed_and_an_admin_reset_keys(desk):
+    console, run = Visitor(desk.url, desk.alice.token), desk.submitter.submit(MEMO, THIN)
+    asked = {"run": run["id"], "rule": run["findings"][0]["rule"], "kind": "accepted_risk", "expires": "9d"}
+    waiver = f"/waivers/{ok(desk.submitter.post('/v1/waivers', json=asked | {'reason': 'x'}))['id']}"
+    for version in ("1.1.0", "1.2.0"):
+        desk.admin.register(MEMO_SHEET | {"version": version, "approval": {"changes": 1}})
+    rules = f"/sheets/{MEMO}@1.2.0"
+    for page, action, decision in (
+        (waiver, f"{waiver}/decision", "approve"),
+        (f"{rules}/review", f"{rules}/approvals", "accept"),
+    ):
+        asking = console.send_form(page, action, decision=decision)
+        done = console.send_form(asking, action, signature=desk.alice.key(statement_on(asking)))
+        assert "with their own key" in words(done)
+    person = f"/people/{desk.alice.id}"
+    done = Visitor(desk.url, desk.admin.token).send_form(person, f"{person}/keys/reset", reason="Lost")
+    assert "reset the keys on" in words(done) and "no decision counts" in console.read("/keys")

@@ -5,7 +5,19 @@ import platform
 import sys
 from contextlib import nullcontext
 
-from tests.benchmarks import costly, features, growth, people, reports, rows, scopes, side_by_side, waivers, witnesses
+from tests.benchmarks import (
+    costly,
+    features,
+    growth,
+    people,
+    reports,
+    rows,
+    scopes,
+    side_by_side,
+    signatures,
+    waivers,
+    witnesses,
+)
 from tests.postgres import Postgres
 
 PARTS = {
@@ -17,6 +29,7 @@ PARTS = {
     "people": people.measure,
     "scopes": scopes.measure,
     "rows": rows.measure,
+    "signatures": signatures.measure,
     "waivers": waivers.measure,
     "witnesses": witnesses.measure,
 }

@@ -50,7 +50,9 @@ def routes():
 def leaves(group=main, prefix=""):
     for name in group.list_commands(None):
         command = group.get_command(None, name)
-        yield from leaves(command, f"{name} ") if isinstance(command, click.Group) else [(prefix + name, command)]
+        yield from (
+            leaves(command, f"{prefix}{name} ") if isinstance(command, click.Group) else [(prefix + name, command)]
+        )
 
 
 def commands():

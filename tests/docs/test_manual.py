@@ -112,7 +112,7 @@ def test_every_command_that_is_named_exists_with_those_options(page):
     )
     for mention in mentions:
         words = shlex.split(mention, comments=True)[1:]
-        command = COMMANDS.get(" ".join(words[:2])) or COMMANDS.get(words[0])
+        command = next(filter(None, (COMMANDS.get(" ".join(words[:count])) for count in (3, 2, 1))), None)
         assert command or any(name.startswith(f"{words[0]} ") for name in COMMANDS), mention
         known = {
             flag
