@@ -19,6 +19,7 @@ Reason = Literal["scoring_version", "ruleset", "subject_set"]
 _Fate = Literal["resolved", "no_longer_reported", "lifted", "unverified"]
 
 SCOPE_CHANGED = "assessment scope changed"
+REVERSED = "the pair is reversed: the run that stands as before was submitted later, so what was fixed shows as new"
 
 
 class RulePair(msgspec.Struct, frozen=True, gc=False):
@@ -78,21 +79,11 @@ def compare(before: Run, after: Run, position: int, read: BodyReader) -> Compari
     remaining, aftermath = set(same.values()), _Aftermath(before, after, unchanged)
     fates = {pair: aftermath.fate(pair, earlier[pair]) for pair in old.flags if pair not in remaining}
 
-    delta, notes = None, []
+    delta, notes = (None, []) if reasons else delta_between(before, after)
     if any(found.identities is None for found in (*earlier.values(), *later.values())):
-        notes.append("a run was erased, so a scanner's findings cannot be told from new ones")
-    if not reasons and (before.incomplete or after.incomplete or "lifted" in fates.values()):
-        delta = Delta(None, None)
-        why = "a run is incomplete" if before.incomplete or after.incomplete else "a flag was lifted, not fixed"
-        notes.append(f"the figures have no delta, because {why}")
-    elif not reasons:
-        same_undecided = set(old.undecided) == set(new.undecided)
-        score = _difference(old.exact_score, new.exact_score) if same_undecided else None
-        delta = Delta(_difference(old.shown_readiness, new.shown_readiness), score)
-        if delta.readiness is None:
-            notes.append("readiness has no delta, because a run has insufficient evidence")
-        if not same_undecided:
-            notes.append("the score has no delta, because different things are undecided")
+        notes.insert(0, "a run was erased, so a scanner's findings cannot be told from new ones")
+    if before.submitted.position > after.submitted.position:
+        notes.insert(0, REVERSED)
     if before.submitted.target != after.submitted.target:
         notes.append("these runs have different targets, and scores across targets are not a ranking")
     return Comparison(
@@ -112,14 +103,35 @@ def compare(before: Run, after: Run, position: int, read: BodyReader) -> Compari
     )
 
 
+def delta_between(before: Run, after: Run) -> tuple[Delta, list[str]]:
+    """How the figures moved between two runs of one scope, and why any of them has no delta."""
+    old, new = assessment_of(before), assessment_of(after)
+    if before.incomplete or after.incomplete:
+        return Delta(None, None), ["the figures have no delta, because a run is incomplete"]
+    if _lifted(after).intersection(old.flags).difference(new.flags):
+        return Delta(None, None), ["the figures have no delta, because a flag was lifted, not fixed"]
+    same_undecided = set(old.undecided) == set(new.undecided)
+    score = _difference(old.exact_score, new.exact_score) if same_undecided else None
+    delta, notes = Delta(_difference(old.shown_readiness, new.shown_readiness), score), []
+    if delta.readiness is None:
+        notes.append("readiness has no delta, because a run has insufficient evidence")
+    if not same_undecided:
+        notes.append("the score has no delta, because different things are undecided")
+    return delta, notes
+
+
+def _lifted(run: Run) -> set[Pair]:
+    """Where a flag was corrected, or an approver's correction stands."""
+    changes = {((change.after.rule, change.after.subject), is_flag(change.before)) for change in run.corrections}
+    return {pair for pair, was_flag in changes if was_flag or run.outcomes[pair].source == "approver"}
+
+
 class _Aftermath:
     """What the later run shows of each flag that it no longer has."""
 
     def __init__(self, before: Run, after: Run, unchanged: Container[str]) -> None:
         self._after, self._unchanged = after, unchanged
-        self._corrected = {(change.after.rule, change.after.subject) for change in after.corrections}
-        lifts = (change.before for change in after.corrections if is_flag(change.before))
-        self._lifted = {(flag.rule, flag.subject) for flag in lifts}
+        self._lifted = _lifted(after)
         scanners = [{tool for report in run.reports for tool in report.scanners} for run in (before, after)]
         listed = any("subjects" in (report.content or ()) for report in after.reports)
         # Where the scanned files are listed, silence passes each, and so one with no outcome was not scanned.
@@ -128,7 +140,7 @@ class _Aftermath:
 
     def fate(self, pair: Pair, flag: Sighting) -> _Fate:
         outcome = self._after.outcomes.get(pair)
-        if pair in self._lifted or (pair in self._corrected and outcome and outcome.source == "approver"):
+        if pair in self._lifted:
             return "lifted"
         if pair[0] not in self._unchanged:
             return "unverified"

@@ -1,5 +1,6 @@
 """A target's runs over time, split wherever they stop being comparable."""
 
+from itertools import pairwise
 from typing import Literal
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from ledger.domain.run import Run
 from ledger.errors import NotFound
 from ledger.view import View
-from projections.comparison import Reason, scope_changes
+from projections.comparison import Delta, Reason, delta_between, scope_changes
 from projections.index.listing import list_runs
 from projections.summary import RunFilter, Summary
 from sheets.errors import Invalid, quoted
@@ -36,15 +37,26 @@ def history(view: View, chosen: RunFilter, limit: int, before: int | None = None
     """The history of the runs that a filter chooses."""
     page = list_runs(view, chosen, limit, before, pinned=True)
     segments: list[Segment] = []
-    previous: tuple[Sheet, bytes] | None = None
+    # The run before the page says whether the page starts with a change.
+    earlier = list_runs(view, chosen, 1, int(page.next), pinned=True).items if page.next else []
+    previous = _scope_of(view, earlier[0]) if earlier else None
     for row in reversed(page.items):
-        scope = view.registry.sheets[row.sheet][row.version].under(row.scoring_version), row.scope
+        scope = _scope_of(view, row)
         reasons = scope_changes(*previous, *scope) if previous else []
-        if reasons or not previous:
+        if reasons or not segments:
             segments.append(Segment(reasons, []))
         segments[-1].runs.append(row)
         previous = scope
     return History(segments, page.next, page.position)
+
+
+def deltas(view: View, found: History) -> dict[str, Delta]:
+    """By run, what a comparison with the run before it in its segment gives."""
+    view, moved = view.at(found.position), {}
+    for segment in found.segments:
+        for before, after in pairwise(view.run(row.id) for row in segment.runs):
+            moved[after.id] = delta_between(before, after)[0]
+    return moved
 
 
 def previous_run(view: View, run: Run, among: RunFilter) -> Run:
@@ -74,3 +86,7 @@ def _run_before(view: View, run: Run, among: RunFilter, absence: str) -> Run:
     if not earlier:
         raise NotFound(absence, "before")
     return view.run(earlier[0].id)
+
+
+def _scope_of(view: View, row: Summary) -> tuple[Sheet, bytes]:
+    return view.registry.sheets[row.sheet][row.version].under(row.scoring_version), row.scope

@@ -15,6 +15,7 @@ from projections.scoring import Verdict
 from sheets.errors import Invalid
 from sheets.language.parsing import normalise_version
 from sheets.limits import check_identifier
+from sheets.text import lower
 
 
 class Summary(msgspec.Struct, frozen=True, gc=False):
@@ -95,6 +96,8 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
     """All of these, each as `NAME=VALUE` or as a name alone."""
     flagged: str | None = None
     """The id of a rule that has a flag."""
+    search: str | None = None
+    """Part of the target or of the reference, in any letter case."""
     submitter: str | None = None
     """A principal's id: the runs that it, or a service that it owns, submitted or added a report to."""
     any_submitter: Scope | None = None
@@ -109,7 +112,7 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
 
     def normalised(self) -> "RunFilter":
         """The filter as a user typed it, checked, with dates and the version written out in full."""
-        for field in ("sheet", "target", "reference", "submitter", "flagged"):
+        for field in ("sheet", "target", "reference", "submitter", "flagged", "search"):
             check_identifier(getattr(self, field) or "", field)
         for part in (part for label in self.label for part in label.split("=")):
             check_identifier(part, "label")
@@ -155,6 +158,7 @@ class RunFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
             and self.superseded in (None, row.superseded_by is not None)
             and (not self.label or all(has_label(row.labels, label) for label in self.label))
             and (self.flagged is None or self.flagged in row.flagged)
+            and (self.search is None or lower(self.search) in lower(f"{row.target or ''}\n{row.reference or ''}"))
             and (self.submitter is None or self._is_of_submitter(row))
             and (self.within is None or covers(self.within, row.sheet))
         )

@@ -140,9 +140,10 @@ def with_filter(command: Command) -> Command:
     @click.option("--superseded/--no-superseded", default=None, help="Only superseded runs, or only current ones.")
     @click.option("--label", multiple=True, metavar="NAME=VALUE", help="With this label, or name alone. It may repeat.")
     @click.option("--flagged", metavar="RULE", help="With a flag on this rule.")
+    @click.option("--search", metavar="TEXT", help="With this in the target or the reference, in any letter case.")
     @wraps(command)
     def filtered(*arguments: Any, **options: Any) -> None:
-        names = ("sheet", "verdict", "review", "target", "reference", "start", "end", "superseded", "flagged")
+        names = ("sheet", "verdict", "review", "target", "reference", "start", "end", "superseded", "flagged", "search")
         chosen = RunFilter(**{name: options.pop(name) for name in names}, label=list(options.pop("label"))).as_asked()
         command(*arguments, chosen=chosen, **options)
 

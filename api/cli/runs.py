@@ -69,6 +69,8 @@ def runs_command(
     page = waiting or client.runs(chosen, at=at, limit=limit, cursor=cursor)
     if as_json:
         print_json(page)
+    elif not page.items and page.next:
+        say(f"None of these runs match. To search earlier ones, add --cursor {page.next}")
     elif not page.items:
         say("No runs wait for you." if waiting_for_me else "No runs match.")
     else:

@@ -40,6 +40,9 @@ class FilterQuery(AtQuery, frozen=True, kw_only=True):
     superseded: bool | None = None
     label: Annotated[list[str], msgspec.Meta(description="NAME=VALUE, or a name alone. Repeat it for each")] = []
     flagged: Annotated[str, msgspec.Meta(description="The id of a rule that has a flag")] | None = None
+    search: Annotated[str, msgspec.Meta(description="Part of the target or of the reference, in any case")] | None = (
+        None
+    )
 
     def chosen(self) -> RunFilter:
         """The filter alone."""

@@ -40,7 +40,7 @@ def _backtest(queries: Queries, draft: Sheet, chosen: RunFilter, at: str | None)
     narrowed = [] if asked == RunFilter() else [f"to {asked.describe()}"]
     if roles.isdisjoint(REVIEWERS):
         # Counts for one target would tell an author that it exists, and how it fared.
-        if "author" in roles and chosen.target is None and chosen.reference is None and not chosen.label:
+        if "author" in roles and (chosen.target, chosen.reference, chosen.search) == (None,) * 3 and not chosen.label:
             narrowed.append("to counts and rules: only runs that you may read are listed")
         else:
             require_on(principal, chosen.slug, "submitter", *REVIEWERS)

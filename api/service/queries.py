@@ -35,7 +35,7 @@ from projections.evidence.bundle import period_bundle, run_bundle
 from projections.evidence.sheet_bundle import sheet_bundle
 from projections.feed import Placed, entries_after, entries_until, in_scope
 from projections.history import Baseline, History, history, last_approved_run, previous_run
-from projections.index.listing import RunPage, list_runs
+from projections.index.listing import RunPage, list_runs, newer_cursor
 from projections.index.overview import Overview, overview
 from projections.replay import Replay, replay
 from projections.report import EVERYTHING, OpenCaution, Report, load_report
@@ -125,6 +125,10 @@ class Queries:
     def runs(self, chosen: RunFilter, limit: int, before: int | None = None, at: str | None = None) -> RunPage:
         """A page of runs."""
         return list_runs(self.view.as_of(at), self.allowed(chosen), limit, before, pinned=at is not None)
+
+    def newer_cursor(self, chosen: RunFilter, limit: int, before: int, at: str | None = None) -> int | None:
+        """The cursor of the page of runs that comes before the one at `before`."""
+        return newer_cursor(self.view.as_of(at), self.allowed(chosen), limit, before) if before else None
 
     def history(self, chosen: RunFilter, limit: int, before: int | None = None, at: str | None = None) -> History:
         """A target's runs, in comparable segments."""

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import date, timedelta
 from typing import NamedTuple, get_args
 
+from projections.comparison import Delta
 from projections.history import History
 from projections.scoring import Verdict
 from projections.summary import Summary
@@ -76,14 +77,14 @@ def miss_scale(rule: Rule, miss: float) -> Scale:
     return Scale([(band, place(band.start), place(band.end) if band.end else 100) for band in declared], place(miss))
 
 
-def trend(history: History, headline: str) -> list[Point]:
-    """The points of a target's trend. No line crosses a change of scope, or a run that has no figure."""
+def trend(history: History, deltas: dict[str, Delta], headline: str) -> list[Point]:
+    """The points of a target's trend. A line joins two only where a comparison of them gives a delta."""
     total = sum(len(segment.runs) for segment in history.segments)
     points: list[Point] = []
     for segment in history.segments:
         for place, run in enumerate(segment.runs):
             value = run.readiness if headline == "readiness" else run.score
-            joined = points[-1] if place and value is not None and points[-1].value is not None else None
+            joined = points[-1] if place and getattr(deltas[run.id], headline) is not None else None
             x = round(100 * (len(points) + 0.5) / total, 2)
-            points.append(Point(run, x, value, joined, bool(points) and not place))
+            points.append(Point(run, x, value, joined, bool(segment.reasons) and not place))
     return points

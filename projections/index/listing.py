@@ -11,8 +11,11 @@ from ledger.view import View
 from projections.index.search import Search
 from projections.index.tables import index_of
 from projections.summary import RunFilter, Summary, summarise
+from sheets.watching import charge
 
 _MOST_ROWS = 1_000
+SEARCH_SPAN = 2_000_000
+"""No index serves a search for part of a name, so one page of it looks through this many positions at most."""
 
 
 class RunPage(msgspec.Struct, frozen=True):
@@ -27,8 +30,25 @@ def list_runs(view: View, chosen: RunFilter, limit: int, before: int | None = No
     """A page of the runs submitted before a position. Unless it is pinned to the view, it is of the very latest."""
     listing = _Listing(view, chosen, newest_first=True, pinned=pinned)
     listing.last = min(listing.last, before - 1) if before else listing.last
+    further = None
+    if chosen.search:
+        last = min(listing.last, view.position)
+        if last - listing.first >= SEARCH_SPAN:
+            further = listing.first = last - SEARCH_SPAN + 1
+        charge(max(last - listing.first, 0) // 10)
     items = list(islice(listing.rows(limit + 1), limit + 1))
-    return RunPage(items[:limit], str(items[limit - 1].position) if items[limit:] else None, listing.view.position)
+    further = items[limit - 1].position if items[limit:] else further
+    return RunPage(items[:limit], str(further) if further else None, listing.view.position)
+
+
+def newer_cursor(view: View, chosen: RunFilter, limit: int, before: int) -> int | None:
+    """The cursor of the page that comes before another. The first page has none."""
+    listing = _Listing(view, chosen, newest_first=False, pinned=True)
+    listing.first, edge = max(listing.first, before), None
+    if chosen.search and listing.last - listing.first >= SEARCH_SPAN:
+        edge = listing.first + SEARCH_SPAN
+        listing.last = edge - 1
+    return next((row.position for row in islice(listing.rows(limit + 1), limit, None)), edge)
 
 
 def each_summary(view: View, chosen: RunFilter) -> Iterator[Summary]:

@@ -1,5 +1,6 @@
 """Finding a filter's rows in the index, at a cost that follows the number of cohorts and not that of runs."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -9,6 +10,7 @@ from ledger.domain.scopes import covers
 from ledger.storage.database import Row, Session
 from projections.index.tables import CROWD, IN_ORDER, Index, search_base
 from projections.summary import RunFilter, Summary
+from sheets.text import lower
 
 _COLUMNS = ", ".join(Summary.__struct_fields__)
 _decode = msgspec.json.Decoder().decode
@@ -17,6 +19,8 @@ _MOST_MERGED = 100
 """An export, which goes oldest first and to the end, does better to read every row than to merge more cohorts."""
 _GLANCE = 300
 """How many positions, for each row that is wanted, are worth reading before asking every cohort of a scope."""
+_SURELY_LOWERED = re.compile("[ -hjl-~]+")
+"""Text that every database finds in a lowered column. Only ASCII is sure, and other capitals lower to i and k."""
 
 Terms = dict[str, Any]
 """SQL conditions, each with its one value, or with a tuple of several."""
@@ -53,6 +57,8 @@ class Search:
             self._of_rows[f"({_holds('flagged')}{changed})"] = _encode(chosen.flagged)
         if values := [value for label in chosen.label if (value := _encode(label.rpartition("=")[2])[1:-1])]:
             self._of_rows[_holds("labels")] = max(values, key=len)
+        if part := max(_SURELY_LOWERED.findall(lower(chosen.search or "")), key=len, default=""):
+            self._of_rows[f"({_holds('lower(target)')} OR {_holds('lower(reference)')})"] = part, part
 
     def find(self, first: int, last: int, limit: int) -> list[Summary]:
         """The first rows between two positions. If they are fewer than `limit`, there are no more."""
@@ -119,7 +125,7 @@ class Search:
         terms = {f"{self._column} = cohort.digest + ?": self._base} | self._between(IN_ORDER, first, last)
         source = f"{self._index.summaries.name} WHERE {' AND '.join(terms)}"
         sql = f"(SELECT position FROM {source} ORDER BY {IN_ORDER} {self._direction} LIMIT 1 OFFSET ?)"
-        return sql, [*terms.values(), count - 1]
+        return sql, [*_values(terms), count - 1]
 
     def _between(self, position: str, first: int, last: int) -> Terms:
         return {f"{position} >= ?": first, f"{position} <= ?": last} | self._of_rows

@@ -4,20 +4,23 @@ from litestar import Router, get
 from litestar.params import FromPath
 
 from api.http.call import Given
-from api.http.replies import problem_of
+from api.http.replies import Reply, problem_of
 from api.service.queries import Queries
 from api.web.charts import trend
 from api.web.paging import paged
 from api.web.rendering import Page
 from api.web.routing import SignedIn, drawn
-from api.web.visit import Visit
+from api.web.visit import Visit, url
 from ledger.domain.access import RUN_READERS
 from ledger.errors import NotFound
-from projections.history import Baseline
+from projections.comparison import REVERSED
+from projections.history import Baseline, deltas
 from projections.summary import RunFilter, summarise
+from sheets.errors import Invalid
 
 _LISTS = ("new", "unverified", "persisting", "resolved", "no_longer_reported", "lifted", "entered", "left")
 _TREND_RUNS = 60
+_TICK = "run."
 
 
 @get("/compare", guards=[SignedIn(*RUN_READERS)])
@@ -32,15 +35,27 @@ def compare_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
     except NotFound as error:
         visit.problem, found = problem_of(error), None
     if found is None:
-        return Page("compare", found=None, recent=queries.runs(RunFilter(), 10).items)
+        return Page("compare", found=None, recent=queries.runs(RunFilter(), 10, at=at).items)
     old, new = queries.run(found.before, at), queries.run(found.after, at)
     return Page(
         "compare",
         found=found,
+        is_reversed=REVERSED in found.notes,
         sides={"Before": summarise(old), "After": summarise(new)},
         rules=old.sheet.by_id | new.sheet.by_id,
         lists={name: paged(visit, getattr(found, name), name) for name in _LISTS},
     )
+
+
+@get("/compare/ticked", guards=[SignedIn(*RUN_READERS)])
+@drawn
+def compare_ticked(queries: Given[Queries], visit: Given[Visit]) -> Reply:
+    """Compare the two runs that were ticked in a list, the earlier one as before."""
+    ticked = [name.removeprefix(_TICK) for name in visit.query if name.startswith(_TICK)]
+    if len(ticked) != 2:
+        raise Invalid("go back and tick exactly two runs")
+    before, after = sorted(map(queries.run, ticked), key=lambda run: run.submitted.position)
+    return visit.redirect(url("/compare", before=before.id, after=after.id, at=visit.query.get("at")))
 
 
 @get("/runs/{id:str}/trend", guards=[SignedIn()])
@@ -49,8 +64,16 @@ def trend_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) 
     """The runs of this one's sheet and target over time."""
     run = queries.run(id)
     sheet, chosen = run.sheet, RunFilter(sheet=run.sheet.slug, target=run.submitted.target or "")
-    history = queries.history(chosen, _TREND_RUNS, visit.number("cursor", 0), visit.query.get("at"))
-    return Page("trend", sheet=sheet, target=chosen.target, history=history, points=trend(history, sheet.headline))
+    cursor, at = visit.number("cursor", 0), visit.query.get("at")
+    history = queries.history(chosen, _TREND_RUNS, cursor, at)
+    return Page(
+        "trend",
+        sheet=sheet,
+        target=chosen.target,
+        history=history,
+        points=trend(history, deltas(queries.view, history), sheet.headline),
+        newer=queries.newer_cursor(chosen, _TREND_RUNS, cursor, at),
+    )
 
 
-router = Router("/", route_handlers=[compare_page, trend_page])
+router = Router("/", route_handlers=[compare_page, compare_ticked, trend_page])

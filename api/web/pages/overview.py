@@ -10,6 +10,7 @@ from api.web.charts import verdict_mix
 from api.web.rendering import Page
 from api.web.routing import drawn
 from api.web.visit import Visit
+from ledger.domain.access import REVIEWERS, RUN_READERS
 from ledger.errors import Forbidden
 from projections.summary import RunFilter
 from sheets.errors import Invalid, VerdictError
@@ -33,14 +34,18 @@ def _overview(queries: Queries, visit: Visit) -> Page:
         figures = queries.overview(since)
     except Forbidden:
         return Page("welcome")
+    # The figures leave out the sheets under which a reader only submits, so the lists behind them must too.
+    scope = queries.principal.scope(*REVIEWERS)
+    sheets = None if scope == queries.principal.scope(*RUN_READERS) else scope
     return Page(
         "overview",
+        sheets=sheets,
         span=span,
         spans=_SPANS,
         since=since,
         figures=figures,
         mix=verdict_mix(figures.days, today, span),
-        waiting=queries.runs(RunFilter(review="awaiting", superseded=False), 5).items,
+        waiting=queries.runs(RunFilter(sheet=sheets, review="awaiting"), 5).items,
         head=queries.view.head,
         refusal=_write_refusal(visit),
     )

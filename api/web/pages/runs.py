@@ -24,17 +24,23 @@ from ledger.domain.access import RUN_READERS
 from ledger.domain.run_policy import check_may_submit
 from sheets.errors import Invalid
 
+_MOST_COUNTED = 1_000
+
 
 @get("/runs", guards=[SignedIn(*RUN_READERS)])
 @drawn
 def run_list(queries: Given[Queries], visit: Given[Visit]) -> Page:
     """Runs, newest first. A filter that cannot be read is shown with its fault, and lists nothing."""
     try:
-        query = filter_of(visit, "cursor")
-        found = queries.runs(query.chosen(), PAGE_SIZE, visit.number("cursor", 0), query.at)
+        query, cursor = filter_of(visit, "cursor"), visit.number("cursor", 0)
+        # The rows, the count and the exports are all of one moment, whatever arrives later.
+        chosen, at = query.chosen(), query.at or str(queries.view.position)
+        found = queries.runs(chosen, PAGE_SIZE, cursor, at)
     except Invalid as error:
-        visit.problem, found = problem_of(error), None
-    return Page("runs", found=found)
+        visit.problem = problem_of(error)
+        return Page("runs", found=None)
+    counted = queries.runs(chosen, _MOST_COUNTED, at=at) if cursor or found.next else found
+    return Page("runs", found=found, counted=counted, newer=queries.newer_cursor(chosen, PAGE_SIZE, cursor, at), at=at)
 
 
 @get("/export/{format:str}", guards=[SignedIn(*RUN_READERS)])

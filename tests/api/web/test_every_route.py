@@ -43,6 +43,7 @@ ALLOWED = {
     "GET /controls": RUNS,
     "GET /stats": RUNS,
     "GET /compare": RUNS,
+    "GET /compare/ticked": RUNS,
     "GET /runs/{id}/trend": RUNS,
     "GET /sheets": SHEETS,
     "GET /sheets/{sheet}": SHEETS,
