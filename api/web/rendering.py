@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from api.http.replies import Reply
 from api.service.queries import Queries
+from api.web.labels import Labels
 from api.web.visit import Visit, url
 from ledger.domain import access
 from ledger.domain.scopes import Roles
@@ -35,6 +36,7 @@ def render(page: Page, visit: Visit) -> Reply:
     html = _TEMPLATES.get_template(f"{page.template}.html").render(
         page.context,
         visit=visit,
+        labels=Labels(visit),
         page_name=page.template,
         me=queries and queries.principal,
         registry=queries and queries.view.registry,

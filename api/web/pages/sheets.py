@@ -1,4 +1,4 @@
-"""Sheets: their rules in plain words, their versions and differences, and trying a draft."""
+"""Sheets: their rules in plain words, their versions and differences."""
 
 from litestar import Router, get, post
 from litestar.params import FromPath
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from api.http.call import Given
 from api.http.replies import Reply, attachment
 from api.http.requests import convert
-from api.service.backtests import backtest_draft, review_of
+from api.service.backtests import review_of
 from api.service.commands import Commands
 from api.service.queries import Queries
 from api.web.paging import paged
@@ -18,12 +18,9 @@ from api.web.visit import Visit, url
 from ledger.commands.requests import SheetDecisionRequest
 from ledger.domain.access import SHEET_READERS
 from ledger.domain.change_policy import check_may_review
-from ledger.errors import Conflict, Forbidden, NotFound
-from projections.summary import RunFilter
+from ledger.errors import Conflict, Forbidden
+from projections.sheet_review import diff_versions
 from sheets.documents import looks_like_json
-from sheets.errors import Unreadable
-from sheets.language.parsing import parse_sheet
-from sheets.language.versions import diff
 from sheets.language.wording import describe
 
 
@@ -49,11 +46,11 @@ def sheet_page(queries: Given[Queries], visit: Given[Visit], sheet: FromPath[str
 @drawn
 def changes_page(queries: Given[Queries], visit: Given[Visit], sheet: FromPath[str], earlier: FromPath[str]) -> Page:
     """What differs from another version."""
-    new = queries.view.registry.sheet(sheet).current
-    old = queries.view.registry.sheet(f"{new.slug}@{earlier}").current
-    found = diff(old, new)
+    new = queries.view.registry.sheet(sheet)
+    old = queries.view.registry.sheet(f"{new.sheet.slug}@{earlier}")
+    found = diff_versions(queries.view, old, new)
     changes, pager = paged(visit, found.changes)
-    return Page("sheet_changes", old=old, new=new, bump=found.bump, changes=changes, pager=pager)
+    return Page("sheet_changes", old=old.sheet, new=new.sheet, bump=found.bump, changes=changes, pager=pager)
 
 
 @get("/sheets/{sheet:str}/review", guards=[SignedIn(*SHEET_READERS)])
@@ -99,57 +96,6 @@ async def retire(commands: Given[Commands], visit: Given[Visit], sheet: FromPath
     return visit.redirect(url(f"/sheets/{retired.slug}@{retired.version}"), "This version takes no more runs.")
 
 
-@get("/draft", guards=[SignedIn(*SHEET_READERS)])
-@drawn
-def draft_form(queries: Given[Queries], visit: Given[Visit]) -> Page:
-    """An editor, empty or filled with a registered version."""
-    start = visit.query.get("from")
-    return Page("draft", source=visit.form.get("source") or (queries.sheet(start).source if start else ""), draft=None)
-
-
-@post("/draft", guards=[SignedIn(*SHEET_READERS)])
-@again(draft_form)
-@drawn
-def try_draft(queries: Given[Queries], visit: Given[Visit]) -> Page:
-    """Compile a draft, set it against the highest version, and decide past runs under it. Nothing is appended."""
-    source = _source(visit)
-    draft = parse_sheet(source).sheet
-    current = next((version.current for version in queries.view.registry.sheets.get(draft.slug, {}).values()), None)
-    backtest = untried = None
-    try:
-        backtest = backtest_draft(queries, source, RunFilter(start=visit.form.get("from"), end=visit.form.get("to")))
-    except (Forbidden, NotFound) as error:
-        untried = error.cause
-    return Page(
-        "draft",
-        source=visit.form["source"],
-        draft=draft,
-        current=current,
-        difference=current and diff(current, draft),
-        backtest=backtest,
-        untried=untried,
-    )
-
-
-@post("/sheets", guards=[SignedIn("author")])
-@again(draft_form)
-async def register(commands: Given[Commands], visit: Given[Visit]) -> Reply:
-    """Register the draft."""
-    sheet = await commands.register_sheet(_source(visit))
-    notice = "The sheet is registered." if sheet.receipt else "This version was already registered."
-    return visit.redirect(url(f"/sheets/{sheet.slug}@{sheet.version}"), notice)
-
-
-def _source(visit: Visit) -> bytes:
-    """An uploaded file takes the editor's place, and fills it for the next try."""
-    if file := visit.file("file"):
-        try:
-            visit.form["source"] = file.data.decode()
-        except UnicodeDecodeError:
-            raise Unreadable("is not UTF-8 text", "file") from None
-    return visit.field("source").encode()
-
-
 router = Router(
     "/",
     route_handlers=[
@@ -160,8 +106,5 @@ router = Router(
         review_sheet,
         download_source,
         retire,
-        draft_form,
-        try_draft,
-        register,
     ],
 )

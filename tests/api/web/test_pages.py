@@ -58,7 +58,7 @@ def test_an_approver_lifts_a_flag_with_a_reason_and_then_cannot_approve(lite):
     lite.admin.register(REPORTED)
     home = f"/runs/{lite.admin.submit('s', outcomes=reported('fail'))['id']}"
     visitor, lift = Visitor(lite.url, lite.user("approver").token), {"outcome:r/page-000": "pass"}
-    assert "Reason: is required" in words(visitor.send_form(f"{home}/review", f"{home}/outcomes", **lift), 422)
+    assert "Note: is required" in words(visitor.send_form(f"{home}/review", f"{home}/outcomes", **lift), 422)
     shown = words(visitor.send_form(f"{home}/review", f"{home}/outcomes", reason="A false alarm", **lift))
     assert "fail became pass A false alarm" in shown and "lifted another's flag" in shown
 
