@@ -22,6 +22,7 @@ from api.web.routing import needs_session
 from ledger.domain.scopes import ROLES
 from ledger.storage.folder import Folder
 from tests.api.web.visitor import Visitor
+from tests.signing import Key
 from tests.site import Site, ok, sheet_of
 
 ROUTES = {f"{route.method} {route.path}": route for route in operations(api_router())} | {
@@ -34,6 +35,7 @@ OF_EVERY_SHEET = {"GET /metrics", "GET /v1/notices"}
 """What a role for some sheets is refused outright."""
 ARTIFACT = "sha256:" + "ab" * 32
 FORMATS = ("csv", "xlsx", "jsonl", "oscal", "bundle", "pdf")
+KEY = Key().line
 FILTERS = ("", "sheet", "target", "reference", "sheet reference", "after", "from", "run", "supersedes", "rule subject")
 
 
@@ -88,6 +90,7 @@ class Line:
             **dict.fromkeys(("target", "reason", "name"), word),
             "reference": ARTIFACT if "/gate" in path else word,
             "seed": "s",
+            "key": KEY,
             "sheet": f"{self.slug}@1.1.0" if "{sheet}" in path else self.slug,
             "kind": "accepted_risk",
             "expires": "9d",

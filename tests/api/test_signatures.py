@@ -15,9 +15,10 @@ import pytest
 from ledger.commands import reviews
 from ledger.commands.requests import DecisionRequest, WaiverRequest
 from ledger.domain.access import Caller
-from ledger.errors import Conflict, Forbidden, NotFound
+from ledger.errors import Conflict, Forbidden, NotFound, Unproven
 from ledger.ssh.keys import fingerprint
 from ledger.storage.folder import Folder
+from ledger.tlog.notes import Signer
 from projections.index.precedents import look_up_precedents
 from sheets.outcomes import Reported
 from tests.api.web.visitor import Visitor, words
@@ -398,3 +399,21 @@ def test_the_console_has_waivers_and_rules_signed_and_an_admin_reset_keys(desk):
     person = f"/people/{desk.alice.id}"
     done = Visitor(desk.url, desk.admin.token).send_form(person, f"{person}/keys/reset", reason="Lost")
     assert "reset the keys on" in words(done) and "no decision counts" in console.read("/keys")
+
+
+def test_the_command_line_shows_the_cautions_that_it_signs(lite, tmp_path):
+    alice, key = lite.user("approver"), key_file(tmp_path)
+    first, second = (lite.admin.submit(MEMO, CLEAN, target="deal") for _ in range(2))
+    ok(alice.decide(first, "reject", reason="No"))
+    succeeded(alice.verdict("user", "key", "add", f"{key}.pub"))
+    result = alice.verdict("approve", second["id"], "--basis", second["basis"], "--reason", "Mended", "--sign", key)
+    assert "HONEY" in succeeded(result) and f"Signing despite this: the earlier run {first['id']}" in result.stderr
+
+
+def test_a_client_that_pinned_one_ledger_signs_nothing_for_another(desk):
+    asked, basis = [], b64decode(desk.run["basis"])
+    with desk.alice.typed(key=str(Signer("other", bytes(32)).verifier)) as client, pytest.raises(Unproven):
+        client.decide(desk.run["id"], "approve", basis, sign=asked.append)
+    assert asked == []
+    with desk.alice.typed(key=desk.key()) as client:
+        assert client.decide(desk.run["id"], "approve", basis, sign=desk.alice.key).verdict == "honey"
