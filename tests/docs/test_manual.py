@@ -30,9 +30,9 @@ COMMANDS = dict(leaves())
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [(language, text) for language, text in found if language in languages]
+def blocks(text, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return [(language, block) for language, block in found if language in languages]
 
 
 @pytest.fixture(scope="module")
@@ -77,17 +77,24 @@ class Shell:
         return subprocess.run(command, cwd=self.folder, env=environment, text=True, **streams, **how)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "console", "python")], ids=lambda page: page.name
-)
-def test_the_examples_run(page, demo, tmp_path):
+def lessons():
+    """What a reader follows from the start: a page, or one guide of the quick start."""
+    for page in PAGES:
+        text = page.read_text()
+        for part in re.split(r"^(?=## )", text, flags=re.MULTILINE) if page.name == "quickstart.md" else [text]:
+            if blocks(part, "console", "python"):
+                yield pytest.param(part, id=f"{page.name}: {part.partition(chr(10))[0].strip('# ')}")
+
+
+@pytest.mark.parametrize("lesson", list(lessons()))
+def test_the_examples_run(lesson, demo, tmp_path):
     data = shutil.copytree(demo, tmp_path / demo.name)
     (tmp_path / "deploy").symlink_to(ROOT / "deploy")
-    if "$ cosign " in page.read_text():
+    if "$ cosign " in lesson:
         tool("cosign")
     with Site(Folder(data)) as site:
         shell = Shell(tmp_path, site.url)
-        for language, text in blocks(page, "console", "python"):
+        for language, text in blocks(lesson, "console", "python"):
             if language == "python":
                 done = shell.start([sys.executable, "-c", text], windows="api.client" in text)
                 assert done.returncode == 0, done.stdout
@@ -106,7 +113,7 @@ def test_the_examples_run(page, demo, tmp_path):
 
 @each_page
 def test_every_command_that_is_named_exists_with_those_options(page):
-    lines = [line for _, text in blocks(page, "sh") for line in text.replace("\\\n", " ").splitlines()]
+    lines = [line for _, text in blocks(page.read_text(), "sh") for line in text.replace("\\\n", " ").splitlines()]
     mentions = [line for line in lines if line.startswith("verdict ")] + re.findall(
         r"`(verdict [a-z][^`]*)`", page.read_text()
     )
@@ -135,7 +142,7 @@ def test_generated_tables_are_current_and_links_lead_somewhere(page):
 
 
 def test_the_example_sheet_registers():
-    assert len(parse_sheet(blocks(ROOT / "docs" / "sheets.md", "yaml")[0][1].encode()).sheet.rules) == 4
+    assert len(parse_sheet(blocks((ROOT / "docs" / "sheets.md").read_text(), "yaml")[0][1].encode()).sheet.rules) == 4
 
 
 def test_every_event_is_described_with_its_fields():
