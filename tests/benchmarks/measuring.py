@@ -82,12 +82,12 @@ def watching(pid):
         sampler.join()
 
 
-def command(*arguments, user=None, codes=(0, 1)):
+def command(*arguments, user=None, codes=(0, 1), program=VERDICT):
     """Run `verdict` as a user would. Returns its seconds, its peak memory in MB, and what it printed."""
     environment = os.environ | ({"VERDICT_URL": user.url, "VERDICT_TOKEN": user.token} if user else {})
     started = time.perf_counter()
     process = subprocess.Popen(
-        [VERDICT, *map(str, arguments)], env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [program, *map(str, arguments)], env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     with watching(process.pid) as peak:
         output, errors = process.communicate()
