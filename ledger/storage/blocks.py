@@ -1,7 +1,7 @@
 """The table of events. A row is a *block*: up to 256 neighbouring entries of one command and one stream.
 
-A row costs a database far more than its bytes do, so a run's submission and outcomes share one. Entries stand in it
-byte for byte, one to a line, and their leaf hashes end to end.
+A row costs a database far more than its bytes do, so a run's submission and outcomes share one. Entries come out of
+it byte for byte, one to a line, and their leaf hashes end to end.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ EVENTS = Table(
 """`position` is that of a block's last entry. `first` and `version` are those of its first."""
 
 ENTRIES, LEAVES = "CAST(entries AS BLOB)", "CAST(leaves AS BLOB)"
+"""How to select those columns. On SQLite, only entries that are selected so have their ditto marks expanded."""
 
 
 def block_rows(stream: str, first: int, version: int, entries: Sequence[bytes], leaves: bytes) -> list[Row]:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 from itertools import chain
@@ -16,6 +16,7 @@ from eventsourcing.persistence import PersistenceError
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteConnection, SQLiteConnectionPool, SQLiteDatastore
 
 from ledger.errors import Unavailable
+from ledger.storage.blocks import ENTRIES, EVENTS
 from ledger.storage.database import (
     LOCK_SECONDS,
     Damaged,
@@ -28,6 +29,7 @@ from ledger.storage.database import (
     insertion,
     unavailable,
 )
+from ledger.storage.ditto import abridge, expand
 from ledger.storage.locks import BUSY, Busy, holding, locked
 from ledger.storage.recorder import BlockRecorder
 from ledger.storage.sqlite_files import OpenFiles, find_damage
@@ -76,15 +78,21 @@ class _Session(Session):
             sql = sql.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))")
             values = tuple(msgspec.json.encode(value).decode() if type(value) is list else value for value in values)
         try:
-            return self._cursor.execute(sql, values).fetchall()
+            rows = self._cursor.execute(sql.replace(ENTRIES, f"{ENTRIES} AS entries"), values).fetchall()
         except sqlite3.Error as error:
             raise _fault(error) from error
+        if ENTRIES not in sql:
+            return rows
+        return list(_with_entries(expand, [column[0] for column in self._cursor.description], rows))
 
     def scan(self, table: Table) -> Iterator[Row]:
         columns = ", ".join(f"CAST({name} AS {_TYPES[kind]})" for name, kind in table.columns.items())
-        return self._cursor.execute(f"SELECT {columns} FROM {table.name} ORDER BY {', '.join(table.key)}")
+        rows = self._cursor.execute(f"SELECT {columns} FROM {table.name} ORDER BY {', '.join(table.key)}")
+        return _with_entries(expand, table.columns, rows) if table.name == EVENTS.name else rows
 
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
+        if table.name == EVENTS.name:
+            rows = list(_with_entries(abridge, table.columns, rows))
         for count, values in in_statements(rows):
             self._cursor.execute(_insertion(table, count, on_conflict), values)
 
@@ -95,6 +103,11 @@ class _Session(Session):
         # The same length keeps the write in place. A delete would move neighbouring rows between pages, which can
         # leave copies of them that a later erasure does not reach.
         self.rows("UPDATE contents SET body = zeroblob(length(body)) WHERE slot = ANY(?)", slots)
+
+
+def _with_entries(change: Callable[[bytes], bytes], columns: Iterable[str], rows: Iterable[Row]) -> Iterator[Row]:
+    at = list(columns).index("entries")
+    return ((*row[:at], change(row[at]), *row[at + 1 :]) for row in rows)
 
 
 def _fault(error: Exception) -> Unavailable:

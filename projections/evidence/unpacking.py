@@ -11,7 +11,7 @@ from ledger.domain import content
 from ledger.domain.events import REGISTRY_STREAM, Event, decode_entries
 from ledger.errors import Unproven
 from ledger.storage import log
-from ledger.storage.blocks import EVENTS, block_rows
+from ledger.storage.blocks import ENTRIES, EVENTS, block_rows
 from ledger.storage.database import Database, Table, replacing
 from ledger.storage.sqlite import SQLiteDatabase
 from ledger.tlog.checkpoints import Checkpoint
@@ -25,8 +25,8 @@ from sheets.errors import quoted
 
 # Unlike a ledger's, these tables take repeats, so that the audit can say what is wrong with them.
 _EVENTS = Table("events", EVENTS.columns, EVENTS.key, indexes={"stream": "(stream, version)"})
-_BLOCKS_AT = """
-    SELECT first, entries FROM events
+_BLOCKS_AT = f"""
+    SELECT first, {ENTRIES} FROM events
     WHERE position IN (SELECT (SELECT min(position) FROM events WHERE position >= value) FROM json_each(?))
 """
 _CONTENTS = Table("contents", log.CONTENTS.columns, key=("slot",))

@@ -10,6 +10,7 @@ from tests.benchmarks import (
     features,
     growth,
     people,
+    released,
     reports,
     rows,
     scopes,
@@ -22,6 +23,7 @@ from tests.postgres import Postgres
 
 PARTS = {
     "compare": side_by_side.compare,
+    "released": released.measure,
     "growth": growth.measure,
     "features": features.measure,
     "costly": costly.measure,

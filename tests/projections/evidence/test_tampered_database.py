@@ -2,6 +2,7 @@
 
 import pytest
 
+from ledger.storage.blocks import ENTRIES
 from ledger.tlog.merkle import leaf_hash
 from tests.projections.evidence.forging import caught
 from tests.site import ok
@@ -23,7 +24,7 @@ def sql(stored_story):
 def edit(sql, position, change, rehash=False):
     """Change the lines of the row that holds a position. `change` gets them, and the place of that position."""
     [(last, first, entries)] = sql(
-        "SELECT position, first, entries FROM events WHERE first <= ? AND position >= ?", position, position
+        f"SELECT position, first, {ENTRIES} FROM events WHERE first <= ? AND position >= ?", position, position
     )
     lines = entries.split(b"\n")
     change(lines, position - first)
