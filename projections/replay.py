@@ -98,6 +98,7 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None
     verdict: Verdict
     review: Review
+    superseded_by: str | None
     score: float | None
     event_count: int
     events: list[ReplayedEvent]
@@ -195,6 +196,7 @@ class _Narrator:
             reason=content.text(self.bodies, first, "reason"),
             verdict=assessment.verdict(review),
             review=review,
+            superseded_by=self.run.superseded_by,
             score=assessment.score,
             event_count=len(command),
             events=[self._event(event) for event in command[window]],

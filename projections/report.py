@@ -17,6 +17,7 @@ from ledger.domain.registry import Registry
 from ledger.domain.run import Pair, Review, Run
 from ledger.domain.waiver import Moment
 from projections.assurance import Assurance, assurance_of
+from projections.notes import Note, note_slots, notes_of
 from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess_tally
 from projections.stored_files import label_slots, stored_files, why_incomplete
 from sheets.model import Kind, Rule, Tier
@@ -116,6 +117,7 @@ class Correction(msgspec.Struct, frozen=True):
     actor: str
     name: str | None
     rule: str
+    label: str
     subject: str
     before: Status
     after: Status
@@ -174,10 +176,13 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
     readiness: Readiness
     approvals: list[Approval]
     corrections: list[Correction]
+    notes: list[Note] = []
     supersedes: str | None
     superseded_by: str | None
     files: list[StoredFile]
     erased: bool
+    rejection_is_final: bool = False
+    """Whether someone who rejected it can no longer decide again. Nobody else can withdraw their rejection."""
     cautions: list[OpenCaution] = []
     """Given to those who review, when they read a run as it stands now and it is yet to be approved."""
     receipt: Receipt | None = None
@@ -198,6 +203,8 @@ def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:
         slots += identity_slots(run, assessment.flags[window])
     if pairs := assessment.flags[window] + assessment.undecided[window]:
         slots += content.slots_of([outcomes[pair] for pair in pairs if pair in outcomes], "detail")
+    if run.noted:
+        slots += note_slots(run)
     if run.decisions or run.corrections:
         slots += content.slots_of([*run.decisions, *(change.first for change in run.corrections[window])], "reason")
     return slots
@@ -253,6 +260,7 @@ def build_report(
         readiness=assessment.readiness,
         approvals=approvals,
         corrections=_corrections(run, registry, bodies, window) if run.corrections else [],
+        notes=notes_of(run, registry, bodies) if run.noted else [],
         supersedes=submitted.supersedes,
         superseded_by=run.superseded_by,
         files=[
@@ -260,7 +268,15 @@ def build_report(
             for name, (event, part) in stored_files(run).items()
         ],
         erased=bool(run.erasures),
+        rejection_is_final=review == "rejected" and _has_lost_rejecter(run, registry, moment),
     )
+
+
+def _has_lost_rejecter(run: Run, registry: Registry, moment: Moment | None) -> bool:
+    position = moment.position if moment else run.position
+    rejecters = (registry.principals.get(one.person) for one in run.standing() if one.decision == "reject")
+    states = (next((s for s in one.states() if s.since <= position), one) for one in rejecters if one)
+    return any(state.disabled or "approver" not in state.on(run.sheet.slug).roles for state in states)
 
 
 def _finding(run: Run, pair: Pair, bodies: Bodies) -> Finding:
@@ -328,6 +344,7 @@ def _corrections(run: Run, registry: Registry, bodies: Bodies, window: slice) ->
             actor=(actor := use.granters[-1] if (use := change.after.waiver) else change.after.actor),
             name=registry.name(actor),
             rule=change.after.rule,
+            label=run.sheet.by_id[change.after.rule].label,
             subject=change.after.subject,
             before=change.before.status,
             after=change.after.status,

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
+from typing import Protocol
 
 from ledger.domain.cautions import caution_text
 from ledger.domain.events import Caution, Decision, WaiverKind
+from ledger.domain.run import Review
+from projections.notes import Note
 from projections.report import Bucket, Finding, Report
 from projections.scoring import Verdict
 from projections.waivers import WaiverView
@@ -38,6 +41,12 @@ WAIVER_MEANINGS: dict[WaiverKind, str] = {
     "not_an_issue": "later runs record the outcome as excused",
 }
 WAIVER_ACTS = {"request": "requested", "approve": "granted", "reject": "rejected", "revoke": "revoked"}
+_UNAPPROVED = {
+    "awaiting": "it awaits review",
+    "escalated": "it was escalated for another approver's decision",
+    "rejected": "it was rejected",
+    "superseded": "it was superseded before it was approved",
+}
 SCOPE_REASONS = {
     "scoring_version": "the scoring version differs",
     "ruleset": "the sheet or its major.minor version differs",
@@ -97,6 +106,10 @@ def plural(count: int, noun: str, nouns: str = "") -> str:
 def why(report: Report) -> str:
     """One sentence on why the verdict is what it is and, short of honey, what would change it."""
     cause, remedy = _pending(report) if report.verdict == "pending" else _settled(report)
+    if report.superseded_by:
+        remedy = "the run that superseded it takes the decisions now"
+    elif report.rejection_is_final:
+        remedy = "whoever rejected it can no longer decide again, so the way on is to supersede it with a new run"
     return f"{report.verdict.capitalize()} because {cause}{'; ' + remedy if remedy else ''}."
 
 
@@ -120,19 +133,41 @@ def _pending(report: Report) -> tuple[str, str]:
         return "the run was blocked and assessed nothing", "a new run that reaches the target would change it"
     if report.incomplete:
         return "a tool's report is incomplete", "no approval changes that: it takes a new run with whole reports"
+    if not (undecided or report.rules.satisfied):
+        return "no rule applies, so nothing was shown", "a run that at least one rule applies to would change it"
+    state = _UNAPPROVED[standing(report)] if report.review != "approved" else ""
     if undecided:
         waiting = _names(list(dict.fromkeys(item.label for item in report.undecided)), undecided)
-        best = "jelly, given its flags" if any(report.risk_breakdown.values()) else "honey once it is approved"
-        return f"{waiting} {'is' if undecided == 1 else 'are'} undecided", f"direct passes would make it {best}"
-    if not report.rules.satisfied:
-        return "no rule applies, so nothing was shown", "a run that at least one rule applies to would change it"
-    if report.superseded_by:
-        return "it was superseded before it was approved", "the newer run takes the decisions now"
+        also = f", and {state}" if state and standing(report) != "awaiting" else ""
+        cause = f"{waiting} {'is' if undecided == 1 else 'are'} undecided{also}"
+    else:
+        cause = f"{state}, with every applicable rule satisfied"
+    return cause, _way_to_honey(report)
+
+
+def _way_to_honey(report: Report) -> str:
+    if report.erased:
+        return "its content was erased and cannot be approved, so it takes a new run"
+    if any(report.risk_breakdown.values()):
+        return "direct passes would make it jelly, given its flags"
     if report.review == "rejected":
-        return "it was rejected, though every applicable rule is satisfied", "whoever rejected it must decide again"
+        return (
+            f"{'it needs direct passes, and ' if report.rules.undecided else ''}whoever rejected it must decide again"
+        )
+    if report.rules.undecided:
+        return "direct passes would make it honey once it is approved"
     given = count_approvals(report)
-    missing = plural(report.quorum - given, "more approval" if given else "approval")
-    return "it awaits review, with every applicable rule satisfied", f"{missing} would make it honey"
+    return f"{plural(report.quorum - given, 'more approval' if given else 'approval')} would make it honey"
+
+
+def covered(note: Note) -> str:
+    """The answers that a note is about."""
+    answers = [
+        f"{clip(one.label, 80)}{f' [{clip(one.subject, 80)}]' if one.subject else ''}: {one.status.replace('_', ' ')}"
+        for one in note.answers
+    ]
+    rest = note.answer_count - len(answers)
+    return "; ".join(answers) + (f"; and {rest:,} more" if rest else "")
 
 
 def not_applied(report: Report, most: int | None) -> str:
@@ -151,9 +186,21 @@ def despite(cautions: Sequence[Caution]) -> str:
     return f", despite this: {'; '.join(map(caution_text, cautions))}" if cautions else ""
 
 
-def standing(report: Report) -> str:
+class Reviewed(Protocol):
+    """A report, a row or a step of a replay."""
+
+    @property
+    def review(self) -> Review:
+        """Where the decisions stand."""
+
+    @property
+    def superseded_by(self) -> str | None:
+        """The run that took its place."""
+
+
+def standing(run: Reviewed) -> str:
     """Where the people stand. A superseded run awaits nobody."""
-    return "superseded" if report.superseded_by and report.review in ("awaiting", "escalated") else report.review
+    return "superseded" if run.superseded_by and run.review in ("awaiting", "escalated") else run.review
 
 
 def count_approvals(report: Report) -> int:

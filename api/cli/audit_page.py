@@ -39,6 +39,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"moment": wording.moment, "figure": wording.figure}
+_TEMPLATES.globals["standing"] = wording.standing
 
 
 def write_page(

@@ -11,7 +11,7 @@ from pathlib import Path
 from api.cli.terminal import inert
 from projections.gate import Gate
 from projections.report import Finding, Report
-from projections.wording import figure, moment, plural, waived, why
+from projections.wording import figure, moment, plural, standing, waived, why
 
 _MOST_ROWS, _MOST_CHARS = 25, 150
 """Together they keep a summary within the 65,536 characters of a comment on GitHub."""
@@ -40,12 +40,12 @@ def report_lines(report: Report) -> Iterator[str]:
         "Run": report.id,
     }
     yield from (f"- {name}: {_code(value)}" for name, value in facts.items() if value)
-    yield f"- Review: {report.review}" if report.id else "- Not recorded: this was only a check"
+    yield f"- Review: {standing(report)}" if report.id else "- Not recorded: this was only a check"
     yield from _section("Findings", [_finding(finding) for finding in report.findings[:_MOST_ROWS]], report.findings)
     undecided = [f"**{u.tier}** {_rule(u.rule, u.label, u.subject)}: {u.status}" for u in report.undecided[:_MOST_ROWS]]
     yield from _section("Undecided", undecided, report.undecided)
     corrections = [
-        f"{_rule(change.rule, change.rule, change.subject)}: {change.before} → {change.after}"
+        f"{_rule(change.rule, change.label, change.subject)}: {change.before} → {change.after}"
         + (f", {_code(change.reason)}" if change.reason else "")
         for change in report.corrections[:_MOST_ROWS]
     ]

@@ -3,10 +3,11 @@
 import click
 
 from api.cli.terminal import colour_of, heading, inert, print_json, say, table
-from projections.report import Report
+from projections.report import ERASED_TEXT, Report
 from projections.wording import (
     BUCKET_MEANINGS,
     DECIDED,
+    covered,
     despite,
     figure,
     listed,
@@ -74,11 +75,17 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
     if report.corrections:
         heading(plural(len(report.corrections), "correction"))
         changes = [
-            (moment(c.time), c.name or c.actor, f"{c.rule} {c.subject}".strip(), f"{c.before} → {c.after}", c.reason)
+            (moment(c.time), c.name or c.actor, f"{c.label} {c.subject}".strip(), f"{c.before} → {c.after}", c.reason)
             for c in report.corrections[:most]
         ]
         table((), changes, indent=2)
         _say_rest(len(report.corrections), most)
+    if report.notes:
+        heading(plural(len(report.notes), "note"))
+        for note in report.notes[:most]:
+            say(f"{moment(note.time)}  {note.name or note.actor}: {note.text or ERASED_TEXT}", indent=2)
+            say(f"on {covered(note)}", indent=4, dim=True)
+        _say_rest(len(report.notes), most)
     if report.approvals:
         heading("Decisions")
         for approval in report.approvals:

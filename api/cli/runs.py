@@ -19,7 +19,7 @@ from ledger.tlog.checkpoints import parse_checkpoint
 from ledger.tlog.notes import Verifier
 from projections.replay import ReplayedEvent
 from projections.summary import RunFilter, Summary
-from projections.wording import figure, moment
+from projections.wording import figure, moment, standing
 
 if TYPE_CHECKING:
     from projections.evidence.reading import BundleRuns
@@ -160,8 +160,8 @@ def replay_command(source: "Client | BundleRuns", run: str, at: str | None, as_j
         for event in step.events:
             if event.rule is not None:
                 _print_outcome(event)
-        standing = f"{step.verdict}, score {figure(step.score)}, review {step.review}"
-        say(f"→ {standing} (position {step.position:,})", indent=2, colour=colour_of(step.verdict))
+        after = f"{step.verdict}, score {figure(step.score)}, review {standing(step)}"
+        say(f"→ {after} (position {step.position:,})", indent=2, colour=colour_of(step.verdict))
         say()
     for waiver in replay.waivers:
         print_waiver(waiver)

@@ -52,6 +52,8 @@ class Run:
         self.last: Event = submitted
         self.outcomes: dict[Pair, RuleOutcomeRecorded] = {}
         self.corrections: list[Correction] = []
+        self.noted: tuple[Sequence[RuleOutcomeRecorded], ...] = ()
+        """The commands that gave a reason for outcomes, other than for corrections alone. It is in the first event."""
         self.raisers: dict[Pair, str] = {}
         """Who first raised a flag, where someone has recorded it again since."""
         self.repeated: dict[Pair, tuple[RuleOutcomeRecorded, ...]] = {}
@@ -222,12 +224,15 @@ class Run:
             latest = {(event.rule, event.subject): event for event in command}
             replaced = [self.outcomes[pair] for pair in latest if pair in self.outcomes]
             self._counted.append(counted[0].changed(replaced, latest.values()))
+        corrected = len(self.corrections)
         for event in command:
             if (before := self.outcomes.get((event.rule, event.subject))) and not from_reports:
                 self._note_change(before, event, first)
             elif event.excused:
                 self.corrections.append(Correction(self._silence(event), event, first))
             self.outcomes[event.rule, event.subject] = event
+        if "reason" in (first.content or ()) and len(self.corrections) - corrected < len(command):
+            self.noted += (command,)
 
     def _take_reports(self, events: Sequence[Event]) -> Sequence[RuleOutcomeRecorded]:
         """Note the reports that these events start with, and give the outcomes after them."""

@@ -19,6 +19,7 @@ from projections.wording import (
     DECISION_MEANINGS,
     VERDICT_MEANINGS,
     count_approvals,
+    covered,
     despite,
     figure,
     moment,
@@ -58,6 +59,7 @@ def write_pdf(view: View, run: Run) -> bytes:
         "undecided": _bounded(undecided, len(assessment.undecided), "undecided outcome"),
         "decisions": _decisions(run, report, registry),
         "corrections": _bounded(_corrections(run, report), len(run.corrections), "correction"),
+        "notes": _bounded(_notes(report), len(report.notes), "note"),
         "basis": to_base64(report.basis),
         "digest": to_base64(report.sheet.digest),
         "key": registry.keys[-1],
@@ -96,6 +98,7 @@ def _facts(run: Run, report: Report, registry: Registry) -> list[tuple[str, str]
         "Owner": owner and named(registry, owner),
         "Supersedes": report.supersedes,
         "Review": f"{standing(report).capitalize()}, with {approvals} of the {report.quorum} needed",
+        "Attachments": _cut(", ".join(file.name or ERASED_TEXT for file in report.files if "attachment" in file.part)),
         "Did not apply": _cut(not_applied(report, _MOST_ROWS)),
         "Corrections": f"{len(run.corrections):,}" if run.corrections else "None",
     }
@@ -162,13 +165,26 @@ def _corrections(run: Run, report: Report) -> list[dict[str, str]]:
             "name": change.name or ERASED_TEXT,
             "person": change.actor,
             "time": moment(change.time),
-            "label": _cut(run.sheet.by_id[change.rule].label),
+            "label": _cut(change.label),
             "rule": _cut(change.rule),
             "subject": _cut(change.subject),
             "change": f"{change.before} → {change.after}",
             "reason": _cut(or_erased(change.reason, recorded.first, "reason") or ""),
         }
         for change, recorded in zip(report.corrections, run.corrections, strict=False)
+    ]
+
+
+def _notes(report: Report) -> list[dict[str, str]]:
+    return [
+        {
+            "name": note.name or ERASED_TEXT,
+            "person": note.actor,
+            "time": moment(note.time),
+            "answers": _cut(covered(note)),
+            "text": _cut(note.text or ERASED_TEXT),
+        }
+        for note in report.notes[:_MOST_ROWS]
     ]
 
 

@@ -107,6 +107,12 @@
   )
 }
 
+#if data.notes.rows != () {
+  heading[Notes on answers]
+  left-out(data.notes)
+  listing((44mm, 1fr, 1fr), ("By and when", "Answers", "Note"), data.notes.rows.map(row => (who(row), row.answers, row.text)))
+}
+
 #if data.corrections.rows != () {
   heading[Corrections]
   left-out(data.corrections)

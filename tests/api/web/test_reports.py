@@ -17,7 +17,7 @@ def test_reports_are_submitted_together_and_added_later(lite):
     assert "Add reports" in words(sent)
     form = f"{sent.url.path}/reports"
     assert "not a report" in words(visitor.send_form(form, form, uploads(b"notes")), 400)
-    assert "tool_exit" in words(visitor.send_form(form, form, uploads(scan()), tool_exit="many"), 422)
+    assert "exit code: " in words(visitor.send_form(form, form, uploads(scan()), tool_exit="many"), 422)
     page = words(visitor.send_form(form, form, uploads(scan(found("x"), found("y")))))
     assert "SQL injection B608 app/db.py 2 occurrences" in page
     assert "Did not apply 1 Left out of every figure other" in page
