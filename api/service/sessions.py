@@ -8,9 +8,10 @@ from ledger.domain.access import Caller, token_digest
 from ledger.domain.registry import Principal
 from ledger.domain.times import format_time
 from ledger.errors import Unauthenticated
-from ledger.storage.database import Table
+from ledger.storage.database import Source, Table
 
 LIFETIME = timedelta(hours=8)
+_SPENT = "this link was already used; ask an admin for another"
 
 TABLES = (
     Table(
@@ -31,10 +32,22 @@ def start_session(ledger: Ledger, caller: Caller, *, link: bool = False) -> str:
     with ledger.database.session("write") as database:
         spend = "INSERT INTO console_links VALUES (?) ON CONFLICT DO NOTHING RETURNING token"
         if link and not database.rows(spend, caller.token):
-            raise Unauthenticated("this link was already used; ask an admin for another")
+            raise Unauthenticated(_SPENT)
         database.rows("DELETE FROM console_sessions WHERE expires <= ?", ledger.now())
         database.insert(TABLES[0], [row])
     return secret
+
+
+def spent_links(source: Source, tokens: list[str]) -> set[str]:
+    """Those of these tokens that have started their one session."""
+    with source.session() as database:
+        return {token for (token,) in database.rows("SELECT token FROM console_links WHERE token = ANY(?)", tokens)}
+
+
+def check_unspent(ledger: Ledger, caller: Caller) -> None:
+    """Raise if the caller's link was used."""
+    if spent_links(ledger.database, [caller.token or ""]):
+        raise Unauthenticated(_SPENT)
 
 
 def find_session(ledger: Ledger, secret: str) -> tuple[Caller, int] | None:

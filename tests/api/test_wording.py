@@ -1,9 +1,9 @@
 """What is said of a run is true in the terminal, in a summary and in the PDF."""
 
 import pytest
-from tests.projections.exports.helpers import pdf_text
 
 from ledger.storage.folder import Folder
+from tests.projections.exports.helpers import pdf_text
 from tests.site import Site, ok, sheet_of, verdict
 
 RULES = [{"id": "v", "label": "Visited", "checklist": True}, {"id": "i", "label": "Insured", "checklist": True}]

@@ -6,10 +6,10 @@ from litestar import Router, get, post
 
 from api.http.call import Given
 from api.http.replies import Reply
-from api.service.sessions import end_session, start_session
+from api.service.sessions import check_unspent, end_session, start_session
 from api.web.pages.overview import front
 from api.web.rendering import Page
-from api.web.routing import again
+from api.web.routing import again, drawn
 from api.web.visit import Visit
 from ledger.domain.access import Caller, authenticate
 from ledger.domain.misdating import presumed_now
@@ -24,8 +24,11 @@ async def by_token(visit: Given[Visit]) -> Reply:
 
 
 @get("/sign-in/link")
-async def offer_link(visit: Given[Visit]) -> Page:
-    """Opening a link spends nothing, since mail scanners open links too."""
+@again(front)
+@drawn
+def offer_link(visit: Given[Visit]) -> Page:
+    """Opening a link spends nothing, since mail scanners open links too. One that no longer works says so."""
+    check_unspent(visit.node.ledger, _holder(visit, visit.query.get("secret", ""), link=True))
     return Page("sign_in_link")
 
 
@@ -48,8 +51,7 @@ async def sign_out(visit: Given[Visit]) -> Reply:
 
 async def sign_in_with(visit: Visit, secret: str, *, link: bool = False) -> None:
     """Start a session for the holder of a token or a link."""
-    view = await asyncio.to_thread(visit.node.ledger.view)
-    caller = authenticate(view.registry, secret, presumed_now(view.head.time, visit.node.ledger.clock()), link=link)
+    caller = await asyncio.to_thread(_holder, visit, secret, link=link)
     await asyncio.to_thread(begin_session, visit, caller, link=link)
 
 
@@ -60,6 +62,11 @@ def begin_session(visit: Visit, caller: Caller, *, link: bool = False) -> None:
     if visit.caller:
         end_session(visit.node.ledger, visit.session)
     visit.set_session(secret)
+
+
+def _holder(visit: Visit, secret: str, *, link: bool) -> Caller:
+    view = visit.node.ledger.view()
+    return authenticate(view.registry, secret, presumed_now(view.head.time, visit.node.ledger.clock()), link=link)
 
 
 router = Router("/", route_handlers=[by_token, offer_link, by_link, sign_out])

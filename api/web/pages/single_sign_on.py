@@ -111,9 +111,11 @@ def _attempt(visit: Visit) -> openid.Attempt:
 
 
 def _holder(ledger: Ledger, account: Account) -> str | None:
-    registry = ledger.view().registry
-    identity = identity_digest(registry, account.issuer, account.subject)
-    return next((person.id for person in registry.principals.values() if person.identity == identity), None)
+    """An admin may have typed the issuer with a closing slash that the provider does not send, or without it."""
+    registry, bare = ledger.view().registry, account.issuer.rstrip("/")
+    holders = {person.identity: person.id for person in registry.principals.values()}
+    spellings = (identity_digest(registry, issuer, account.subject) for issuer in (account.issuer, bare, f"{bare}/"))
+    return next((holders[identity] for identity in spellings if identity in holders), None)
 
 
 router = Router("/", route_handlers=[offer_invitation, to_provider, from_provider])
