@@ -7,6 +7,7 @@ from typing import Literal, get_args
 import msgspec
 
 from ledger.domain.content import BodyReader
+from ledger.domain.events import RuleOutcomeRecorded
 from ledger.domain.findings import Sighting, counterparts, identity_slots, sighting
 from ledger.domain.run import Pair, Run
 from projections.report import assessment_of
@@ -54,6 +55,8 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     no_longer_reported: list[RulePair]
     lifted: list[RulePair]
     unverified: list[RulePair]
+    cut_off: list[RulePair]
+    """Tests that passed before and are missing now, where a failure may have stopped their runner."""
     notes: list[str]
 
 
@@ -81,7 +84,7 @@ def compare(before: Run, after: Run, position: int, read: BodyReader) -> Compari
 
     delta, notes = (None, []) if reasons else delta_between(before, after)
     if any(found.identities is None for found in (*earlier.values(), *later.values())):
-        notes.insert(0, "a run was erased, so a scanner's findings cannot be told from new ones")
+        notes.insert(0, "a run was erased, so its misses and a scanner's findings cannot be told from new ones")
     if before.submitted.position > after.submitted.position:
         notes.insert(0, REVERSED)
     if before.submitted.target != after.submitted.target:
@@ -99,6 +102,7 @@ def compare(before: Run, after: Run, position: int, read: BodyReader) -> Compari
         new=_pairs(pair for pair in new.flags if pair not in persisting),
         persisting=_pairs(pair for pair in new.flags if pair in persisting),
         **{fate: _pairs(pair for pair in fates if fates[pair] == fate) for fate in get_args(_Fate)},
+        cut_off=_pairs(_cut_off(before, after)),
         notes=notes,
     )
 
@@ -152,6 +156,27 @@ class _Aftermath:
             return "no_longer_reported"
         from_scan = any(flag.identities or ()) or flag.identities is None
         return "no_longer_reported" if outcome is None and from_scan and pair[0] in self._scanned else "unverified"
+
+
+def _cut_off(before: Run, after: Run) -> list[Pair]:
+    """A runner that stops at a failure leaves a tidy report, which ends on that failure or has fewer tests."""
+    earlier, later = _as_reported(before), _as_reported(after)
+    failed = {pair for pair, event in later.items() if is_flag(event) and "identities" not in (event.content or ())}
+    rules = after.sheet.by_id
+    tools = {rules[rule].tool for rule, _ in failed}
+    gone, added = (
+        [pair for pair in one if pair not in other and pair[0] in rules and rules[pair[0]].tool in tools]
+        for one, other in ((earlier, later), (later, earlier))
+    )
+    ends_on_failure = not failed.isdisjoint(dict(later.keys()).items())
+    return [pair for pair in gone if earlier[pair].status == "pass"] if ends_on_failure or gone[len(added) :] else []
+
+
+def _as_reported(run: Run) -> dict[Pair, RuleOutcomeRecorded]:
+    """What reports said of each subject, in their order, whoever has lifted or excused it since."""
+    said = {pair: event for pair, event in run.outcomes.items() if pair[1]}
+    said |= {(change.before.rule, change.before.subject): change.before for change in reversed(run.corrections)}
+    return {pair: event for pair, event in said.items() if pair[1] and event.source == "file"}
 
 
 def _sightings(run: Run, read: BodyReader) -> dict[Pair, Sighting]:

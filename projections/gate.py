@@ -10,7 +10,7 @@ from ledger.domain.run import Review, Run
 from ledger.domain.waiver import Moment, Waiver
 from ledger.tlog.envelopes import Envelope
 from ledger.view import View
-from projections.index.listing import list_runs
+from projections.index.listing import each_summary, list_runs
 from projections.report import assessment_of
 from projections.scoring import Verdict
 from projections.summary import RunFilter
@@ -19,6 +19,7 @@ from projections.wording import plural
 from sheets.errors import Invalid, quoted
 from sheets.limits import check_identifier
 from sheets.outcomes import GAP_CAUSES
+from sheets.scoring_versions import NEWEST
 
 _MOST_NAMED = 10
 _Uses = list[tuple[RuleOutcomeRecorded, Waiver]]
@@ -77,6 +78,9 @@ def ask_gate(view: View, slugs: Sequence[str], reference: str, may_see: Callable
             continue
         uses = list(Coverage(view.registry, run, view.position, view.bodies).uses())
         reasons += [f"{slug}: run {run.id} {cause}" for cause in _causes(view, run, uses, moment)]
+        for rejected in _rejected_elsewhere(view, run):
+            which = f"run {rejected}" if may_see(view.run(rejected)) else "a run"
+            reasons.append(f"{slug}: {which} of this reference was rejected, and its target has no approved run since")
         runs.append(_describe(run, uses))
     return Gate(
         cleared=not reasons, reasons=reasons, runs=runs, reference=reference, position=view.position, time=moment.time
@@ -92,6 +96,8 @@ def _causes(view: View, run: Run, uses: _Uses, moment: Moment) -> Iterator[str]:
         yield f"is under version {run.sheet.version}, which is retired"
     elif highest and highest.sheet.ruleset != run.sheet.ruleset:
         yield f"is under version {run.sheet.version}, and the rules are now {highest.sheet.version}"
+    if run.sheet.scoring_version != NEWEST:
+        yield f"was decided by scoring version {run.sheet.scoring_version}, which checks less: submit it again"
     if run.submitted.blocked:
         yield "was blocked, and assessed nothing"
     elif run.incomplete:
@@ -106,6 +112,14 @@ def _causes(view: View, run: Run, uses: _Uses, moment: Moment) -> Iterator[str]:
     elif run.review != "approved":
         given = sum(decision.decision == "approve" for decision in run.standing())
         yield f"is not approved: it has {given} of {plural(run.sheet.approval.quorum, 'approval')}"
+
+
+def _rejected_elsewhere(view: View, run: Run) -> list[str]:
+    """Rejections of the same reference under other targets, which the newest run's approvers were not shown."""
+    chosen = RunFilter(sheet=run.sheet.slug, reference=run.submitted.reference)
+    decided = (row for row in each_summary(view, chosen) if row.review in ("approved", "rejected"))
+    last = {row.target: row for row in decided if row.target != run.submitted.target}
+    return [row.id for row in last.values() if row.review == "rejected"][:_MOST_NAMED]
 
 
 def _unwaived(run: Run, uses: _Uses, moment: Moment) -> Iterator[str]:

@@ -19,6 +19,9 @@ Source = Literal["engine", "file", "submitter", "approver", "waiver", "implied"]
 OPEN: frozenset[Status] = frozenset({"not_evaluated", "error"})
 BADNESS = {"not_applicable": 0, "pass": 1, "not_run": 2, "not_evaluated": 2, "error": 3, "fail": 4}
 
+OFF_BY = "off by "
+"""How the identity of a miss starts. Its size follows."""
+
 GapCause = Literal["stopped", "unlisted", "tool_error", "tool_exit"]
 GAP_CAUSES: dict[GapCause, str] = {
     "stopped": "the report shows that its tool stopped early",

@@ -41,6 +41,8 @@ class ScoringVersion(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True)
     """A list of nothing is not filled, one instant is equal to itself, and `all` of no items assesses nothing."""
     strict_schemas: bool = True
     """Our own validator applies schemas, and a sheet with a part that would check nothing is refused."""
+    weighs_misses: bool = True
+    """A miss keeps its size, and under a sheet's own formula a submitter's `units` do not lower its tier."""
     whole_budget: bool = True
     """All work and memory is counted, and a rule that runs out is undecided."""
     reads_documents: bool = True
@@ -63,6 +65,7 @@ _VERSIONS = (
         full_language=False,
         strict_values=False,
         strict_schemas=False,
+        weighs_misses=False,
         whole_budget=False,
         reads_documents=False,
     ),

@@ -46,6 +46,7 @@ def compare_command(
         "No longer reported by a finished scan": comparison.no_longer_reported,
         "Lifted by an approver (not fixed)": comparison.lifted,
         "Unverified (no longer flagged, but not shown to be fixed)": comparison.unverified,
+        "Tests that a failure may have kept from running": comparison.cut_off,
         "Entered the scope": comparison.entered,
         "Left the scope": comparison.left,
     }

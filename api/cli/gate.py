@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -22,12 +23,13 @@ from sheets.errors import Invalid
 
 if TYPE_CHECKING:
     from api.client import Client
+    from projections.comparison import Comparison
 
 FAIL_ON = {
     "any": "a flag or an undecided rule",
     "flag": "a flag",
     "high": "a high flag",
-    "new": "a flag, occurrence or tier that the target's last approved run did not have",
+    "new": "a flag, occurrence, tier or size of miss that the target's last approved run did not have",
     "never": "nothing",
 }
 
@@ -80,6 +82,10 @@ def leave(report: Report, fail_on: str, summary: Path | None, client: "Client | 
     flags = {(finding.rule, finding.subject): finding.tier for finding in report.findings if not finding.accepted}
     if fail_on == "new" and client:
         sys.exit(1 if _has_new_flags(client, report, flags) else 0)
+    waived = len(flags) < len(report.findings) or any(change.waiver for change in report.corrections)
+    if waived and client and report.target:
+        with suppress(NotFound):
+            _stop_if_cut_off(client.compare(None, report.id, at=report.position, baseline="approved"))
     failing = {"any": flags or report.rules.undecided, "high": "high" in flags.values()}
     sys.exit(1 if failing.get(fail_on, flags) else 0)
 
@@ -91,6 +97,20 @@ def _flaw(report: Report) -> str | None:
     return None if report.readiness.coverage else "nothing was assessed"
 
 
+def _stop_if_cut_off(comparison: "Comparison") -> None:
+    """A failure that is let through must not hide the tests after it, as it does under `pytest -x`."""
+    if missing := comparison.cut_off:
+        click.echo(
+            f"\nThe gate fails, because a test failed and {plural(len(missing), 'test')} of the approved run "
+            f"{comparison.before} did not run. Let the runner go on after a failure; if they were removed on purpose, "
+            "have this run approved.",
+            err=True,
+        )
+        for pair in missing[:50]:
+            click.echo(inert(f"  {pair.rule} {pair.subject}"), err=True)
+        sys.exit(1)
+
+
 def _has_new_flags(client: "Client", report: Report, flags: Collection[tuple[str, str]]) -> bool:
     if not report.target:
         raise Invalid("new needs a run with a target, to find the last approved run of that target", "--fail-on")
@@ -99,6 +119,7 @@ def _has_new_flags(client: "Client", report: Report, flags: Collection[tuple[str
     except NotFound as error:
         click.echo(f"\n{inert(error.cause.capitalize())}, so every flag is new.", err=True)
         return bool(flags)
+    _stop_if_cut_off(comparison)
     # That run was approved with its waivers, so a flag is no longer known once its waiver has ended.
     before = client.run(comparison.before).findings if flags else []
     lapsed = {(found.rule, portable(found.subject)) for found in before if found.waiver and not found.accepted}

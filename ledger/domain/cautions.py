@@ -71,7 +71,9 @@ def precedent_of(run: Run) -> tuple[Precedent | None, tuple[Line, ...]]:
 
 def own_cautions(run: Run) -> tuple[Caution, ...]:
     """The cautions that follow from the run alone."""
-    older = (Caution("older_version"),) if run.submitted.newer_version else ()
+    older: tuple[Caution, ...] = (Caution("older_version"),) if run.submitted.newer_version else ()
+    if run.has_report and not run.sheet.scoring.finds_gaps:
+        older += (Caution("older_reader"),)
     vouched = run.has_report and any(rule.vouched for rule in run.tally.alike)
     return (*older, Caution("vouched_outcomes")) if vouched else older
 
@@ -87,6 +89,7 @@ def caution_text(caution: Caution) -> str:
         "earlier_rejection": f"the earlier run {caution.run} was rejected",
         "fewer_assessed": f"fewer things were assessed than in the last approved run, {caution.run}",
         "older_version": "a newer version of the sheet was open when the run was submitted",
+        "older_reader": "an earlier release read the report, and did not notice when a tool stopped early",
         "vouched_outcomes": "some passes are the submitter's own word, and are not in the tool's report",
     }[caution.kind]
 

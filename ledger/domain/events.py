@@ -30,7 +30,7 @@ PrincipalKind = Literal["human", "service"]
 Decision = Literal["approve", "reject", "escalate", "withdraw"]
 SheetDecision = Literal["accept", "reject"]
 WaiverKind = Literal["accepted_risk", "not_an_issue"]
-CautionKind = Literal["earlier_rejection", "fewer_assessed", "older_version", "vouched_outcomes"]
+CautionKind = Literal["earlier_rejection", "fewer_assessed", "older_version", "older_reader", "vouched_outcomes"]
 
 
 class Caution(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):

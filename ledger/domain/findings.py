@@ -1,11 +1,13 @@
 """When a flag of one run is the same finding as a flag of another.
 
 A flag's entry has its rule, subject, tier and number of occurrences for good. The identity of each occurrence is a
-digest of code or of a message, so it is content, and is erased with the details.
+digest of code or of a message, or the size of a miss, so it is content, and is erased with the details.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from itertools import product, takewhile
 
 import msgspec
@@ -15,24 +17,32 @@ from ledger.domain.content import Bodies
 from ledger.domain.run import Pair, Run
 from ledger.domain.subjects import ABSOLUTE, split_subject
 from sheets.model import Tier, gravest
+from sheets.outcomes import OFF_BY
 
 _VOTERS = 20
+_MISS = re.compile(rf"{OFF_BY}([0-9]+(?:\.[0-9]+)?(?:E[+-][0-9]{{1,5}})?)")
 
 
 class Sighting(msgspec.Struct, frozen=True):
     """A flag as one run has it. `identities` has one for each occurrence, sorted, or is None once they are erased.
 
-    The identity is empty where the rule and subject say it all, as for a test or a rule of the engine's.
+    The identity is empty where the rule and subject say it all, as for a test. That of a miss is its size.
     """
 
     tier: Tier
     identities: tuple[str, ...] | None
 
     def covers(self, later: "Sighting") -> bool:
-        """Whether a later flag brings nothing new: no other occurrence, and no higher tier."""
+        """Whether a later flag brings nothing new: no other occurrence, no higher tier, and no larger miss."""
         if self.identities is None or later.identities is None or gravest(self.tier, later.tier) != self.tier:
             return False
+        if (known := self._miss()) is not None and (now := later._miss()) is not None:
+            return now <= known
         return Counter(later.identities) <= Counter(self.identities)
+
+    def _miss(self) -> Decimal | None:
+        found = self.identities and len(self.identities) == 1 and _MISS.fullmatch(self.identities[0])
+        return Decimal(found[1]) if found else None
 
 
 def identity_slots(run: Run, pairs: Iterable[Pair]) -> list[int]:

@@ -49,6 +49,7 @@ Kind = Literal[
     "earlier_rejection",
     "fewer_assessed",
     "older_version",
+    "older_reader",
     "vouched_outcomes",
     "correction",
     "waiver",

@@ -36,6 +36,7 @@ class Miss(NamedTuple):
     band: str
     relative: Decimal | None
     detail: str | None = None
+    gap: Decimal | None = None
 
 
 _EXACT_MATCH = Miss(None, "exact", Decimal(0))
@@ -81,15 +82,17 @@ def measure(scope: Scope, stated: Number, true: Number, test: Math, units: Any) 
     sign = (test.currency or named or ("$" if test.monetary else "")) if monetary else ""
     size = f"off by {sign}{_amount(gap, bool(sign))}"
     if relative is None:
-        return Miss("high", "material miss", None, f"{size} (the recomputed value is 0)")
+        return Miss("high", "material miss", None, f"{size} (the recomputed value is 0)", gap)
     detail = f"{size} ({_percent(relative, bands)})"
     if relative >= bands.critical_rel:
-        return Miss("high", "material miss", relative, detail)
-    if monetary and gap >= bands.critical_abs and relative >= bands.abs_floor_rel:
-        return Miss("high", "high-dollar impact", relative, detail)
+        return Miss("high", "material miss", relative, detail, gap)
+    # Only the sheet can say that what its own formula computes is no money.
+    unsaid = scope.scoring.weighs_misses and test.monetary is None and test.formula is not None
+    if (monetary or unsaid) and gap >= bands.critical_abs and relative >= bands.abs_floor_rel:
+        return Miss("high", "high-dollar impact", relative, detail, gap)
     if relative >= bands.low_rel:
-        return Miss("mid", "notable miss", relative, detail)
-    return Miss("low", "minor variance", relative, detail)
+        return Miss("mid", "notable miss", relative, detail, gap)
+    return Miss("low", "minor variance", relative, detail, gap)
 
 
 def percent(share: Decimal) -> str:

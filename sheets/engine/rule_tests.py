@@ -15,7 +15,7 @@ from sheets.engine.misses import measure
 from sheets.engine.schemas.library import mismatch_by_library
 from sheets.engine.schemas.validator import Validator
 from sheets.model import Math, Node, Rule
-from sheets.outcomes import Outcome
+from sheets.outcomes import OFF_BY, Outcome
 from sheets.scoring_versions import ScoringVersion
 
 DETAIL_CHARS = 500
@@ -157,4 +157,5 @@ def _judge(evaluation: Evaluation, math: Math, passed: Outcome, stated: Number, 
         evaluation.trace.band, evaluation.trace.relative_miss = miss.band, miss.relative
     if miss.tier is None:
         return passed
-    return Outcome(passed.rule, passed.subject, "fail", tier=miss.tier, detail=miss.detail)
+    size = f"{OFF_BY}{miss.gap}" if evaluation.scoring.weighs_misses else None
+    return Outcome(passed.rule, passed.subject, "fail", tier=miss.tier, detail=miss.detail, identities=size)

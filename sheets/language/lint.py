@@ -95,7 +95,7 @@ def _advice(sheet: Sheet) -> Iterator[Problem]:
             if node.op == "calc" and calc_key(node.text) not in formulas
         ]
         if rule.math and rule.math.calc and rule.math.monetary is None:
-            messages.append("the submitter's `units` decide whether a miss is money; set `monetary`")
+            messages.append("a miss is weighed as money, even if it is not; set `monetary`")
         yield from (
             Problem(f"eval_spec.rules[{index}]", f"{rule.id}: {message}") for message in dict.fromkeys(messages)
         )

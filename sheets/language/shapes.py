@@ -1,6 +1,6 @@
 """Reading a rule's JSON Schema. One with a part that would check nothing is refused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import reduce
 from typing import Any
@@ -22,6 +22,13 @@ _KNOWN = (*sorted(HOLDERS | TYPE_OF_KEYWORD.keys()), "type", "enum", "const", "$
 _PROSE = ("title", "description", "$comment", "examples")
 _NOTES = (*_PROSE, "example", "default", "deprecated", "readOnly", "writeOnly", "$recursiveAnchor")
 _NAMES = ("$schema", "$id", "id", "$anchor", "$dynamicAnchor")
+_DEFINITIONS = ("$defs", "definitions")
+_PASSED_ON = (HOLDERS - {"not", "oneOf", "contains", "if"}) | set(REFERENCES)
+"""These fail a value only where a schema under them does."""
+_IDLE = (
+    *((f"min{unit}", 0) for unit in ("Length", "Items", "Properties")),
+    *(("required", []), ("dependentRequired", {}), ("uniqueItems", False), ("pattern", "")),
+)
 _SHORTHAND = {"min": "minimum", "max": "maximum", "regex": "pattern"}
 _NEEDS = {"then": ("if",), "else": ("if",), "if": ("then", "else")} | dict.fromkeys(
     ("minContains", "maxContains"), ("contains",)
@@ -152,11 +159,29 @@ def _check_whole(root: Schema, path: str) -> None:
         structure = Structure(root)
     except Invalid as error:
         raise Invalid(f"{UNUSABLE}: {error.cause}", path) from None
-    if not any(_asserts(key, value) for part in structure.parts for key, value in part.items()):
-        raise Invalid("says nothing of the document, so it would pass any", path)
+    defines = not root.keys().isdisjoint(_DEFINITIONS)
+    # Definitions beside nothing but `type` are a schema whose `$ref` was forgotten.
+    if all(defines and part is root and key == "type" for part, key in _assertions(structure)):
+        hint = "; refer to a definition with `$ref`" if defines else ""
+        raise Invalid(f"says nothing of the document, so it would pass any{hint}", path)
 
 
-def _asserts(key: str, value: Any) -> bool:
-    return key == "const" or (
-        key in _KNOWN and key not in ("$schema", "$defs", "definitions") and value not in ([], {})
-    )
+def _assertions(structure: Structure) -> Iterator[tuple[Schema, str]]:
+    """The keywords that can fail a document, in the parts that are ever applied to one."""
+    waiting, seen = [structure.root], set[int]()
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen:
+            continue
+        seen.add(id(part))
+        for key, value in part.items():
+            if key in _DEFINITIONS or (key == "anyOf" and ({} in value or True in value)):
+                continue
+            if key in _PASSED_ON:
+                inner = structure.targets(part) if key in REFERENCES else value.values() if key in BY_NAME else [value]
+                below = [child for one in inner for child in listed(one)]
+                waiting += [child for child in below if type(child) is dict]
+                if any(child is False or type(child) is str for child in below):
+                    yield part, key
+            elif key in _KNOWN and key not in ("$schema", "if") and (key, value) not in _IDLE:
+                yield part, key

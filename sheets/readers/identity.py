@@ -29,6 +29,23 @@ def by_content(path: str, message: str, snippet: str) -> str:
     return digest(_PLACE.sub("", message), _SPACE.sub("", snippet))
 
 
+def bandit_statement(context: str, start: int) -> str:
+    """The whole of a statement, of which Bandit's own snippet has only the line at `start` in the context.
+
+    The context is two lines longer than the statement, unless the file ends first. A line that is indented further may
+    therefore still belong to it.
+    """
+    lines = context.removesuffix("\n").split("\n")
+    end = start + max(1, len(lines) - 2)
+    if end < len(lines) and lines[end].strip(" \t\r") and _indent(lines[end]) > _indent(lines[start]):
+        end += 1
+    return "\n".join(lines[start:end])
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
+
+
 def within_run(tool_id: str, subject: str, record: Record) -> str:
     """For a rule whose one outcome takes every subject, so that only the identity can say where a result was."""
     movable = record.identity and is_absolute(subject)

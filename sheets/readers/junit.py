@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from sheets.errors import Invalid
 from sheets.outcomes import Gap
@@ -28,15 +29,15 @@ _RAN = frozenset(
     {"", "0", "run", "ran", "ok", "pass", "passed", "success", "successful", "succeeded", "completed", "done"}
     | {"executed", "finished", "fixed", "flaky", "true"}
 )
+_MARKS = {lower(name): name for name in _FAILURES | _FLAKES | _NOT_RUN} | {"fail": "failure", "failed": "failure"}
 # What pytest says of a module that it could not import, of its own crash, and of a parallel worker's.
 _BROKE_OFF = re.compile(r"collection failure|internal error|.{0,40}worker '[^']{1,40}' crashed while running")
 
 
 def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
     """The result of every test."""
-    names = _NAMES | _FLAKES if scoring.finds_gaps else _NAMES
     data = without_controls(data) if scoring.mends_xml_text else data
-    root = outline(data, lambda tag: name if (name := local_name(tag)) in names else None, scoring)
+    root = outline(data, cache(_name_of) if scoring.finds_gaps else _name_of_first_release, scoring)
     suites = _inner_suites(root)
     if not suites:
         raise Invalid("the XML holds no testsuite")
@@ -46,6 +47,15 @@ def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
     # Any other code of pytest's says that the session did not run its course.
     exits = (0, 1) if "pytest" in tools else None
     return ToolReport(reader.records, tools=frozenset(tools), gap=reader.gap, finished_exits=exits)
+
+
+def _name_of(tag: str) -> str | None:
+    """A mark on a case counts in any letter case, since a case with none has passed."""
+    return _name_of_first_release(tag) or _MARKS.get(lower(local_name(tag)))
+
+
+def _name_of_first_release(tag: str) -> str | None:
+    return name if (name := local_name(tag)) in _NAMES else None
 
 
 @dataclass
@@ -92,7 +102,7 @@ class _Reader:
             listed.tests = max(listed.tests, _total(element, "tests"))
         skips = max(_total(element, "skipped", "skips", "skip"), _total(element, "disabled", "ignored"))
         unlisted.tests = max(unlisted.tests, _total(element, "tests") - listed.tests - tally.spare)
-        unlisted.failures = max(unlisted.failures, _total(element, "failures", "errors") - listed.failures)
+        unlisted.failures = max(unlisted.failures, _failures(element) - listed.failures)
         unlisted.skips = max(unlisted.skips, skips - listed.skips)
         # Only the outermost suite is judged, since its total of skips may account for an inner suite's tests.
         if not element.name:
@@ -132,6 +142,10 @@ class _Reader:
                     record.rule = self.records[-2].rule
         elif stated & _CUT_SHORT or ("error" in marks and _BROKE_OFF.match(record.detail)):
             self._note(Gap("stopped", f"{record.subject}: {record.detail}"))
+        elif record.status == "pass" and _failures(case):
+            record.status, record.detail = "fail", "the case counts a failure"
+        elif record.status == "pass" and (flagged := [word for word in case.attributes if _is_set(case, word)]):
+            record.status, record.detail = "not_evaluated", flagged[0]
         elif record.status == "pass" and (unknown := stated - _RAN):
             record.status, record.detail = "not_evaluated", f"the status {min(unknown)} is not known to be a pass"
         failures = sum(mark in _FAILURES or mark in _FLAKES for mark in marks)
@@ -174,6 +188,15 @@ def _record(case: Element, suite: str) -> Record:
 
 def _stated(case: Element) -> set[str]:
     return {re.sub(f"[{SPACES}_-]", "", lower(word)) for name in ("status", "result") if (word := case.get(name))}
+
+
+def _is_set(case: Element, attribute: str) -> bool:
+    """Whether this is an attribute such as `ignored="true"`."""
+    return attribute in _NOT_RUN and lower(case.get(attribute)) in ("true", "1")
+
+
+def _failures(element: Element) -> int:
+    return max(_total(element, "failures", "errors"), _total(element, "failed"))
 
 
 def _total(suite: Element, *names: str) -> int:

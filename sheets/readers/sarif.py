@@ -10,7 +10,7 @@ from sheets.decoding import decode_json
 from sheets.errors import Invalid
 from sheets.model import Tier, gravest
 from sheets.outcomes import Status
-from sheets.readers.identity import by_content, digest
+from sheets.readers.identity import bandit_statement, by_content, digest
 from sheets.readers.paths import is_absolute, path_of
 from sheets.readers.records import (
     DETAIL_CHARS,
@@ -29,6 +29,7 @@ from sheets.readers.sarif_objects import (
     Descriptor,
     Log,
     Message,
+    PhysicalLocation,
     Reference,
     Result,
     Run,
@@ -49,6 +50,8 @@ _STATUSES: dict[str, Status] = {
 _TIERS: dict[str | None, Tier] = {"error": "high", "warning": "mid", "note": "low", "none": "low"}
 _NO_RULE = "(no rule id)"
 _BASE_DEPTH = 10
+_TWO_IS_AN_ERROR = frozenset({"Bandit", "ruff", "ESLint", "Semgrep OSS", "Semgrep PRO"})
+"""Tools that exit 1 for findings, and with any higher code for a fault of their own."""
 
 
 def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
@@ -63,7 +66,9 @@ def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
     records = [record for run in runs for record in run.records()]
     scans = tuple(run.scan() for run in runs)
     gap = next((run.gap for run in runs if run.gap), None)
-    return ToolReport(records, scans=scans, tools=frozenset(scan.tool for scan in scans), gap=gap)
+    tools = frozenset(scan.tool for scan in scans)
+    exits = (0, 1) if tools and tools <= _TWO_IS_AN_ERROR else None
+    return ToolReport(records, scans=scans, tools=tools, gap=gap, finished_exits=exits)
 
 
 class _RunReader:
@@ -135,8 +140,7 @@ class _RunReader:
         if status == "fail":
             record.tier = self._tier(rule, descriptor or Descriptor(), result)
             self._tiers[rule] = gravest(record.tier, self._tiers[rule])
-            snippet = places[0].region.snippet if places and places[0].region else None
-            record.identity = _identity(result, paths[0], words(member(snippet, "text")))
+            record.identity = _identity(result, paths[0], _code(places[0], record.tool) if places else "")
         return record
 
     def _rule(self, reference: Reference, field: str) -> tuple[str, Descriptor | None]:
@@ -200,6 +204,17 @@ def _severity(properties: Any) -> Tier | None:
     if re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,20})?", text):
         return "high" if Decimal(text) >= 7 else "mid" if Decimal(text) >= 4 else "low"
     return SEVERITY_WORDS.get(text.lower()) if text.isascii() else None
+
+
+def _code(place: PhysicalLocation, tool: str | None) -> str:
+    """The code that a result flags."""
+    if place.region is None:
+        return ""
+    flagged, around = words(member(place.region.snippet, "text")), place.context_region
+    line, first = place.region.start_line, member(around, "startLine")
+    if tool == "Bandit" and type(line) is int and type(first) is int and line >= first:
+        return bandit_statement(words(member(around, "snippet", "text")), line - first) or flagged
+    return flagged
 
 
 def _identity(result: Result, path: str, snippet: str) -> str:

@@ -73,13 +73,16 @@ class _Region(_Object, frozen=True):
     snippet: Any = None
 
 
-class _PhysicalLocation(_Object, frozen=True):
+class PhysicalLocation(_Object, frozen=True):
+    """Section 3.29."""
+
     artifact_location: ArtifactLocation | None = None
     region: _Region | None = None
+    context_region: Any = None
 
 
 class _Location(_Object, frozen=True):
-    physical_location: _PhysicalLocation | None = None
+    physical_location: PhysicalLocation | None = None
 
 
 class _Suppression(_Object, frozen=True):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.api.reporting import RELEASE, SCAN, found, junit, scan, submit
+from tests.releasing import Team
 from tests.site import ok, sheet_of
 
 KNOWN = found("query(a)")
@@ -112,6 +113,55 @@ def test_a_miss_that_grows_into_a_higher_tier_is_new(site):
     ok(site.approver.decide(site.job.submit("s", small, target="main"), reason="known"))
     assert site.gate(json.dumps(small).encode(), "s").exit_code == 0
     assert site.gate(json.dumps(small | {"billed": 910_000}).encode(), "s").exit_code == 1
+
+
+def test_a_miss_that_grows_within_its_tier_is_new_and_one_that_shrinks_is_not(site):
+    site.admin.register(sheet_of({"id": "total", "math": {"claim": "billed", "formula": "due", "monetary": True}}))
+    ok(site.approver.decide(site.job.submit("s", {"billed": 1_200, "due": 1_000}, target="main"), reason="known"))
+    bills = (json.dumps({"billed": billed, "due": 1_000}).encode() for billed in (1_200.0, 1_150, 901_000))
+    assert [site.gate(bill, "s").exit_code for bill in bills] == [0, 0, 1]
+    assert site.verify().exit_code == 0
+
+
+def session(names):
+    """A runner's report with a test for each letter. A capital fails."""
+    cases = (f'<testcase name="{name}">{"<failure/>" * name.isupper()}</testcase>' for name in names)
+    return f'<testsuite name="pytest">{"".join(cases)}</testsuite>'.encode()
+
+
+def test_a_known_failure_does_not_hide_the_tests_that_it_kept_from_running(site):
+    site.admin.register(RELEASE)
+    ok(site.approver.decide(submit(site.job, session("aBcd"), scan(), target="main"), reason="known"))
+    cut_off, whole = ("aB", "axyzB", "aBc"), ("aBcd", "aBcx", "acdB", "ab")
+    assert [site.gate(session(names), "release").exit_code for names in cut_off + whole] == [1] * 3 + [0] * 4
+    assert "2 tests of the approved run" in site.gate(session("aB"), "release").stderr
+
+
+@pytest.mark.parametrize("kind", ["accepted_risk", "not_an_issue"])
+def test_nor_does_a_waived_failure(site, tmp_path, kind):
+    team = Team(site, RELEASE)
+    run = team.approve(team.send(session("aBc"), sheet="release"))
+    team.waive(run, kind)
+    for names, code in ("aBc", 0), ("aB", 1):
+        (tmp_path / "tests.xml").write_bytes(session(names))
+        arguments = "release", tmp_path / "tests.xml", "--target", "shop", "--fail-on", "flag"
+        assert team.ci.verdict("submit", *arguments).exit_code == code
+
+
+STATEMENT = 'def f(db, n):\n    return db.execute(\n        "SELECT * FROM t "\n        "WHERE n = %s" % LIMIT\n    )\n'
+
+
+@pytest.mark.parametrize("known", [STATEMENT, 'x = 1\nq = ("SELECT * FROM t WHERE n = %s"\n     % LIMIT)\n'])
+def test_real_bandit_output_tells_a_changed_statement_from_a_moved_one(site, tmp_path, known):
+    def scanned(source):
+        (tmp_path / "app.py").write_text(source)
+        command = [sys.executable, "-m", "bandit", "-q", "--format=sarif", "app.py"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, check=False).stdout
+
+    site.admin.register(sheet_of({"id": "security", "reported": True, "match": "*", "tool": "bandit"}))
+    ok(site.approver.decide(submit(site.job, scanned(known), sheet="s", target="main"), reason="a constant"))
+    assert site.gate(scanned(f"y = 2\n\n{known}z = 3\n"), "s").exit_code == 0
+    assert site.gate(scanned(known.replace("LIMIT", "n")), "s").exit_code == 1
 
 
 def fates(site, before, after):

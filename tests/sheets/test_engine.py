@@ -3,7 +3,8 @@ import pytest
 from sheets import limits
 from sheets.engine.program import decide, explain
 from sheets.errors import Invalid
-from tests.sheets.making import document, outcome, sheet
+from sheets.language.parsing import parse_sheet
+from tests.sheets.making import document, outcome, sheet, source
 
 EACH = {"math": {"each": "calculations"}}
 
@@ -26,7 +27,7 @@ def entry(name="A", result=2, formula="x * 2", **more):
         (104_900, 100_000, "currency", "high", "off by 4,900 (4.9%)"),
         (104_900, 100_000, None, "high", "off by 4,900 (4.9%)"),
         (104_900, 100_000, " ", "high", "off by 4,900 (4.9%)"),
-        (104_900, 100_000, "sq ft", "low", "off by 4,900 (4.9%)"),
+        (104_900, 100_000, "sq ft", "high", "off by 4,900 (4.9%)"),
         (101_500, 100_000, "USD", "low", "off by $1,500 (1.5%)"),
         (-104_900, -100_000, "USD", "high", "off by $4,900 (4.9%)"),
         (0.001, 0, "ratio", "high", "off by 0.001 (the recomputed value is 0)"),
@@ -37,6 +38,14 @@ def test_a_miss_takes_the_tier_of_its_size(stated, true, units, tier, detail):
     given = {"x": true, "calculations": [{"name": "net_income", "result": stated, "units": units}]}
     found = outcome({"tier": "low", "math": {"calc": "Net Income", "formula": "x"}}, given)
     assert (found.status, found.tier, found.detail) == ("fail" if tier else "pass", tier, detail)
+
+
+def test_units_lower_a_tier_only_under_the_submitters_own_formula_or_the_first_scoring_version():
+    entry = {"name": "area", "result": 104_900, "units": "sq ft", "formula": "x", "inputs": {"x": 100_000}}
+    given, own = {"x": 100_000, "calculations": [entry]}, {"calc": "area", "formula": "x"}
+    assert outcome({"math": own | {"monetary": False}}, given).tier == "low"
+    assert outcome({"math": {"each": "calculations"}}, given).tier == "low"
+    assert decide(parse_sheet(source({"math": own}), 1).sheet, document(given))[0].tier == "low"
 
 
 def test_a_test_overrides_the_sheets_bands_and_the_units():

@@ -42,6 +42,30 @@ def test_it_closes_on_a_superseded_rejected_or_withdrawn_run(team):
     team.closed("was superseded")
 
 
+@pytest.mark.parametrize("target", ["another", None])
+def test_a_rejection_is_not_left_behind_by_changing_the_target(team, target):
+    rejected = ok(team.ann.decide(team.build(), "reject", reason="no"))
+    team.approve(team.build(target=target))
+    team.closed(f"run {rejected['id']} of this reference was rejected")
+    team.approve(team.build())
+    team.approve(team.build(target=target))
+    assert team.gate()["cleared"]
+
+
+def test_an_accepted_miss_does_not_cover_a_larger_one(lite):
+    team = Team(lite, sheet_of({"id": "total", "math": {"claim": "billed", "formula": "due", "monetary": True}}))
+
+    def bill(billed):
+        return team.approve(team.ci.submit("s", {"billed": billed, "due": 1_000}, target="shop", reference=DIGEST))
+
+    team.waive(bill(1_200), "accepted_risk")
+    bill(1_150)
+    assert team.gate()["cleared"]
+    bill(901_000)
+    team.closed("1 flag that no waiver accepts")
+    assert lite.verify().exit_code == 0
+
+
 def test_it_closes_under_newer_or_retired_rules_and_not_under_a_patch(team):
     team.approve(team.build())
     team.admin.register(release_sheet(INJECTION | {"label": "New"}, SECRET, version="1.0.1"))

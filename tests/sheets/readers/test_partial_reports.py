@@ -107,6 +107,37 @@ def test_an_exit_code_must_be_accounted_for(cases, code, cause):
     assert (found and found.cause) == cause
 
 
+@pytest.mark.parametrize(
+    ("tool", "code", "cause"),
+    [("Bandit", 1, None), ("Bandit", 2, "tool_exit"), ("ruff", 2, "tool_exit"), ("x", 2, None)],
+)
+def test_a_scanners_findings_do_not_account_for_its_code_of_error(tool, code, cause):
+    found = gap(sarif(run(result("A"), name=tool)), tool_exit=code)
+    assert (found and found.cause) == cause
+
+
+@pytest.mark.parametrize(
+    ("case", "status"),
+    [
+        ("><Failure/></testcase>", "fail"),
+        ("><failed/></testcase>", "fail"),
+        (' failures="1"/>', "fail"),
+        ("><skip/></testcase>", "not_evaluated"),
+        ("><aborted/></testcase>", "not_evaluated"),
+        (' ignored="true"/>', "not_evaluated"),
+        (' ignored="false" failures="0"><system-out/></testcase>', "pass"),
+    ],
+)
+def test_a_case_that_is_marked_in_another_runners_way_is_no_pass(case, status):
+    data = f'<testsuite><testcase classname="c" name="t"{case}</testsuite>'.encode()
+    assert [outcome.status for outcome in read_report(data, sheet_of("c")).outcomes] == [status]
+    assert [outcome.status for outcome in read_report(data, sheet_of("c", under=1)).outcomes] == ["pass"]
+
+
+def test_a_total_of_failed_tests_must_be_listed():
+    assert gap(f'<testsuite failed="1">{CASE}</testsuite>').cause == "unlisted"
+
+
 def noted(**note):
     return {"executionSuccessful": True, "toolExecutionNotifications": [{"message": {"text": "no parser"}} | note]}
 
