@@ -38,16 +38,19 @@ def test_a_link_survives_being_opened_and_works_once_across_nodes(site):
     with Site(site.folder) as other:
         first, second = Visitor(site.url), Visitor(other.url)
         assert first.get(link).is_success and not first.signed_in
+        opened_in_time = second.hidden(link, "/sign-in/link")
         assert first.send_form(link, "/sign-in/link").is_success and first.signed_in
-        assert "already used" in words(second.send_form(link, "/sign-in/link"), 401)
+        assert "already used" in words(second.post("/sign-in/link", data=opened_in_time), 401)
+        assert "already used" in words(second.get(link), 401)
         assert not second.signed_in
 
 
 def test_a_link_is_no_token_and_expires(lite):
     link, visitor = link_for(lite, lite.user("auditor")), Visitor(lite.url)
     assert "not known" in words(visitor.send_form("/", "/sign-in", token=link.partition("=")[2]), 401)
-    lite.shift = timedelta(minutes=6)
-    assert "expired" in words(visitor.send_form(link, "/sign-in/link"), 401)
+    opened_in_time, lite.shift = visitor.hidden(link, "/sign-in/link"), timedelta(minutes=6)
+    assert "expired" in words(visitor.post("/sign-in/link", data=opened_in_time), 401)
+    assert "expired" in words(visitor.get(link), 401)
 
 
 def test_a_session_ends_with_its_token_its_principal_or_its_time(site):

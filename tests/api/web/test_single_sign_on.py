@@ -101,7 +101,8 @@ def test_an_invitation_is_no_token_and_no_sign_in_link(site):
     secret = invitation(site).partition("secret=")[2]
     refused(ApiUser(site.url, secret).get("/v1/me"), 401)
     visitor = Visitor(site.url)
-    words(visitor.send_form(f"/sign-in/link?secret={secret}", "/sign-in/link"), 401)
+    words(visitor.get(f"/sign-in/link?secret={secret}"), 401)
+    words(visitor.post("/sign-in/link", data=visitor.hidden("/", "/sign-in") | {"secret": secret}), 401)
     link = site.admin.verdict("token", "link", "Kim").stdout.strip().replace("/link", "/invitation")
     words(visitor.get(link), 401)
 
