@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import chain, islice
 
 import msgspec
 
 from ledger.domain.content import Bodies
+from ledger.domain.registry import Registry
 from ledger.domain.run import Pair, Run
-from ledger.storage.streams import with_bodies
+from ledger.storage.database import Source
+from ledger.storage.streams import load_runs, with_bodies
 from ledger.view import View
-from projections.index.listing import each_batch
+from projections.index.listing import batched_ids
 from projections.redecide import as_reported, has_inputs, input_slots, redecide_run
 from projections.report import assessment_of
 from projections.scoring import Assessment, Verdict, assess
+from projections.sharing import map_shared
 from projections.summary import RunFilter
 from sheets.errors import VerdictError
 from sheets.language.versions import unchanged_rules
@@ -21,6 +26,9 @@ from sheets.outcomes import Facts, Outcome, Status, accept, is_flag, joined
 
 MOST_LISTED = 1_000
 _MOST_DIFFERENCES = 20
+_BATCHES_WORTH_SHARING = 20
+_HELPERS_STEPS = 2_000_000
+"""A batch that needs more is left to the caller, so that a helper takes little memory beside a server's."""
 
 
 class Difference(msgspec.Struct, frozen=True):
@@ -89,51 +97,90 @@ class Backtest(msgspec.Struct, kw_only=True):
     untested: list[Untested] = []
 
 
-def backtest(view: View, draft: Sheet, chosen: RunFilter, may_read: Callable[[Run], bool] = lambda _: True) -> Backtest:
-    """What people recorded is kept for rules that the draft leaves unchanged, and their approvals are kept too."""
-    result = Backtest(position=view.position)
-    unchanged: dict[Sheet, set[str]] = {}
-    moves: Counter[tuple[Verdict, Verdict]] = Counter()
-    effects = _Effects(draft)
-    for runs in each_batch(view, chosen):
-        wanted = list(map(input_slots, runs))
-        for run, bodies in zip(runs, with_bodies(view.ledger.database, wanted), strict=True):
-            if run.sheet not in unchanged:
-                unchanged[run.sheet] = unchanged_rules(run.sheet, draft)
-            try:
-                changed = _retry(run, draft, unchanged[run.sheet], bodies, effects)
-            except VerdictError as error:
-                result.untested_count += 1
-                if len(result.untested) < MOST_LISTED and may_read(run):
-                    result.untested.append(Untested(run.id, str(error)))
-                continue
-            result.tested += 1
-            if changed:
-                moves[changed.before, changed.after] += 1
-                if len(result.changed) < MOST_LISTED and may_read(run):
-                    result.changed.append(changed)
-    result.changed_count, result.rules = moves.total(), effects.listed()
-    result.moves = [Move(*verdicts, count) for verdicts, count in moves.most_common()]
-    return result
+def backtest(view: View, draft: Sheet, chosen: RunFilter, may_read: Callable[[Run], bool]) -> Backtest:
+    """What people recorded is kept for rules that the draft leaves unchanged, and their approvals are kept too.
+
+    `may_read` must pickle, since a long backtest is shared with other processes.
+    """
+    job = _Job(view.ledger.database, view.registry, view.position, draft, may_read)
+    batches, total = batched_ids(view, chosen), _Effects()
+    first = list(islice(batches, _BATCHES_WORTH_SHARING))
+    is_long = len(first) == _BATCHES_WORTH_SHARING
+    for effects in map_shared(job, chain(first, batches), _HELPERS_STEPS) if is_long else map(job, first):
+        total.add(effects)
+    most_first = sorted(total.labels, key=lambda rule: (-total.gained[rule] - total.lost[rule], rule))
+    return Backtest(
+        position=view.position,
+        tested=total.tested,
+        changed_count=total.moves.total(),
+        untested_count=total.untested_count,
+        moves=[Move(*verdicts, count) for verdicts, count in total.moves.most_common()],
+        rules=[RuleEffect(rule, total.labels[rule], total.gained[rule], total.lost[rule]) for rule in most_first],
+        changed=total.changed,
+        untested=total.untested,
+    )
 
 
 class _Effects:
-    """Counts runs by the rules that would flag them otherwise."""
+    """What the draft does to some runs. `gained` and `lost` count them by the rules that would flag them otherwise."""
 
-    def __init__(self, draft: Sheet) -> None:
-        self._draft = draft
-        self._gained, self._lost = Counter[str](), Counter[str]()
-        self._labels: dict[str, str] = {}
+    def __init__(self) -> None:
+        self.tested = self.untested_count = 0
+        self.moves: Counter[tuple[Verdict, Verdict]] = Counter()
+        self.gained, self.lost = Counter[str](), Counter[str]()
+        self.labels: dict[str, str] = {}
+        self.changed: list[ChangedRun] = []
+        self.untested: list[Untested] = []
 
-    def add(self, run: Run, old: Assessment, new: Assessment) -> None:
-        before, after = ({rule for rule, _ in one.flags} for one in (old, new))
-        self._gained.update(after - before)
-        self._lost.update(before - after)
-        self._labels |= {rule: (self._draft.by_id.get(rule) or run.sheet.by_id[rule]).label for rule in before ^ after}
+    def compare_flags(self, run: Run, draft: Sheet, old: Assessment, new: Assessment) -> None:
+        if old.flagged_rules != new.flagged_rules:
+            before, after = set(old.flagged_rules), set(new.flagged_rules)
+            self.gained.update(after - before)
+            self.lost.update(before - after)
+            self.labels |= {rule: (draft.by_id.get(rule) or run.sheet.by_id[rule]).label for rule in before ^ after}
 
-    def listed(self) -> list[RuleEffect]:
-        most_first = sorted(self._labels, key=lambda rule: (-self._gained[rule] - self._lost[rule], rule))
-        return [RuleEffect(rule, self._labels[rule], self._gained[rule], self._lost[rule]) for rule in most_first]
+    def add(self, later: "_Effects") -> None:
+        self.tested += later.tested
+        self.untested_count += later.untested_count
+        self.moves += later.moves
+        self.gained += later.gained
+        self.lost += later.lost
+        self.labels |= later.labels
+        self.changed += later.changed[: MOST_LISTED - len(self.changed)]
+        self.untested += later.untested[: MOST_LISTED - len(self.untested)]
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Decides one batch of runs under the draft."""
+
+    database: Source
+    registry: Registry
+    position: int
+    draft: Sheet
+    may_read: Callable[[Run], bool]
+    unchanged: dict[Sheet, set[str]] = field(default_factory=dict)
+
+    def __call__(self, run_ids: list[str]) -> _Effects:
+        with self.database.session() as session:
+            found = load_runs(session, self.registry, run_ids, self.position)
+        runs, effects = [found[run_id] for run_id in run_ids], _Effects()
+        for run, bodies in zip(runs, with_bodies(self.database, list(map(input_slots, runs))), strict=True):
+            if run.sheet not in self.unchanged:
+                self.unchanged[run.sheet] = unchanged_rules(run.sheet, self.draft)
+            try:
+                changed = _retry(run, self.draft, self.unchanged[run.sheet], bodies, effects)
+            except VerdictError as error:
+                effects.untested_count += 1
+                if self.may_read(run):
+                    effects.untested.append(Untested(run.id, str(error)))
+                continue
+            effects.tested += 1
+            if changed:
+                effects.moves[changed.before, changed.after] += 1
+                if self.may_read(run):
+                    effects.changed.append(changed)
+        return effects
 
 
 def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies, effects: _Effects) -> ChangedRun | None:
@@ -157,7 +204,7 @@ def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies, effects:
         outcomes[said.rule, said.subject] = joined(draft.by_id[said.rule], said, read) if read and again else said
 
     old, new = assessment_of(run), assess(draft, outcomes.values(), incomplete=incomplete)
-    effects.add(run, old, new)
+    effects.compare_flags(run, draft, old, new)
     review, note = run.review_under(draft.approval.quorum), None
     if review != run.review:
         note = f"the draft's quorum is {draft.approval.quorum}, which makes its review {review}"

@@ -1,5 +1,7 @@
 """Backtests of drafts and of versions under review, with who may see what of them. These block."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from api.service.queries import Queries
@@ -46,6 +48,6 @@ def _backtest(queries: Queries, draft: Sheet, chosen: RunFilter, at: str | None)
             require_on(principal, chosen.slug, "submitter", *REVIEWERS)
             chosen = replace(chosen, submitter=principal.id)
             narrowed.append("to your own runs")
-    result = backtest(queries.long_view(at), draft, chosen, lambda run: is_visible(principal, run))
+    result = backtest(queries.long_view(at), draft, chosen, partial(is_visible, principal))
     result.narrowed = narrowed
     return result

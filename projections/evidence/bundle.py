@@ -111,7 +111,7 @@ class BundleWriter:
     ) -> Iterator[bytes]:
         """The entries of these spans and registry events, and content for the runs in `pages` that are chosen."""
         held = _joined([*spans, *spans_of(registered)])
-        with TemporaryFile() as reports, TemporaryFile() as table:
+        with TemporaryFile(buffering=2**20) as reports, TemporaryFile() as table:
 
             def files() -> Iterator[tuple[str, Iterable[bytes]]]:
                 yield self._file(format.README, [_README])

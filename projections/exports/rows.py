@@ -51,7 +51,9 @@ def run_row(run: Summary) -> tuple[Cell, ...]:
 def csv_lines(rows: Iterable[Iterable[Cell]]) -> bytes:
     """Rows as CSV. Text that a spreadsheet would take for a formula gets an apostrophe in front; numbers do not."""
     lines = io.StringIO()
-    csv.writer(lines).writerows([_inert(cell) if type(cell) is str else cell for cell in row] for row in rows)
+    csv.writer(lines).writerows(
+        [_inert(cell) if type(cell) is str and not cell[:1].isalnum() else cell for cell in row] for row in rows
+    )
     return lines.getvalue().encode()
 
 

@@ -2,11 +2,13 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 _CHUNK_BYTES = 256 * 1024
+_PIECE_BYTES = 1024 * 1024
 
 
 class _Sink(io.RawIOBase):
@@ -27,12 +29,28 @@ def stream_zip(files: Iterable[tuple[str, Iterable[bytes]]], *, zip64: bool = Tr
     sink = _Sink()
     with ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, chunks in files:
-            with archive.open(name, "w", force_zip64=zip64) as member:
-                for chunk in chunks:
-                    member.write(chunk)
-                    if len(sink.written) >= _CHUNK_BYTES:
-                        yield sink.take()
+            # Compressing needs no GIL, so a thread does it while the next chunks are made.
+            with archive.open(name, "w", force_zip64=zip64) as member, ThreadPoolExecutor(1, "zip") as thread:
+                writing: Future[int] | None = None
+                for piece in _gathered(chunks):
+                    written = sink.take() if writing and writing.result() else b""
+                    writing = thread.submit(member.write, piece)
+                    if written:
+                        yield written
+                if writing:
+                    writing.result()
     yield sink.take()
+
+
+def _gathered(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    pieces, size = [], 0
+    for chunk in chunks:
+        pieces.append(chunk)
+        if (size := size + len(chunk)) >= _PIECE_BYTES:
+            yield b"".join(pieces)
+            pieces, size = [], 0
+    if size:
+        yield b"".join(pieces)
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:

@@ -56,21 +56,25 @@ def each_summary(view: View, chosen: RunFilter) -> Iterator[Summary]:
     return _Listing(view, chosen, newest_first=False, pinned=True).rows(_MOST_ROWS)
 
 
-def each_batch(view: View, chosen: RunFilter, size: int = 200) -> Iterator[list[Run]]:
-    """The same runs, folded, a few at a time. A run that starts long shares its batch with no other long one."""
-    batch: list[Summary] = []
+def batched_ids(view: View, chosen: RunFilter, size: int = 200) -> Iterator[list[str]]:
+    """The same runs' ids, a few at a time. A run that starts long shares its batch with no other long one."""
+    batch: list[str] = []
+    first = 0
     for summary in each_summary(view, chosen):
-        if len(batch) == size or (batch and summary.position - batch[0].position > 100 * size):
-            yield _folded(view, batch)
+        if len(batch) == size or (batch and summary.position - first > 100 * size):
+            yield batch
             batch = []
-        batch.append(summary)
+        first = first if batch else summary.position
+        batch.append(summary.id)
     if batch:
-        yield _folded(view, batch)
+        yield batch
 
 
-def _folded(view: View, batch: list[Summary]) -> list[Run]:
-    runs = view.runs([summary.id for summary in batch])
-    return [runs[summary.id] for summary in batch]
+def each_batch(view: View, chosen: RunFilter, size: int = 200) -> Iterator[list[Run]]:
+    """Those batches, folded."""
+    for run_ids in batched_ids(view, chosen, size):
+        runs = view.runs(run_ids)
+        yield [runs[run_id] for run_id in run_ids]
 
 
 class _Listing:

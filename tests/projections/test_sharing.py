@@ -1,0 +1,119 @@
+"""A job that is shared with helper processes comes to what the caller alone would."""
+
+import json
+import multiprocessing
+import os
+import time
+from functools import partial
+from itertools import count
+from threading import Event
+
+import pytest
+
+from projections import backtest, pages, sharing
+from projections.sharing import map_shared
+from sheets.errors import Invalid
+from sheets.watching import Cancelled, PastAllowance, charge, watched
+from tests.benchmarks.load import run_bodies
+from tests.site import MEMO_SHEET, ok, verdict
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(sharing, "cores_at_hand", lambda: 2)
+
+
+@pytest.fixture
+def helper_is_awaited(monkeypatch):
+    """A helper gets items however short the job is. This gives the results that it sent back."""
+    answers, start, answer = [], sharing._Helper.__init__, sharing._Helper._answer
+
+    def started(helper, *arguments):
+        start(helper, *arguments)
+        helper._receive(60)
+
+    def answered(helper, item):
+        helper._job, job = (lambda item: answers.pop() and job(item)), helper._job
+        answers.append(True)
+        try:
+            return answer(helper, item)
+        finally:
+            helper._job = job
+
+    monkeypatch.setattr(sharing._Helper, "__init__", started)
+    monkeypatch.setattr(sharing._Helper, "_answer", answered)
+    return answers
+
+
+def doubled(caller, in_helper, number):
+    if os.getpid() != caller:
+        in_helper()
+    return 2 * number, os.getpid() == caller
+
+
+def refuse(number):
+    raise Invalid(f"number {number}")
+
+
+def test_results_come_in_order_from_both_and_the_helper_ends_with_the_job(helper_is_awaited):
+    results = list(map_shared(partial(doubled, os.getpid(), partial(time.sleep, 0.01)), range(30)))
+    assert [number for number, _ in results] == list(range(0, 60, 2))
+    assert {by_caller for _, by_caller in results} == {True, False}
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize("mishap", [partial(os._exit, 1), partial(refuse, 0), partial(charge, 101)])
+def test_the_caller_does_what_a_helper_dies_over_fails_at_or_finds_too_long(helper_is_awaited, mishap):
+    results = map_shared(partial(doubled, os.getpid(), mishap), range(12), helpers_steps=100)
+    assert list(results) == [(2 * number, True) for number in range(12)]
+
+
+def test_the_error_of_the_first_item_is_the_one_raised(helper_is_awaited):
+    with pytest.raises(Invalid, match="number 0"):
+        list(map_shared(refuse, count()))
+
+
+def test_a_cancelled_job_does_not_wait_for_its_helper(helper_is_awaited):
+    cancel = Event()
+
+    def items():
+        yield 600
+        cancel.set()
+
+    with pytest.raises(Cancelled), watched(cancel=cancel):
+        list(map_shared(time.sleep, items()))
+    assert not multiprocessing.active_children()
+
+
+def test_work_with_a_small_allowance_is_abandoned_before_a_helper_starts():
+    with pytest.raises(PastAllowance), watched(steps=1_000_000):
+        next(map_shared(abs, [1]))
+
+
+def test_a_helper_imports_nothing_from_the_working_folder(helper_is_awaited, tmp_path, monkeypatch):
+    (tmp_path / "pickle.py").write_text("open('imported', 'w')")
+    monkeypatch.chdir(tmp_path)
+    assert list(map_shared(abs, [-1])) == [1]
+    assert helper_is_awaited == [True]
+    assert not (tmp_path / "imported").exists()
+
+
+def test_a_shared_backtest_and_verification_say_what_unshared_ones_do(site, helper_is_awaited, monkeypatch, tmp_path):
+    site.admin.register(MEMO_SHEET)
+    ok(site.admin.post("/v1/batches", content=b"\n".join(b'{"run":%b}' % body for body in run_bodies(240))))
+    (draft := tmp_path / "draft.json").write_text(json.dumps(MEMO_SHEET).replace("0.80", "0.70"))
+    bundle = tmp_path / "all.zip"
+    assert site.admin.verdict("export", "--format", "bundle", "-o", bundle).exit_code == 0
+
+    def said():
+        tested = site.admin.verdict("sheet", "backtest", draft, "--json")
+        results = tested, verdict("verify", bundle, "--key", site.key()), site.verify()
+        assert [result.exit_code for result in results] == [0, 0, 0]
+        assert json.loads(tested.stdout)["changed_count"] > 50
+        return [result.stdout for result in results]
+
+    alone = said()
+    monkeypatch.setattr(backtest, "_BATCHES_WORTH_SHARING", 2)
+    monkeypatch.setattr(pages, "_PAGES_WORTH_SHARING", 1)
+    assert said() == alone
+    assert len(helper_is_awaited) == 5
