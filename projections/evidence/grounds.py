@@ -27,6 +27,18 @@ def registry_for(registry: Registry, ids: Ids, *, every_command: bool = False) -
 
     The registry must be narrowed to the evidence's sheets. `every_command` asks for all that is numbered among theirs.
     """
+    erased = {event.principal for event in registry.general if type(event) is events.PrincipalErased}
+    while True:
+        found = list(_resting_on(registry, ids, every_command))
+        # Whoever is here only for an earlier act, such as issuing a token, may have had their name erased after it.
+        nameless = erased.intersection(event.principal for event in found if type(event) is events.PrincipalCreated)
+        if nameless <= ids:
+            break
+        ids = ids | nameless
+    yield from found
+
+
+def _resting_on(registry: Registry, ids: Ids, every_command: bool) -> Iterator[Event]:
     needed = ids | {hold.placed.id for hold in registry.holds.values() if hold.placed.run and hold.placed.run in ids}
     subject: str | None
     waivers = registry.waivers.keys() if every_command else [name for name in ids if name and name in registry.waivers]

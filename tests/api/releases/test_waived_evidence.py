@@ -11,6 +11,7 @@ from ledger.domain.coverage import Coverage
 from ledger.domain.findings import Sighting
 from ledger.domain.waiver import Waiver
 from ledger.write import transaction
+from tests.api.test_exports_audit import token_for
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
 from tests.projections.exports.helpers import export, pdf_text, sheets_of
 from tests.releasing import Team, release_sheet
@@ -149,3 +150,15 @@ def test_erasing_a_run_erases_its_waivers_reasons_unless_a_held_run_rests_on_the
     )
     assert team.build("q(a)")["findings"]
     refused(team.ask(first), 409, "erased")
+
+
+@pytest.mark.parametrize("leaver", ["granter", "admin"])
+def test_erasing_the_name_of_someone_whom_a_run_only_rests_on_fails_no_bundle(team, leaver):
+    site, admin = team.site, team.site.user("admin")
+    waiver = team.waive(team.build("q(a)"))
+    run = ok(token_for(admin, team.bob).decide(team.build("q(a)"), reason="seen"))
+    assert waiver["id"] in str(run["corrections"])
+    erased = team.ann if leaver == "granter" else admin
+    ok(site.admin.post(f"/v1/principals/{erased.id}/erasure", json={"reason": "Left"}))
+    for bundle in run_bundle(site, run), period_bundle(site, sheet="s"):
+        assert (result := bundle.verify(site)).exit_code == 0, result.output
