@@ -112,6 +112,9 @@ def _causes(view: View, run: Run, uses: _Uses, moment: Moment) -> Iterator[str]:
     elif run.review != "approved":
         given = sum(decision.decision == "approve" for decision in run.standing())
         yield f"is not approved: it has {given} of {plural(run.sheet.approval.quorum, 'approval')}"
+    elif (restore := view.registry.restored) > max(one.position for one in run.standing() if one.decision == "approve"):
+        lost = "which may have lost a rejection, a report or a newer run"
+        yield f"was approved before the restore at position {restore:,}, {lost}; approve it again"
 
 
 def _rejected_elsewhere(view: View, run: Run) -> list[str]:

@@ -111,6 +111,8 @@ class Registry:
         """Each format with the position that it began after, latest first."""
         self.keys: list[str] = []
         self.corrections: list[events.ClockCorrected] = []
+        self.restored = 0
+        """The position of the last `RestoreRecorded`."""
         self.principals: dict[str, Principal] = {}
         self.alias_holders: dict[str, str] = {}
         self.key_sets: dict[str, tuple[KeySet, ...]] = {}
@@ -152,6 +154,8 @@ class Registry:
                 self.keys.append(event.key)
             case events.ClockCorrected():
                 self.corrections.append(event)
+            case events.RestoreRecorded():
+                self.restored = event.position
             case events.PrincipalCreated():
                 name = content.text(bodies, event, "name")
                 self.principals[event.principal] = Principal(

@@ -220,3 +220,19 @@ def test_a_restore_does_not_bring_a_revoked_waiver_back(tmp_path):
         assert verdict("record-restore", "--reason", "The disk failed", *folder_flags(folder)).exit_code == 0
         team.closed("which was revoked")
         assert site.verify().exit_code == 0
+
+
+def test_a_restore_that_lost_a_rejection_does_not_open_the_gate(tmp_path):
+    folder, backup = Folder(tmp_path / "data"), tmp_path / "old.db"
+    with Site(folder) as site:
+        team = Team(site)
+        run = team.approve(team.build())
+        assert verdict("backup", backup, *folder_flags(folder)).exit_code == 0
+        ok(team.ann.decide(run, "reject", reason="It breaks the checkout"))
+    verdict("restore", backup, "--replace", *folder_flags(folder))
+    assert verdict("record-restore", "--reason", "The disk failed", *folder_flags(folder)).exit_code == 0
+    with Site(folder) as site:
+        team.gatekeeper, team.bob = (User(site.url, user.token) for user in (team.gatekeeper, team.bob))
+        team.closed("approved before the restore")
+        team.approve(run)
+        assert team.gate()["cleared"]
