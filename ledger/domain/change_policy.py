@@ -4,7 +4,7 @@ from collections.abc import Collection
 from hashlib import sha256
 
 from ledger.domain import statements
-from ledger.domain.events import SheetReviewed
+from ledger.domain.events import NOW, SheetReviewed
 from ledger.domain.registration import SheetVersion, acceptances_due, in_force
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.signature_policy import check_registry_signature
@@ -23,12 +23,12 @@ def review_basis(registry: Registry, version: SheetVersion) -> bytes:
     return sha256((before.leaf if before else b"") + version.leaf).digest()
 
 
-def authors_of(registry: Registry, version: SheetVersion) -> set[str]:
+def authors_of(registry: Registry, version: SheetVersion, at: int = NOW) -> set[str]:
     """Whoever registered a version with these rules, patches included, and the owners of those that are services."""
     siblings = (
         one for one in registry.sheets[version.sheet.slug].values() if one.sheet.ruleset == version.sheet.ruleset
     )
-    authors = {one.registered.actor for one in siblings}
+    authors = {one.registered.actor for one in siblings if one.registered.position < at}
     return authors | {owner for author in authors if (owner := registry.principal(author).owner)}
 
 

@@ -141,9 +141,9 @@ def check_waivers_erased(registry: Registry, event: WaiversErased, find_run: Run
             raise Conflict(f"{cause}, and forbids erasure until it is released")
 
 
-def _requesters(registry: Registry, waiver: Waiver) -> tuple[str, str | None]:
+def requesters(registry: Registry, asked: WaiverRequested) -> tuple[str, str | None]:
     """The principal that asked for a waiver, and its owner, who counts as the requester too."""
-    return waiver.requested.actor, registry.principal(waiver.requested.actor).owner
+    return asked.actor, registry.principal(asked.actor).owner
 
 
 def may_decide(registry: Registry, person: Principal, waiver: Waiver) -> bool:
@@ -157,7 +157,8 @@ def may_decide(registry: Registry, person: Principal, waiver: Waiver) -> bool:
 
 def may_revoke(registry: Registry, actor: Principal, waiver: Waiver) -> bool:
     """An approver may end a waiver, and so may whoever asked for it."""
-    return "approver" in actor.on(waiver.requested.sheet).roles or actor.id in _requesters(registry, waiver)
+    asked = waiver.requested
+    return "approver" in actor.on(asked.sheet).roles or actor.id in requesters(registry, asked)
 
 
 def _waivable(run: Run, rule: str, subject: str) -> RuleOutcomeRecorded:
@@ -221,7 +222,7 @@ def _check_decider(registry: Registry, actor: Principal, waiver: Waiver) -> None
     require_on(actor, asked.sheet, "approver")
     if actor.kind != "human":
         raise Forbidden("only a person with the approver role can decide on a waiver")
-    if actor.id in _requesters(registry, waiver):
+    if actor.id in requesters(registry, asked):
         raise Forbidden("whoever requested a waiver cannot decide on it")
     if actor.id in asked.submitters and not registry.sheets[asked.sheet][asked.sheet_version].sheet.approval.allow_self:
         raise Forbidden("whoever submitted a run cannot decide on a waiver of its findings")

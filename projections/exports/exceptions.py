@@ -1,12 +1,13 @@
 """The exceptions report: what the ledger allowed, and an auditor should still look at."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 from typing import Literal, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger.domain import content, misdating
 from ledger.domain.cautions import caution_text
@@ -22,12 +23,14 @@ from ledger.domain.events import (
     person_behind,
 )
 from ledger.domain.events import RuleOutcomeRecorded as Outcome
+from ledger.domain.registration import SheetVersion
 from ledger.domain.run import Run
+from ledger.domain.scopes import covers
 from ledger.domain.waiver import Waiver
 from ledger.ssh.keys import fingerprint
 from projections.assurance import assurance_of
 from projections.credentials import grants_of
-from projections.exports.duties import Duties
+from projections.exports.duties import Duties, deed
 from projections.exports.extract import Extract, cells_naming, named, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
 from projections.report import assessment_of
@@ -42,6 +45,7 @@ Kind = Literal[
     "relayed_decision",
     "approval_over_flags",
     "submitter_issued_token",
+    "author_issued_token",
     "approver_issued_token",
     "borrowed_token",
     "after_key_reset",
@@ -71,12 +75,12 @@ _Found = tuple[Kind, Event, str, Event | None]
 _OF_PEOPLE: tuple[Kind, ...] = ("name_erased", "key_reset", "key_on_further_credential")
 _SUMMARIES: dict[Kind, str] = {
     "granted_both_sides": "granted the credentials of both the submitter and the approver of {}",
-    "failed_unreviewed": "submitted {} that failed or were superseded, and that nobody has decided on",
+    "failed_unreviewed": "submitted {}, failed or superseded, that nobody has decided on",
 }
 
 
 class ExceptionItem(msgspec.Struct, frozen=True, gc=False):
-    """One event to look at. `person` did it; an erased `name` is null. What is about a person has no run.
+    """One event to look at. `person` did it; an erased `name` is null. What is about a person or a sheet has no run.
 
     Nor does a summary, which stands for a number of `runs` and gives the position and time of the first.
     """
@@ -121,6 +125,7 @@ class Exceptions:
         self._duties = Duties(extract.view)
         self._summaries: dict[tuple[Kind, str, str | None], tuple[Event, int]] = {}
         """By kind, person and sheet: the first run's submission, and how many runs there are."""
+        self._rules_used: set[object] = set()
 
     def write_json(self) -> Iterator[bytes]:
         """An `ExceptionsReport`, with each item on a line of its own so that a reader need not hold them all."""
@@ -129,6 +134,7 @@ class Exceptions:
     def of_run(self, run: Run, bodies: Bodies) -> Iterator[ExceptionItem]:
         """The exceptions of one run, in the order in which they happened."""
         view = self.extract.view
+        self._rules_used.add(run.sheet.ruleset)
         coverage = Coverage(self.registry, run, view.position, view.bodies)
         uses = [(outcome, waiver, waiver.grants(view.position)) for outcome, waiver in coverage.uses()]
         if uses:
@@ -138,7 +144,10 @@ class Exceptions:
             yield self._item(found, run, bodies)
 
     def of_no_run(self) -> Iterator[ExceptionItem]:
-        """What comes after the last run: changes to names and keys, and the summaries of the runs that were seen."""
+        """What comes after the last run: changes to rules, names and keys, and the summaries of the runs."""
+        for versions in self.registry.sheets.values():
+            for version in reversed(versions.values()):
+                yield from self._of_version(version)
         yield from self._of_people()
         for (kind, person, sheet), (first, runs) in self._summaries.items():
             self.counts[kind] += 1
@@ -146,21 +155,42 @@ class Exceptions:
             name = self.registry.name(person)
             yield ExceptionItem(kind, None, sheet, None, first.position, first.time, person, name, detail, None, runs)
 
+    def _of_version(self, version: SheetVersion) -> Iterator[ExceptionItem]:
+        """Acceptances of rules that a chosen run is under, or in the period: one with no run can lift all review."""
+        view, chosen, slug = self.extract.view, self.extract.chosen, version.sheet.slug
+        is_used = version.sheet.ruleset in self._rules_used
+        is_chosen = "name_erased" in self.counts and chosen.slug in ("", slug)
+        is_chosen &= chosen.within is None or covers(chosen.within, slug)
+        for act in version.reviews:
+            is_listed = act.position <= view.position and (is_used or (is_chosen and self._is_in_period(act)))
+            if is_listed and act.decision == "accept":
+                for kind, _, detail in chain(self._duties.of_acceptance(version, act), self._after_reset([act])):
+                    item = self._item((kind, act, detail, act), None, view.bodies(content.slots_of([act], "reason")))
+                    yield replace(item, sheet=version.name)
+
     def _of_people(self) -> Iterator[ExceptionItem]:
         """What happened to names and keys in the filter's period, whatever else it says."""
-        view, chosen = self.extract.view, self.extract.chosen
+        view = self.extract.view
         for event in self.registry.history if "name_erased" in self.counts else ():
-            in_period = misdating.in_period(
-                self.extract.view.registry.corrections, event.position, event.time, chosen.start, chosen.end
-            )
-            if event.position <= view.position and in_period and (found := self._of_person(event)):
+            if event.position <= view.position and self._is_in_period(event) and (found := self._of_person(event)):
                 yield self._item(found, None, view.bodies(content.slots_of([event])))
 
+    def _is_in_period(self, event: Event) -> bool:
+        chosen = self.extract.chosen
+        return misdating.in_period(self.registry.corrections, event.position, event.time, chosen.start, chosen.end)
+
+    def _after_reset(self, acts: Iterable[Event]) -> Iterator[tuple[Kind, Event, str]]:
+        for act in acts:
+            if self.registry.keys_of(person_behind(act), act.position).resets:
+                yield "after_key_reset", act, f"{deed(act)}, {assurance_of(self.registry, act).describe()}"
+
     def _of_person(self, event: Event) -> _Found | None:
+        if not isinstance(event, PrincipalErased | PersonalKeysReset | PersonalKeyAdded):
+            return None
+        if event.principal in self.registry.outsiders:
+            return None
         if isinstance(event, PrincipalErased):
             return "name_erased", event, f"erased the name of {event.principal}", event
-        if not isinstance(event, PersonalKeysReset | PersonalKeyAdded) or event.principal in self.registry.outsiders:
-            return None
         if isinstance(event, PersonalKeysReset):
             return "key_reset", event, f"reset the keys of {named(self.registry, event.principal)}", event
         grants = grants_of(self.registry)
@@ -204,10 +234,8 @@ class Exceptions:
         for decision in run.decisions:
             for kind, detail in self._of_decision(run, decision):
                 yield kind, decision, detail, decision
-        for act in (*run.settlements, *run.decisions):
-            if self.registry.keys_of(person_behind(act), act.position).resets:
-                verb = DECIDED[act.decision] if isinstance(act, ApprovalRecorded) else "settled outcomes"
-                yield "after_key_reset", act, f"{verb}, {assurance_of(self.registry, act).describe()}", act
+        for kind, act, detail in self._after_reset([*run.settlements, *run.decisions, *grants.values()]):
+            yield kind, act, detail, act
         for outcome in _self_settled(run):
             yield "self_settled", outcome, f"settled {_pair(outcome)} as {_status(outcome)} on their own run", None
         for outcome, waiver, given in uses:

@@ -6,7 +6,11 @@ from datetime import timedelta
 
 import pytest
 
+from ledger.domain.times import format_time
 from tests.api.test_exports_audit import exceptions, token_for
+from tests.api.test_rule_changes import decide, gate
+from tests.releasing import Team
+from tests.signing import enrol
 from tests.site import CLEAN, MEMO, THIN, VERDICT, User, ok, sheet_of
 
 CHECKLIST = sheet_of({"id": "seen", "checklist": True})
@@ -79,12 +83,73 @@ def test_a_run_under_a_version_that_its_submitter_or_their_owner_wrote(lite):
     assert kinds(lite) == [("own_rules", 1), ("own_rules", 1), ("granted_both_sides", 3)]
 
 
+def test_an_author_who_issued_the_token_that_accepted_their_rules(lite):
+    author, approver = lite.user("author", "admin"), lite.user("approver")
+    author.register(gate("1.0.0", changes=1))
+    author.register(gate("1.1.0"))
+    before = lite.size()
+    ok(decide(token_for(author, approver), "1.1.0", reason="Mine"))
+    [item] = exceptions(lite.admin)
+    assert [item[key] for key in ("kind", "run", "sheet", "reason")] == [
+        "author_issued_token",
+        None,
+        "gate@1.1.0",
+        "Mine",
+    ]
+    lite.shift = timedelta(days=2)
+    later = {"from": format_time(lite.ledger.clock())}
+    for elsewhere in {"at": before}, {"sheet": MEMO}, {"sheet": "loan-*"}, later:
+        assert exceptions(lite.admin, **elsewhere) == []
+    author.register(gate("1.1.1", label="A patch of them"))
+    lite.user("submitter").submit("gate", {"amount": 1})
+    assert [item["kind"] for item in exceptions(lite.admin, **later)] == ["never_reviewed", "author_issued_token"]
+
+
+def test_an_approver_who_created_the_author_of_the_rules_that_they_accepted(lite):
+    author = lite.user("author")
+    author.register(gate("1.0.0", changes=1))
+    for version, reviewer in ("1.1.0", lite.user("approver")), ("1.2.0", lite.admin):
+        author.register(gate(version, changes=1))
+        ok(decide(reviewer, version))
+    assert [(item["kind"], item["sheet"]) for item in exceptions(lite.admin)] == [
+        ("approver_issued_token", "gate@1.2.0")
+    ]
+
+
+def test_a_requester_who_issued_the_token_that_granted_their_waiver(lite):
+    team, requester = Team(lite), lite.user("admin", "auditor")
+    asked = ok(team.ask(team.build("q(a)"), "accepted_risk", by=requester))
+    ok(team.decide(asked, by=token_for(requester, team.bob)))
+    [item] = [item for item in exceptions(lite.admin) if item["kind"] == "submitter_issued_token"]
+    assert "granted by requester admin and auditor" in item["detail"]
+
+
+def test_a_grant_and_an_acceptance_after_an_admin_reset_the_approvers_keys(lite):
+    team, author = Team(lite), lite.user("author")
+    ok(lite.admin.post(f"/v1/principals/{enrol(team.ann).id}/keys/reset", json={"reason": "Lost"}))
+    asked = ok(team.ask(team.build("q(a)"), "accepted_risk"))
+    author.register(gate("1.0.0", changes=1))
+    author.register(gate("1.1.0"))
+    with enrol(team.ann).typed() as ann:
+        ann.decide_waiver(asked["id"], "approve", sign=team.ann.key)
+        ann.review_sheet("gate@1.1.0", "accept", ann.sheet_review("gate@1.1.0").basis, sign=team.ann.key)
+    listed = [item["detail"].split(",")[0] for item in exceptions(lite.admin) if item["kind"] == "after_key_reset"]
+    assert listed == ["granted a waiver", "accepted new rules"]
+
+
+def test_the_erasure_of_a_name_in_another_business_line_is_not_listed(lite):
+    ours, theirs = lite.user("approver:credit-*"), lite.user("approver:turbine-*")
+    for person in ours, theirs:
+        ok(lite.admin.post(f"/v1/principals/{person.id}/erasure", json={"reason": person.id}))
+    assert [item["reason"] for item in exceptions(lite.user("auditor:credit-*"))] == [ours.id]
+
+
 def test_failed_builds_that_nobody_reviewed_are_one_line(lite):
     pipeline = lite.user("submitter", kind="service")
     for document in (THIN, THIN, CLEAN, THIN):
         pipeline.submit(MEMO, document)
     assert kinds(lite) == [("never_reviewed", 1), ("failed_unreviewed", 3)]
-    assert "submitted 3 runs that failed" in lite.admin.verdict("exceptions").stdout
+    assert "submitted 3 runs, failed or superseded" in lite.admin.verdict("exceptions").stdout
 
 
 def test_replay_shows_each_credential_and_who_issued_it(lite):
