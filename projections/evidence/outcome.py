@@ -87,7 +87,7 @@ class AuditCounts(msgspec.Struct):
 
     def proved(self) -> list[str]:
         """These counts as things proved."""
-        waived = plural(self.waived, "use of a waiver", "uses of waivers")
+        waived = f"each of {self.waived:,} uses of waivers" if self.waived > 1 else "1 use of a waiver"
         older = f" ({self.older:,} under an older scoring version, which checks less)" if self.older else ""
         return [
             f"{plural(self.parts, 'piece')} of content, each matching its digest",

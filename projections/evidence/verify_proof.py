@@ -38,7 +38,8 @@ def verify_proof(
     if outsiders:
         outsiders.check_listed([str(key) for key in keys])
         sighted = Sighted(checkpoint.size, checkpoint.root, [], cosignature=note.rpartition("\n\n")[2])
-        check_dates(result, Timeline(outsiders, checkpoint, [sighted]), [[entry]])
+        is_cosigned = len(signatures) > len(key.own(signatures))
+        check_dates(result, Timeline(outsiders, checkpoint, [sighted] if is_cosigned else []), [[entry]])
     return result
 
 

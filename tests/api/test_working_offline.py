@@ -141,7 +141,8 @@ def test_a_proof_counts_the_cosignatures_of_its_checkpoint(story, tmp_path):
         offer_now(story.ledger, witness)
     policy.write_text(policy_of(witness))
     command = ("verify", proof, "--entry", entry, "--key", story.key(), "--witnesses", policy)
-    assert verdict(*command).exit_code == 3
+    unseen = verdict(*command)
+    assert (unseen.exit_code, "by others" in unseen.output) == (3, False)
     proof.write_text(proof.read_text() + (witness.log / "checkpoint").read_text().splitlines()[-1] + "\n")
     assert verdict(*command).exit_code == 0
 
