@@ -3,6 +3,7 @@
 import msgspec
 
 from ledger.commands.requests import Grant, RunRequest
+from ledger.domain import content
 from ledger.domain.events import PrincipalKind
 from ledger.domain.registration import SheetStanding, SheetVersion
 from ledger.domain.registry import Hold, Principal, Token
@@ -166,20 +167,24 @@ class HoldView(msgspec.Struct, kw_only=True, omit_defaults=True):
     actor: str
     reason: str | None
     released: str | None
+    released_by: str | None = None
+    release_reason: str | None = None
     receipt: Receipt | None = None
 
     @classmethod
-    def of(cls, hold: Hold, reason: str | None) -> "HoldView":
-        """The view of a hold."""
-        placed = hold.placed
+    def of(cls, hold: Hold, bodies: content.Bodies) -> "HoldView":
+        """The view of a hold. `bodies` holds the content of its events."""
+        placed, released = hold.placed, hold.released
         return cls(
             id=placed.id,
             run=placed.run,
             principal=placed.principal,
             time=placed.time,
             actor=placed.actor,
-            reason=reason,
-            released=hold.released.time if hold.released else None,
+            reason=content.text(bodies, placed, "reason"),
+            released=released.time if released else None,
+            released_by=released.actor if released else None,
+            release_reason=content.text(bodies, released, "reason") if released else None,
         )
 
 
@@ -187,6 +192,8 @@ class Principals(msgspec.Struct, frozen=True):
     """All principals, oldest first."""
 
     items: list[PrincipalView]
+    position: int = 0
+    """Where the log stood. A change may name it as `seen`."""
 
 
 class Tokens(msgspec.Struct, frozen=True):

@@ -35,11 +35,16 @@ def looks_like_json(data: bytes) -> bool:
     return _JSON_START.match(data) is not None
 
 
+def check_not_empty(data: bytes) -> None:
+    """Raise if a file holds nothing but space."""
+    if not data.removeprefix(BOM_UTF8).strip():
+        raise Unreadable("the file is empty")
+
+
 def read_document(data: bytes, filename: str) -> bytes:
     """A file as JSON. Its name gives its format; under an unknown name, what opens like JSON has to be JSON."""
     suffix = PurePath(filename).suffix.lower()
-    if not data.removeprefix(BOM_UTF8).strip():
-        raise Unreadable("the file is empty")
+    check_not_empty(data)
     if suffix in (".yaml", ".yml"):
         return encode_json(read_yaml(data))
     if suffix == ".json" or (suffix not in (".md", ".markdown", ".txt") and looks_like_json(data)):

@@ -146,8 +146,10 @@ class Commands(Committer):
 
     async def _hold(self, done: Committed, hold_id: str) -> HoldView:
         hold = done.registry.holds[hold_id]
-        bodies = await self.node.lanes.quick.run(self._bodies, content.slots_of([hold.placed]))
-        view = HoldView.of(hold, content.text(bodies, hold.placed, "reason"))
+        bodies = await self.node.lanes.quick.run(
+            self._bodies, content.slots_of(filter(None, (hold.placed, hold.released)))
+        )
+        view = HoldView.of(hold, bodies)
         view.receipt = receipt_of(done)
         return view
 

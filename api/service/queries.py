@@ -211,8 +211,10 @@ class Queries:
         view = self.acting_as(*PEOPLE_READERS).view
         holds = list(view.registry.holds.values())
         holds = list(compress(holds, in_scope(view, [hold.placed for hold in holds])))
-        bodies = self.view.bodies(content.slots_of(hold.placed for hold in holds))
-        return [HoldView.of(hold, content.text(bodies, hold.placed, "reason")) for hold in holds]
+        bodies = self.view.bodies(
+            content.slots_of(event for hold in holds for event in (hold.placed, hold.released) if event)
+        )
+        return [HoldView.of(hold, bodies) for hold in holds]
 
     def allowed(self, chosen: RunFilter) -> RunFilter:
         """A filter, checked, and narrowed to the runs that this principal may read."""

@@ -139,10 +139,14 @@ class Visit:
     def redirect(self, to: str, notice: str = "") -> Reply:
         """Send the browser on, with a sentence for the next page to show."""
         if notice:
-            self.set_cookie("notice", notice, 60)
+            self.leave_notice(notice)
         # A script cannot see where a redirect leads without fetching that page, which would use up the notice.
         status = 204 if b"verdict-script" in self.headers else 303
         return Reply(b"", "text/plain", status, [(b"location", to.encode())])
+
+    def leave_notice(self, notice: str) -> None:
+        """Leave a sentence for the next page that is drawn."""
+        self.set_cookie("notice", notice, 60)
 
     def take_notice(self) -> str:
         """The sentence that the last form left, once."""

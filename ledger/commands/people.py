@@ -1,11 +1,12 @@
 """Principals and their tokens."""
 
 import secrets
+from itertools import takewhile
 
 from ledger.commands.checks import new_id
 from ledger.commands.drafts import draft
 from ledger.commands.requests import Account, PrincipalChange, PrincipalRequest, TokenRequest
-from ledger.domain.access import Caller, identity_digest, token_digest
+from ledger.domain.access import Caller, identity_digest, require_on, token_digest
 from ledger.domain.authors import checked_aliases
 from ledger.domain.content import Draft
 from ledger.domain.events import (
@@ -14,17 +15,20 @@ from ledger.domain.events import (
     AliasesSet,
     PrincipalChanged,
     PrincipalCreated,
+    PrincipalErased,
     RolesScoped,
     TokenIssued,
     TokenRevoked,
 )
-from ledger.domain.registry import Registry
+from ledger.domain.registry import Principal, Registry
 from ledger.domain.scopes import Roles, read_grants
 from ledger.domain.times import parse_time
+from ledger.errors import Conflict
 from ledger.write.transaction import Command, Transaction
 from sheets.errors import Invalid
 
 NAME_CHARS = 200
+_CHANGES = (PrincipalChanged, RolesScoped, AccountLinked, AliasesSet, PrincipalErased)
 
 
 def new_secret() -> str:
@@ -68,6 +72,9 @@ def change_principal(caller: Caller, principal_id: str, change: PrincipalChange)
     def act(transaction: Transaction) -> None:
         registry = transaction.registry
         old = registry.principal(principal_id)
+        if change.seen is not None:
+            require_on(transaction.actor, None, "admin")
+            _check_unchanged(registry, old, change.seen)
         roles, scoped = (old.roles, old.scoped) if change.roles is None else read_grants(change.roles)
         event = PrincipalChanged(
             principal=old.id,
@@ -98,6 +105,26 @@ def revoke_token(caller: Caller, token_id: str) -> Command:
     return Command(
         caller, lambda transaction: transaction.append((REGISTRY_STREAM, [draft(TokenRevoked(id=token_id))]))
     )
+
+
+def _check_unchanged(registry: Registry, now: Principal, seen: int) -> None:
+    later = takewhile(lambda event: event.position > seen, reversed(registry.history))
+    events = [event for event in later if isinstance(event, _CHANGES) and event.principal == now.id]
+    if not events:
+        return
+    then = registry.principal(now.id, max(seen, min(state.since for state in now.states())) + 1)
+    gained, lost = ([role for role in a.grants if role not in b.grants] for a, b in ((now, then), (then, now)))
+    acts = {
+        f"{'disabled' if now.disabled else 'enabled'} them": now.disabled != then.disabled,
+        f"gave them {', '.join(gained)}": gained,
+        f"took away {', '.join(lost)}": lost,
+        "changed their account": now.identity != then.identity,
+        "changed their aliases": any(type(event) is AliasesSet for event in events),
+        "erased their name": any(type(event) is PrincipalErased for event in events),
+    }
+    if done := [act for act, happened in acts.items() if happened]:
+        actors = " and ".join(sorted({registry.name(event.actor) or event.actor for event in events}))
+        raise Conflict(f"since this principal was read, {actors} {'; '.join(done)}", "seen")
 
 
 def _draft_scoped(principal_id: str, old: dict[str, Roles], new: dict[str, Roles]) -> list[Draft]:

@@ -83,6 +83,8 @@ class DecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, o
     reason: str | None = None
     on_behalf_of: str | None = None
     signing: Signing | None = None
+    seen: int | None = None
+    """The report's `position`. With it, a later decision refuses this one, unless it is another person's approval."""
 
 
 class SheetDecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -143,6 +145,8 @@ class PrincipalChange(msgspec.Struct, frozen=True, forbid_unknown_fields=True, o
     unlink: bool = False
     """Stop its OpenID account from signing in."""
     aliases: list[str] | None = None
+    seen: int | None = None
+    """The `position` at which the principal was read. With it, any later change to them refuses this one."""
 
 
 class TokenRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

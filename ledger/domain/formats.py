@@ -36,6 +36,10 @@ class Format(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """An erasure leaves the reasons for earlier ones."""
     limits_volume: bool = True
     """The text of a run's outcomes has a limit."""
+    holds_cover_runs: bool = True
+    """A hold on a principal covers the runs in which they had a part."""
+    keeps_a_way_in: bool = True
+    """The last token or account with which any admin can sign in stays."""
     vocabulary: dict[str, str] | None = None
     """The events, each with its own fields, where they are fewer than this release has."""
 
@@ -59,6 +63,8 @@ _FORMATS = (
         numbers_commands=False,
         keeps_erasure_reasons=False,
         limits_volume=False,
+        holds_cover_runs=False,
+        keeps_a_way_in=False,
         vocabulary={
             "LedgerCreated": "format origin key",
             "LedgerUpgraded": "format",

@@ -7,12 +7,14 @@ from ledger.domain.access import Caller, check_invitation, require_on
 from ledger.domain.change_policy import check_retirement, check_review
 from ledger.domain.content import Bodies
 from ledger.domain.events import Event
+from ledger.domain.holds import check_not_held, holds_on_person
+from ledger.domain.lockout_policy import check_a_token_is_left, check_an_admin_is_left
 from ledger.domain.misdating import check_correction
 from ledger.domain.personal_keys import KeyChange
 from ledger.domain.registration import SheetVersion, intact_part
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import RunFinder
-from ledger.domain.run_policy import check_no_hold, check_scoring_version
+from ledger.domain.run_policy import check_scoring_version
 from ledger.domain.scopes import check_scoped
 from ledger.domain.signature_policy import check_key_change
 from ledger.domain.waiver_policy import check_waiver_event, check_waivers_erased
@@ -84,7 +86,7 @@ def check_registry_event(
                 raise Invalid("only a service has an owner, and it is the id of a human principal", "owner")
         case events.PrincipalChanged():
             _check_identity(registry, event.principal, registry.principal(event.principal).kind, event.identity)
-            _check_an_admin_is_left(registry, event)
+            check_an_admin_is_left(registry, event)
         case events.RolesScoped():
             registry.principal(event.principal)
             check_scoped(event.pattern, event.roles)
@@ -110,6 +112,7 @@ def check_registry_event(
                 raise NotFound(f"there is no token {quoted(event.id)}")
             if registry.tokens[event.id].revoked:
                 raise Conflict("the token is already revoked")
+            check_a_token_is_left(registry, event)
         case events.SheetRegistered():
             check_scoring_version(registry, event)
             if event.sheet in registry.sheets:
@@ -174,19 +177,13 @@ def _check_held_sheet(registry: Registry, event: events.HoldPlaced | events.Hold
         raise Invalid("is not that of the run on hold", "sheet")
 
 
-def _check_an_admin_is_left(registry: Registry, event: events.PrincipalChanged) -> None:
-    admins = [other.id for other in registry.principals.values() if "admin" in other.roles and not other.disabled]
-    if registry.is_whole and admins == [event.principal] and (event.disabled or "admin" not in event.roles):
-        raise Conflict("this is the only admin; make another first")
-
-
 def _check_name_is_free(registry: Registry, event: events.PrincipalErased, find_run: RunFinder) -> None:
     """A hold on a run protects the names in its report too."""
-    check_no_hold(registry, registry.principal(event.principal).id, event.position)
+    check_not_held(holds_on_person(registry, registry.principal(event.principal).id, event.position))
     for hold in registry.holds.values():
         run = find_run(hold.placed.run) if hold.placed.run and hold.is_active(event.position) else None
         if run and event.principal in run.people():
-            check_no_hold(registry, run.id, event.position)
+            check_not_held([hold])
 
 
 def _check_may_be_invited(principal: Principal, event: events.TokenIssued) -> None:

@@ -23,6 +23,7 @@ from ledger.domain.events import (
     sheet_named,
 )
 from ledger.domain.formats import FORMAT, Format
+from ledger.domain.holds import check_not_held, holds_on_run
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.report_policy import check_addition, check_reports
 from ledger.domain.run import Run, lifts
@@ -67,7 +68,7 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
             raise Forbidden("only a run's submitter or an approver may supersede it", "supersedes")
     elif len(events) == 1 and type(first) is RunErased:
         require(actor, "admin")
-        check_no_hold(registry, run.id, first.position)
+        check_not_held(holds_on_run(registry, run, first.position))
     else:
         raise Invalid("these events are not a command on a run")
     if in_force.limits_volume and run:
@@ -98,13 +99,6 @@ def check_successor(in_force: Format, old: RunSubmitted, new: RunSubmitted) -> N
     if _major_minor(new) < _major_minor(old):
         cause = f"a run under version {new.sheet_version} cannot supersede one under the later {old.sheet_version}"
         raise Invalid(cause, "supersedes")
-
-
-def check_no_hold(registry: Registry, subject_id: str, at: int) -> None:
-    """Raise if a legal hold covered this run or principal."""
-    for hold in registry.holds.values():
-        if subject_id in (hold.placed.run, hold.placed.principal) and hold.is_active(at):
-            raise Conflict(f"the legal hold {hold.placed.id} forbids erasure until it is released")
 
 
 def check_scoring_version(registry: Registry, event: RunSubmitted | SheetRegistered) -> None:

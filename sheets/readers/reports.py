@@ -11,6 +11,7 @@ from importlib import import_module
 import msgspec
 from msgspec.structs import replace
 
+from sheets.documents import check_not_empty
 from sheets.errors import Invalid, Unreadable, VerdictError, quoted
 from sheets.model import Sheet
 from sheets.outcomes import Gap
@@ -73,6 +74,7 @@ def open_report(data: bytes, scoring: ScoringVersion, reader: str | None = None)
     """The reader's name, and the report in the tool's own terms."""
     found = recognise(data) if reader is None else format_of(reader)
     if found is None:
+        check_not_empty(data)
         raise Unreadable(
             "the file is not a report: expected SARIF, JUnit XML, XCCDF, geo-report/v1, "
             "or a table whose header names the columns rule and status"

@@ -68,7 +68,7 @@ def test_a_submitter_cannot_get_there_in_steps(team):
 def test_the_console_excuses_and_says_who_decided(team):
     home, visitor = f"/runs/{submit_table(team, 'b,t,skipped,')['id']}", Visitor(team.url, team.approver.token)
     assert "Excusing it needs a note" in visitor.read(f"{home}/review")
-    visitor.send_form(f"{home}/review", f"{home}/outcomes", reason="on purpose", **{"outcome:b/t": "pass"})
+    visitor.send_form(f"{home}/review", f"{home}/outcomes", note="on purpose", **{"outcome:b/t": "pass"})
     assert "Rule a A tool Clear Rule b An approver Clear" in visitor.read(home)
     assert "granted by Administrator" in visitor.read(f"{home}/timeline")
     assert "Rule a The submitter" in visitor.read(f"/runs/{team.submitter.submit('s', outcomes=PASSES)['id']}")

@@ -8,15 +8,21 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from ledger.storage.folder import Folder
+from tests.browser.desk import SHEETS
+from tests.postgres import new_schema
 from tests.shared import require
-from tests.site import VERDICT, User
+from tests.site import VERDICT, Site, User
 
 _LOOPBACK_ONLY = [
     "--disable-background-networking",
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ]
-_REFUSED_FORM = re.compile(r"Failed to load resource: .* status of (401|409) ")
+_REFUSAL_OR_CUT = re.compile(
+    r"Failed to load resource: .*(status of (400|401|403|404|409|422) |ERR_CONNECTION_RESET)"
+    r"|htmx:(afterRequest|sendError)"
+)
 
 
 @pytest.fixture(scope="module")
@@ -32,12 +38,13 @@ def open_page(browser):
     contexts, errors = [], []
 
     def note(message):
-        # Chromium logs the status of a page that shows a refusal. The tests that cause one assert on it.
-        if message.type == "error" and not _REFUSED_FORM.match(message.text):
+        # Chromium logs a refusal's status, and a cut connection. Their tests assert on them.
+        if message.type == "error" and not _REFUSAL_OR_CUT.match(message.text):
             errors.append(message.text)
 
     def opened(**options):
         contexts.append(browser.new_context(**options))
+        contexts[-1].set_default_timeout(20_000)
         page = contexts[-1].new_page()
         page.on("console", note)
         page.on("pageerror", errors.append)
@@ -47,6 +54,16 @@ def open_page(browser):
     for context in contexts:
         context.close()
     assert errors == []
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def shared(request, tmp_path_factory):
+    """One ledger on each database for all the tests of a file."""
+    url = new_schema(request.getfixturevalue("postgres_url")) if request.param == "postgres" else None
+    with Site(Folder(tmp_path_factory.mktemp("shared") / "data", url)) as site:
+        for sheet in SHEETS:
+            site.admin.register(sheet)
+        yield site
 
 
 @pytest.fixture(scope="session")

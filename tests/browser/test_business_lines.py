@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import faults
-from tests.browser.test_journeys import sign_in
+from tests.browser.desk import sign_in
 from tests.site import sheet_of
 
 
@@ -23,11 +23,11 @@ def test_the_demo_shows_each_line_only_its_own_sheets(demo, open_page):
         expect(page.get_by_role("main")).not_to_contain_text(other)
 
 
-def test_an_approver_reads_the_diff_and_the_backtest_and_accepts(lite, open_page):
-    lite.admin.register(gate("1.0.0", 10))
-    lite.admin.submit("gate", {"amount": 15}, target="deal-1")
-    lite.admin.register(gate("1.1.0", 20))
-    page = sign_in(open_page(), lite.url, lite.user("approver:gate"))
+def test_an_approver_reads_the_diff_and_the_backtest_and_accepts(site, open_page):
+    site.admin.register(gate("1.0.0", 10))
+    site.admin.submit("gate", {"amount": 15}, target="deal-1")
+    site.admin.register(gate("1.1.0", 20))
+    page = sign_in(open_page(), site.url, site.user("approver:gate"))
     page.get_by_role("link", name="Sheets", exact=True).click()
     page.get_by_role("link", name="Awaits review").click()
     expect(page.locator("ins")).to_contain_text("amount < 20")
@@ -35,4 +35,4 @@ def test_an_approver_reads_the_diff_and_the_backtest_and_accepts(lite, open_page
     assert faults(page) == []
     page.get_by_role("button", name="Accept these rules").click()
     expect(page.get_by_role("main")).to_contain_text("It takes runs")
-    assert lite.admin.submit("gate", {"amount": 15})["score"] == 100
+    assert site.admin.submit("gate", {"amount": 15})["score"] == 100

@@ -3,22 +3,8 @@ from playwright.sync_api import expect
 
 from sheets import library
 from tests.browser.accessibility import faults
+from tests.browser.desk import saved, sign_in
 from tests.site import ok, sheet_of, verdict
-
-
-def saved(page, name, folder):
-    with page.expect_download() as download:
-        page.get_by_role("link", name=name).click()
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
-
-
-def sign_in(page, url, user):
-    page.goto(url)
-    page.get_by_label("Access token").fill(user.token)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
-    return page
 
 
 def test_an_auditor_goes_from_the_demos_link_to_a_bundle_that_verifies(demo, open_page, tmp_path):
@@ -58,10 +44,10 @@ def test_an_auditor_goes_from_the_demos_link_to_a_bundle_that_verifies(demo, ope
     expect(page.get_by_role("status")).to_have_text("You are signed out.")
 
 
-def test_an_approver_settles_a_rule_meets_a_change_and_signs(lite, open_page):
-    lite.admin.register(sheet_of({"id": "Visited", "checklist": True}, {"id": "Insured", "checklist": True}))
-    run = lite.user("submitter").submit("s", target="deal-1")
-    page = sign_in(open_page(), f"{lite.url}/review", lite.user("approver"))
+def test_an_approver_settles_a_rule_meets_a_change_and_signs(site, open_page):
+    site.admin.register(sheet_of({"id": "Visited", "checklist": True}, {"id": "Insured", "checklist": True}))
+    run = site.user("submitter").submit("s", target="deal-1")
+    page = sign_in(open_page(), f"{site.url}/review", site.user("approver"))
     page.get_by_role("link", name="deal-1").click()
     expect(page.get_by_role("radio", name="Approve")).to_be_disabled()
     page.get_by_role("group", name="Visited").get_by_label("Pass").check()
@@ -71,29 +57,29 @@ def test_an_approver_settles_a_rule_meets_a_change_and_signs(lite, open_page):
 
     page.get_by_role("radio", name="Approve").check()
     page.get_by_role("textbox", name="Reason").fill("Read <b>twice</b>\nand checked")
-    ok(lite.admin.record(run, "Insured", "pass", "The policy arrived"))
+    ok(site.admin.record(run, "Insured", "pass", "The policy arrived"))
     page.get_by_role("button", name="Sign and record").click()
     expect(page.get_by_role("alert")).to_contain_text("Insured: pass")
     expect(page.get_by_role("textbox", name="Reason")).to_have_value("Read <b>twice</b>\nand checked")
     expect(page.get_by_role("radio", name="Approve")).to_be_checked()
-    assert lite.admin.report(run)["approvals"] == [] and faults(page) == []
+    assert site.admin.report(run)["approvals"] == [] and faults(page) == []
 
     page.get_by_role("button", name="Sign and record").dblclick()
     expect(page.get_by_role("region", name="Verdict")).to_contain_text("Honey because")
-    assert [signed["reason"] for signed in lite.admin.report(run)["approvals"]] == ["Read <b>twice</b>\nand checked"]
+    assert [signed["reason"] for signed in site.admin.report(run)["approvals"]] == ["Read <b>twice</b>\nand checked"]
     page.get_by_role("link", name="Review inbox").click()
     expect(page.get_by_text("Nothing here needs a decision")).to_be_visible()
 
 
-def test_a_submitter_uploads_by_keyboard_on_a_phone(lite, open_page):
+def test_a_submitter_uploads_by_keyboard_on_a_phone(site, open_page):
     memo = {"name": "thin.json", "mimeType": "application/json", "buffer": library.files("loan-memo")["thin.json"]}
-    page = sign_in(open_page(viewport={"width": 375, "height": 700}), f"{lite.url}/submit", lite.user("submitter"))
+    page = sign_in(open_page(viewport={"width": 375, "height": 700}), f"{site.url}/submit", site.user("submitter"))
     page.get_by_label("Document or tools' reports").set_input_files(memo)
     page.get_by_role("link", name="Skip to the content").press("Enter")
     for key in ("Tab", "Tab", "ArrowDown", "Tab", "Tab", "d", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("region", name="Verdict")).to_contain_text("Propolis because")
-    assert [run["target"] for run in ok(lite.admin.get("/v1/runs"))["items"]] == ["d"]
+    assert [run["target"] for run in ok(site.admin.get("/v1/runs"))["items"]] == ["d"]
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])

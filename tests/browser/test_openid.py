@@ -9,7 +9,6 @@ import pytest
 from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
-from ledger.storage.folder import Folder
 from tests.site import Process, ok
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:authlib")
@@ -27,9 +26,9 @@ def provider(monkeypatch):
 
 
 @pytest.fixture
-def served(provider, tmp_path):
+def served(provider, folder):
     flags = ("--oidc-issuer", provider.url, "--oidc-client-id", "ledger", "--oidc-client-secret", "shared")
-    with Process(Folder(tmp_path / "data"), *flags, "--oidc-enrol-domains", "Example.com") as running:
+    with Process(folder, *flags, "--oidc-enrol-domains", "Example.com") as running:
         yield running
 
 

@@ -13,14 +13,14 @@ AUTHENTICATOR |= {"hasUserVerification": True, "isUserVerified": True}
 
 
 @pytest.fixture
-def alice(lite, open_page):
+def alice(site, open_page):
     """An approver at the console, whose browser has an authenticator."""
-    user = lite.user("approver", name="Alice")
+    user = site.user("approver", name="Alice")
     user.page = page = open_page()
     user.devtools = page.context.new_cdp_session(page)
     user.devtools.send("WebAuthn.enable")
     user.authenticator = user.devtools.send("WebAuthn.addVirtualAuthenticator", {"options": AUTHENTICATOR})
-    user.console = lite.url.replace("127.0.0.1", "localhost")
+    user.console = site.url.replace("127.0.0.1", "localhost")
     sign_in(page, user.console, user.token)
     return user
 
@@ -37,10 +37,10 @@ def press(page, *names):
         page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_a_passkey_is_enrolled_settles_and_approves_and_openssh_accepts_it(lite, alice, tmp_path):
+def test_a_passkey_is_enrolled_settles_and_approves_and_openssh_accepts_it(site, alice, tmp_path):
     page = alice.page
-    lite.admin.register(sheet_of({"id": "c", "checklist": True}, approval={"require_signature": True}))
-    run = lite.admin.submit("s")
+    site.admin.register(sheet_of({"id": "c", "checklist": True}, approval={"require_signature": True}))
+    run = site.admin.submit("s")
     press(page, "Create a passkey", "Sign with a passkey")
     expect(page.get_by_role("status")).to_contain_text("The key is enrolled")
     assert faults(page) == []
@@ -61,7 +61,7 @@ def test_a_passkey_is_enrolled_settles_and_approves_and_openssh_accepts_it(lite,
     steps = ok(alice.get(f"/v1/runs/{run['id']}/replay"))["steps"]
     assert [openssh_accepts(tmp_path, **step["signed"]) for step in steps[1:]] == [True, True]
     (signers := tmp_path / "signers").write_text(alice.verdict("user", "key", "list", "--signers").stdout)
-    result = run_bundle(lite, run).verify(lite, "--signers", signers)
+    result = run_bundle(site, run).verify(site, "--signers", signers)
     assert result.exit_code == 0 and "2 by a key that you pinned" in result.stdout, result.output
 
 
@@ -80,14 +80,14 @@ def test_a_passkey_is_added_with_an_ssh_keys_signature_and_then_removes_that_key
     assert left["passkey"] and left["signed_by"]
 
 
-def test_a_passkey_that_cannot_be_used_says_why_and_records_nothing(lite, alice):
-    page, size = alice.page, lite.size()
+def test_a_passkey_that_cannot_be_used_says_why_and_records_nothing(site, alice):
+    page, size = alice.page, site.size()
     press(page, "Create a passkey")
     expect(page.locator("#statement")).to_be_visible()
     alice.devtools.send("WebAuthn.setUserVerified", alice.authenticator | {"isUserVerified": False})
     press(page, "Sign with a passkey")
     expect(page.get_by_role("alert")).to_contain_text("nothing was recorded")
-    sign_in(page, lite.url, alice.token)
+    sign_in(page, site.url, alice.token)
     press(page, "Create a passkey")
     expect(page.get_by_role("alert")).to_contain_text("do not work at an IP address")
-    assert lite.size() == size
+    assert site.size() == size

@@ -4,10 +4,9 @@ import json
 import os
 import shlex
 import shutil
-import ssl
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -17,6 +16,7 @@ from ruamel.yaml import YAML
 from api.cli.serving import serve_command
 from tests.faults.load import long_only, until
 from tests.postgres import free_port
+from tests.proxy import behind_proxy
 from tests.shared import require
 from tests.site import CLEAN, MEMO
 
@@ -102,19 +102,10 @@ def test_every_setting_in_the_deploy_files_is_one_that_the_server_reads():
 
 
 def test_the_proxy_serves_the_api_the_feed_and_secure_cookies_over_tls(lite, tmp_path):
-    port, settings = free_port(), tmp_path / "Caddyfile"
-    on_loopback = f"admin off\ndefault_bind 127.0.0.1\nhttp_port {free_port()}"
-    settings.write_text((DEPLOY / "Caddyfile").read_text().replace("admin off", on_loopback))
-    environment = {"HOME": str(tmp_path), "VERDICT_DOMAIN": f"localhost:{port}", "VERDICT_UPSTREAM": lite.url}
-    authority = tmp_path / ".local/share/caddy/pki/authorities/local/root.crt"
-
-    def connect():
-        with suppress(OSError, httpx.TransportError):
-            trusted = ssl.create_default_context(cafile=authority)
-            httpx.get(f"https://localhost:{port}/healthz", verify=trusted)
-            return httpx.Client(base_url=f"https://localhost:{port}", verify=trusted, headers=lite.admin.headers)
-
-    with running([tool("caddy"), "run", "--config", settings], environment), until(connect) as client:
+    with (
+        behind_proxy(lite.url, tmp_path) as (url, trusted),
+        httpx.Client(base_url=url, verify=trusted, headers=lite.admin.headers) as client,
+    ):
         assert "Secure" in client.get("/").headers["set-cookie"]
         with client.stream("GET", "/v1/events", headers={"accept": "text/event-stream"}) as feed:
             run = client.post("/v1/runs", json={"sheet": MEMO, "document": CLEAN}).json()

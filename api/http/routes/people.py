@@ -28,7 +28,7 @@ async def create_principal(commands: Given[Commands], data: JSONBody[PrincipalRe
 @quick
 def list_principals(queries: Given[Queries]) -> Principals:
     """Every principal."""
-    return Principals(queries.principals())
+    return Principals(queries.principals(), queries.view.position)
 
 
 @patch("/v1/principals/{id:str}", guards=[Bearer("admin")])

@@ -7,7 +7,8 @@ from litestar.params import FromPath
 
 from api.http.call import Given
 from api.http.replies import Reply
-from api.http.requests import convert
+from api.http.requests import convert, whole_number
+from api.schemas import PrincipalView
 from api.service.commands import Commands
 from api.service.keys import keys_of
 from api.service.queries import Queries
@@ -23,6 +24,7 @@ from ledger.commands.requests import (
     PrincipalRequest,
     TokenRequest,
 )
+from ledger.domain.holds import holds_on_person
 from ledger.domain.scopes import ROLES
 from ledger.domain.times import format_time
 from ledger.errors import NotFound
@@ -38,7 +40,8 @@ def people_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
     wanted = visit.query.get("name", "").casefold()
     found = [one for one in queries.principals()[::-1] if wanted in f"{one.name or ''} {one.id}".casefold()]
     people, pager = paged(visit, found)
-    return Page("people", people=people, pager=pager)
+    on_hold = {one.id for one in people if holds_on_person(queries.view.registry, one.id)}
+    return Page("people", people=people, on_hold=on_hold, pager=pager)
 
 
 @get("/people/{id:str}", guards=[SignedIn()])
@@ -52,6 +55,9 @@ def person_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
     return Page(
         "person",
         person=person,
+        holds=holds_on_person(queries.view.registry, person.id),
+        seen=queries.view.position,
+        access_form=_access_form(queries, visit, person),
         held=keys_of(queries, person.id),
         tokens=tokens,
         pager=pager,
@@ -82,7 +88,7 @@ async def add_principal(commands: Given[Commands], visit: Given[Visit]) -> Page:
 @again(person_page)
 async def set_roles(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Set a principal's roles, and whether it is disabled."""
-    await commands.change_principal(id, PrincipalChange(_roles(visit), "disabled" in visit.form))
+    await commands.change_principal(id, PrincipalChange(_roles(visit), "disabled" in visit.form, seen=_seen(visit)))
     return _back(visit, id, "The roles are saved.")
 
 
@@ -91,7 +97,7 @@ async def set_roles(commands: Given[Commands], visit: Given[Visit], id: FromPath
 async def link_account(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Let an OpenID account sign in as this person."""
     account = Account(visit.field("issuer").strip(), visit.field("subject").strip())
-    await commands.change_principal(id, PrincipalChange(account=account))
+    await commands.change_principal(id, PrincipalChange(account=account, seen=_seen(visit)))
     return _back(visit, id, "The account is linked.")
 
 
@@ -99,7 +105,7 @@ async def link_account(commands: Given[Commands], visit: Given[Visit], id: FromP
 @again(person_page)
 async def unlink_account(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Stop a person's OpenID account from signing in."""
-    await commands.change_principal(id, PrincipalChange(unlink=True))
+    await commands.change_principal(id, PrincipalChange(unlink=True, seen=_seen(visit)))
     return _back(visit, id, "The account is unlinked.")
 
 
@@ -107,7 +113,7 @@ async def unlink_account(commands: Given[Commands], visit: Given[Visit], id: Fro
 @again(person_page)
 async def set_aliases(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Set the other names by which a run may give a principal as an author."""
-    await commands.change_principal(id, PrincipalChange(aliases=visit.lines("aliases")))
+    await commands.change_principal(id, PrincipalChange(aliases=visit.lines("aliases"), seen=_seen(visit)))
     return _back(visit, id, "The aliases are saved.")
 
 
@@ -164,6 +170,21 @@ async def erase_run(commands: Given[Commands], visit: Given[Visit]) -> Reply:
     """Erase a run's content."""
     await commands.erase_run(visit.field("run").strip(), _confirmed_reason(visit))
     return visit.redirect("/holds", "The run's content is erased.")
+
+
+def _access_form(queries: Queries, visit: Visit, person: PrincipalView) -> tuple[list[str], bool]:
+    """The roles and standing to show. A refused form keeps only its own edits, so that it undoes nobody else's."""
+    if visit.posted != f"/people/{person.id}/roles":
+        return person.roles, person.disabled
+    then = PrincipalView.of(queries.view.registry.principal(person.id, _seen(visit) + 1))
+    typed, disabled = _roles(visit), "disabled" in visit.form
+    kept = [role for role in person.roles if role in typed or role not in then.roles]
+    added = [role for role in typed if role not in then.roles and role not in kept]
+    return kept + added, person.disabled if disabled == then.disabled else disabled
+
+
+def _seen(visit: Visit) -> int:
+    return whole_number(visit.field("seen"), "seen")
 
 
 def _roles(visit: Visit) -> list[str]:

@@ -4,17 +4,19 @@ from litestar import Router, get
 from litestar.params import FromPath
 
 from api.http.call import Given
-from api.http.replies import TEXT, Reply, attachment
+from api.http.replies import TEXT, Reply, Streamed, attachment, download_reply
 from api.http.requests import whole_number
+from api.service.exports import export_run, export_runs
 from api.service.queries import Queries
 from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
-from api.web.routing import SignedIn, drawn
+from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit
-from ledger.domain.access import PEOPLE_READERS
+from ledger.domain.access import PEOPLE_READERS, RUN_READERS
 from ledger.domain.events import decode_entry
 from ledger.storage.sightings import as_time
 from ledger.tlog.checkpoints import parse_checkpoint
+from projections.summary import RunFilter
 
 
 @get("/log", guards=[SignedIn()])
@@ -50,6 +52,17 @@ def download_checkpoint(queries: Given[Queries], visit: Given[Visit]) -> Reply:
     return Reply(head.checkpoint.encode(), TEXT, headers=attachment(f"checkpoint-{head.size}.txt"))
 
 
+@get("/log/bundle", guards=[SignedIn(*RUN_READERS)])
+@again(log_page)
+@drawn
+def download_later_bundle(queries: Given[Queries], visit: Given[Visit]) -> Streamed:
+    """One run, or every run, with the proof that the log only grew since a checkpoint that was kept."""
+    since, run = whole_number(visit.query.get("since", ""), "since"), visit.query.get("run", "").strip()
+    if run:
+        return download_reply(export_run(queries, run, "bundle", since))
+    return download_reply(export_runs(queries, RunFilter(), "bundle", since=since))
+
+
 @get("/log/key", guards=[SignedIn()])
 @drawn
 def download_key(queries: Given[Queries], visit: Given[Visit]) -> Reply:
@@ -65,4 +78,7 @@ def download_proof(queries: Given[Queries], visit: Given[Visit], position: FromP
     return Reply(queries.view.proof(number).encode(), TEXT, headers=attachment(f"{number}.tlog-proof"))
 
 
-router = Router("/", route_handlers=[log_page, events_page, download_checkpoint, download_key, download_proof])
+router = Router(
+    "/",
+    route_handlers=[log_page, events_page, download_checkpoint, download_later_bundle, download_key, download_proof],
+)

@@ -16,7 +16,7 @@ from api.service.queries import Queries
 from api.web.pages.run import report_context
 from api.web.paging import PAGE_SIZE, paged
 from api.web.rendering import Page
-from api.web.routing import SignedIn, again, drawn
+from api.web.routing import Shown, SignedIn, again, drawn, redraw
 from api.web.signing import signable, signing_given
 from api.web.visit import Visit
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
@@ -62,7 +62,7 @@ def inbox(queries: Given[Queries], visit: Given[Visit]) -> Page:
 @get("/runs/{id:str}/review", guards=[SignedIn("approver")])
 @drawn
 def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) -> Page:
-    """The forms carry the basis of the very run that is shown beside them."""
+    """One form holds the answers and the decision, with the basis of the very run that is shown beside it."""
     run = queries.run(id)
     undecided = assessment_of(run).undecided
     unsettled = [pair for pair in undecided if run.has_report or run.sheet.by_id[pair[0]].kind != "reported"]
@@ -76,6 +76,7 @@ def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
         paged(visit, unsettled, "settle"),
         paged(visit, correctable, "correct"),
     )
+    off_page = {*unsettled, *correctable} - {*to_settle, *to_correct}
     decisions = {
         decision: ApprovalRecorded(
             decision=decision,
@@ -91,6 +92,7 @@ def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
         **context,
         to_settle=[_choice(queries, run, pair) for pair in to_settle],
         to_correct=[_choice(queries, run, pair) for pair in to_correct],
+        off_page={_field(pair): status for pair, status in _answers(visit).items() if pair in off_page},
         settle_pager=settle_pager,
         correct_pager=correct_pager,
         refusals={decision: _refusal(queries, run, event) for decision, event in decisions.items()},
@@ -102,19 +104,25 @@ def review_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
 @post("/runs/{id:str}/outcomes", guards=[SignedIn("approver")])
 @again(review_page)
 @signable
-async def settle(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
-    """Record the answers that were given."""
-    outcomes = []
-    for name, status in visit.form.items():
-        if name.startswith(_OUTCOME):
-            rule, _, subject = name.removeprefix(_OUTCOME).partition("/")
-            outcomes.append({"rule": unquote(rule), "subject": unquote(subject), "status": status})
+async def settle(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Shown:
+    """Record the answers that were given. A decision that was begun stays on the page."""
+    outcomes = [
+        {"rule": rule, "subject": subject, "status": status} for (rule, subject), status in _answers(visit).items()
+    ]
     if not outcomes:
         raise Invalid("choose an answer for at least one rule")
-    fields = {"outcomes": outcomes, "basis": visit.field("basis"), "reason": visit.form.get("reason")}
-    report = await commands.record_outcomes(id, replace(convert(fields, OutcomesRequest), signing=signing_given(visit)))
+    fields = {"outcomes": outcomes, "basis": visit.field("basis"), "reason": visit.form.get("note")}
+    request = replace(convert(fields, OutcomesRequest), signing=signing_given(visit))
+    try:
+        report = await commands.record_outcomes(id, request)
+    except Invalid as refusal:
+        raise Invalid(refusal.cause, "note") if refusal.field == "reason" else refusal from None
     notice = "Your answers are recorded." if report.receipt else "Nothing changed: those answers already stood."
-    return visit.redirect(f"/runs/{report.id}/review", notice)
+    visit.form = {name: visit.form[name] for name in ("decision", "reason") if name in visit.form}
+    if not visit.form:
+        return visit.redirect(f"/runs/{report.id}/review", notice)
+    visit.leave_notice(notice)
+    return await redraw(review_page, visit=visit, id=id)
 
 
 @post("/runs/{id:str}/decision", guards=[SignedIn("approver")])
@@ -122,9 +130,28 @@ async def settle(commands: Given[Commands], visit: Given[Visit], id: FromPath[st
 @signable
 async def decide(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Sign a decision on the run as it was shown."""
-    fields = {"decision": visit.field("decision"), "basis": visit.field("basis"), "reason": visit.form.get("reason")}
+    if _answers(visit) or visit.form.get("note", "").strip():
+        raise Invalid(
+            "your answers and note are not recorded yet, so nothing was signed; "
+            "choose “Record the answers” first, or take them back"
+        )
+    fields = {name: visit.field(name) for name in ("decision", "basis", "seen")} | {"reason": visit.form.get("reason")}
     report = await commands.record_decision(id, replace(convert(fields, DecisionRequest), signing=signing_given(visit)))
     return visit.redirect(f"/runs/{report.id}", f"Your decision is recorded at position {report.position:,}.")
+
+
+def _answers(visit: Visit) -> dict[Pair, str]:
+    """The status that the form gives to each rule and subject."""
+    given = (
+        (name.removeprefix(_OUTCOME).partition("/"), status)
+        for name, status in visit.form.items()
+        if name.startswith(_OUTCOME)
+    )
+    return {(unquote(rule), unquote(subject)): status for (rule, _, subject), status in given}
+
+
+def _field(pair: Pair) -> str:
+    return _OUTCOME + "/".join(quote(part, safe="") for part in pair)
 
 
 def _choice(queries: Queries, run: Run, pair: Pair) -> _Choice:
@@ -134,8 +161,7 @@ def _choice(queries: Queries, run: Run, pair: Pair) -> _Choice:
     )
     trial = replace(trial, excused=is_excuse(run, trial))
     status = run.outcomes[pair].status if pair in run.outcomes else "not_evaluated"
-    field = f"{_OUTCOME}{quote(rule, safe='')}/{quote(subject, safe='')}"
-    return _Choice(field, run.sheet.by_id[rule], subject, status, trial.excused, _refusal(queries, run, trial))
+    return _Choice(_field(pair), run.sheet.by_id[rule], subject, status, trial.excused, _refusal(queries, run, trial))
 
 
 def _refusal(queries: Queries, run: Run, event: Event) -> str | None:

@@ -18,6 +18,8 @@ from api.web.paging import PAGE_SIZE, Pager, paged
 from api.web.rendering import Page
 from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
+from ledger.domain.access import PEOPLE_READERS
+from ledger.domain.holds import holds_on_run
 from ledger.domain.report_policy import bar_to_reports
 from ledger.domain.run import Pair, Run
 from ledger.domain.times import date_of
@@ -94,7 +96,9 @@ def heading_context(queries: Queries, run: Run, at: str | None = None) -> dict[s
     moment = queries.view.as_of(at).moment()
     report = load_report(run, queries.view.registry, queries.view.bodies, slice(PAGE_SIZE), moment)
     report.cautions = [] if at else queries.cautions(run)
-    return {"report": report, "why": why(report), "as_of": moment}
+    knows_of_holds = queries.principal.on(run.submitted.sheet).scope(*PEOPLE_READERS)
+    holds = holds_on_run(queries.view.registry, run) if knows_of_holds else []
+    return {"report": report, "why": why(report), "as_of": moment, "holds": holds}
 
 
 def report_context(queries: Queries, visit: Visit, run: Run) -> dict[str, Any]:

@@ -11,12 +11,15 @@
   const forms = () => [...document.querySelectorAll("form[method=post]")];
   const actionOf = (form) => form.getAttribute("action");
   const formFor = (action) => forms().find((form) => actionOf(form) === action);
+  // Such a form, like the one that asks for a signature, finishes what another began.
+  const continues = (form) => "continues" in form.dataset;
   const element = (tag, properties, ...children) => {
     const made = Object.assign(document.createElement(tag), properties);
     made.append(...children);
     return made;
   };
   let sending = false;
+  let begun = null;
 
   // Keeping what was typed
 
@@ -39,7 +42,7 @@
   const put = (action, entry) => storage((store) => store.setItem(keyOf(action), JSON.stringify(entry)));
 
   function keep(form, more = {}) {
-    if (!main().dataset.person || form.querySelector("[name=carried]")) return;
+    if (!main().dataset.person || continues(form) || !form.querySelector("input:not([type=hidden]), select, textarea")) return;
     const entries = [...new FormData(form)].filter(([name]) => name !== "csrf");
     const values = Object.fromEntries(entries.filter(([, value]) => typeof value === "string"));
     const files = entries.map(([name, value]) => [name, value.name]).filter(([, file]) => file);
@@ -57,7 +60,7 @@
       const value = values[control.name];
       const before = [control.value, control.checked].join();
       elsewhere.delete(control.name);
-      if (control.type === "radio" || control.type === "checkbox") {
+      if (control.type === "checkbox" || (control.type === "radio" && value !== undefined)) {
         control.checked = control.value === value && !control.disabled;
       } else if (control.type === "file") {
         control.required ||= files.some(([name]) => name === control.name);
@@ -70,11 +73,12 @@
     // Choices that were made on other pages of a long list are sent with this one's.
     const paged = [...elsewhere].filter(([name, value]) => value && form.dataset.paged && name.startsWith(form.dataset.paged));
     form.append(...paged.map(([name, value]) => element("input", { type: "hidden", name, value })));
+    return paged.length;
   }
 
-  function explain(form, { sent, files }) {
+  function explain(form, { sent, files }, offPage) {
     const lost = files.length ? ` Choose ${files.map(([, name]) => name).join(", ")} again.` : "";
-    const state = sent ? "This form was already sent. Sent again as it is, it records nothing more." : "What you entered is kept, and not yet sent.";
+    const state = sent ? "This form was already sent. Sent again as it is, it records nothing more." : `What you entered is kept${offPage ? `, with ${offPage} on other pages` : ""}.`;
     const afresh = element("button", { type: "button", className: "small" }, "Start afresh");
     afresh.addEventListener("click", () => {
       forget(actionOf(form));
@@ -88,8 +92,7 @@
       const entry = kept(actionOf(form));
       if (entry?.sent && !back) forget(actionOf(form));
       else if (entry) {
-        fill(form, entry);
-        explain(form, entry);
+        explain(form, entry, fill(form, entry));
         form.dispatchEvent(new Event("restored", { bubbles: true }));
         if (entry.answered && !entry.sent && "recordsNothing" in form.dataset) form.requestSubmit();
       }
@@ -151,7 +154,9 @@
 
   // Resolves to whether the browser is leaving the page.
   async function send(form, button) {
-    const action = actionOf(form);
+    if (!continues(form)) begun = actionOf(form);
+    const action = begun;
+    keep(form);
     const [answer, page] = await post(form, button).catch(() => []);
     if (answer?.status === 204) {
       markSent(action);
@@ -170,7 +175,7 @@
       if (!samePage) history.pushState(null, "");
       show(page);
       const again = formFor(action);
-      if (!again && answer.ok) markSent(action);
+      if (answer.ok && !again && !forms().some(continues)) markSent(action);
       restore({ except: action });
       if (again) {
         returnFiles(form, again);

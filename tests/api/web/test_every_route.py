@@ -58,6 +58,7 @@ ALLOWED = {
     "GET /log": ROLES,
     "GET /log/events": {"auditor"},
     "GET /log/checkpoint": ROLES,
+    "GET /log/bundle": RUNS,
     "GET /log/key": ROLES,
     "GET /log/proof/{position}": ROLES,
     "GET /keys": ROLES,

@@ -29,7 +29,7 @@ def test_a_form_sent_twice_appends_once(lite):
 
 def test_stale_answers_are_refused_with_what_changed_and_are_kept(lite):
     run, home, visitor = under_review(lite)
-    form = visitor.hidden(f"{home}/review", f"{home}/outcomes") | {"outcome:a%2Fb%20c/": "pass", "reason": "Seen"}
+    form = visitor.hidden(f"{home}/review", f"{home}/outcomes") | {"outcome:a%2Fb%20c/": "pass", "note": "Seen"}
     ok(lite.admin.record(run, "other", "fail"))
     refused = visitor.post(f"{home}/outcomes", data=form)
     assert "other: fail" in words(refused, 409).partition("This run changed")[2]
@@ -59,7 +59,7 @@ def test_an_approver_lifts_a_flag_with_a_reason_and_then_cannot_approve(lite):
     home = f"/runs/{lite.admin.submit('s', outcomes=reported('fail'))['id']}"
     visitor, lift = Visitor(lite.url, lite.user("approver").token), {"outcome:r/page-000": "pass"}
     assert "Note: is required" in words(visitor.send_form(f"{home}/review", f"{home}/outcomes", **lift), 422)
-    shown = words(visitor.send_form(f"{home}/review", f"{home}/outcomes", reason="A false alarm", **lift))
+    shown = words(visitor.send_form(f"{home}/review", f"{home}/outcomes", note="A false alarm", **lift))
     assert "fail became pass A false alarm" in shown and "lifted another's flag" in shown
 
 

@@ -15,9 +15,11 @@ class Visitor(httpx.Client):
     def hidden(self, page, action):
         """The hidden fields of a form on a page, which is a path or an answer."""
         markup = (self.get(page) if isinstance(page, str) else page).text
-        form = re.search(rf'<form method="post" action="{re.escape(action)}".*?</form>', markup, re.S)
-        assert form, f"no form for {action}"
-        fields = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', form[0])
+        forms = [
+            form for form in re.findall('<form method="post".*?</form>', markup, re.S) if f'action="{action}"' in form
+        ]
+        assert forms, f"no form for {action}"
+        fields = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', forms[0])
         return {name: html.unescape(value) for name, value in fields}
 
     def send_form(self, page, action, files=None, **typed):
