@@ -1,6 +1,7 @@
 """OpenSSH's formats, held against `ssh-keygen`."""
 
 from datetime import UTC, datetime
+from itertools import count
 
 import pytest
 
@@ -111,6 +112,7 @@ def test_allowed_signers_are_read_as_openssh_reads_them(tmp_path, start, allowed
         (f"ann {KEY[:-8]}", "cut short"),
         ("# Nobody yet", "pins no key"),
     ],
+    ids=count(),
 )
 def test_a_line_that_cannot_be_read_is_refused(line, saying):
     with pytest.raises(Invalid, match=saying):
