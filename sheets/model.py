@@ -98,6 +98,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     each: Node | None = None
     subject: Node | None = None
     empty: Literal["fail", "not_applicable"] = "fail"
+    names: Literal["exact", "search"] = "exact"
 
     @property
     def trees(self) -> list[Node]:

@@ -47,6 +47,8 @@ class ScoringVersion(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True)
     """All work and memory is counted, and a rule that runs out is undecided."""
     reads_documents: bool = True
     """A run stores its documents as the files that were sent, and names their readers. Before, one was JSON."""
+    finds_names: bool = True
+    """A name answers to other spellings, and a Flight Sheet's expressions and formulas are decided by the engine."""
 
 
 _VERSIONS = (
@@ -68,6 +70,7 @@ _VERSIONS = (
         weighs_misses=False,
         whole_budget=False,
         reads_documents=False,
+        finds_names=False,
     ),
     ScoringVersion(number=2),
 )

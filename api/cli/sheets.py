@@ -15,6 +15,7 @@ from api.cli.terminal import heading, inert, print_json, say, table
 from projections.summary import RunFilter
 from projections.wording import moment, plural, review_standing
 from sheets import library
+from sheets.decoding import encode_json
 from sheets.errors import Invalid
 from sheets.language.lint import lint
 from sheets.language.mistakes import find_mistakes
@@ -22,6 +23,7 @@ from sheets.language.parsing import parse_sheet
 from sheets.language.schema import sheet_schema
 from sheets.language.versions import diff
 from sheets.model import Sheet, load_sheet
+from sheets.scoring_versions import CURRENT
 
 if TYPE_CHECKING:
     from api.client import Client
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 @click.group("sheet", commands=COMMANDS)
 def sheet_group() -> None:
-    """Rulebooks. `lint`, `init`, `library` and `schema` need no server."""
+    """Rulebooks. `lint`, `convert`, `read`, `init`, `library` and `schema` need no server."""
 
 
 @sheet_group.command("lint")
@@ -75,6 +77,31 @@ def _print_rule(rule_id: str, label: str, marks: str, description: str) -> None:
     say()
     say(f"{rule_id}{'' if label == rule_id else f': {label}'} ({marks})", indent=2)
     say(description, indent=4, dim=True)
+
+
+@sheet_group.command("convert")
+@click.argument("file", type=FILE)
+def convert_sheet(file: Path) -> None:
+    """Print a Flight Sheet as a native one, with the checks that still need a person marked."""
+    from sheets.language.conversion import convert
+
+    click.echo(convert(read_file(file)).encode(), nl=False)
+
+
+@sheet_group.command("read")
+@click.argument("file", type=FILE)
+def read_document(file: Path) -> None:
+    """Print a document as JSON, as rules read it. Exits 1 if a part of it cannot be read, and says why."""
+    from sheets.readers.documents.files import choose_reader, read_source
+    from sheets.readers.reports import naming
+
+    source = choose_reader(read_file(file), file.name, CURRENT)
+    with naming(file.name):
+        value, faults = read_source(source, CURRENT)
+    click.echo(msgspec.json.format(encode_json(value)))
+    for place, fault in faults.items():
+        click.echo(inert(f"No rule can read {'.'.join(place)}: {fault}"), err=True)
+    sys.exit(1 if faults else 0)
 
 
 @sheet_group.command("init")

@@ -12,7 +12,8 @@ from sheets.engine.expressions.budget import RULE_STEPS, RUN_STEPS
 from sheets.engine.expressions.evaluation import number_of
 from sheets.engine.expressions.reasons import worked
 from sheets.engine.expressions.scope import READS, Rulebook, Scope
-from sheets.engine.expressions.syntax import PastLimit, calc_key, parse_expression
+from sheets.engine.expressions.spelling import other_names, respell
+from sheets.engine.expressions.syntax import DOC, PastLimit, calc_key, parse_expression
 from sheets.engine.expressions.values import KINDS, Defect, Number, Undecided, clip, settle
 from sheets.errors import Invalid, Unsupported, quoted
 from sheets.model import Node
@@ -37,6 +38,12 @@ class Formula(NamedTuple):
 
     tree: Node
     compute: Callable[[Scope], Number]
+    names: frozenset[str] = frozenset()
+    """Of a submitter's formula: the inputs that it reads."""
+
+
+class Unnamed(Defect):
+    """A submitter's formula reads a name that is not among its inputs."""
 
 
 class Trace:
@@ -56,7 +63,7 @@ _Recomputed = tuple[Number | Defect | Undecided, Trace | None, set[str]]
 class Evaluation(Scope):
     """The scope of a sheet's expressions over one document. Each calculation is recomputed once."""
 
-    __slots__ = ("_found", "_positions", "_seen", "allowed", "entries", "formulas", "trace", "words")
+    __slots__ = ("_found", "_positions", "_seen", "allowed", "entries", "formulas", "names", "trace", "words")
 
     def __init__(self, rulebook: Rulebook, doc: Any, formulas: dict[str, Formula], today: str | None = None) -> None:
         Scope.__init__(self, rulebook, doc, RULE_STEPS)
@@ -66,6 +73,8 @@ class Evaluation(Scope):
         self.trace: Trace | None = None
         entries = doc.get("calculations") if type(doc) is dict else None
         self.entries: list[Any] | None = entries if type(entries) is list else None
+        self.names: object = None
+        """What rules that search have found out about the document."""
         self._positions: dict[str, list[int]] | None = None
         self._found: dict[str, _Recomputed] = {}
         self._seen: dict[str, Formula] = {}
@@ -85,11 +94,14 @@ class Evaluation(Scope):
     def positions(self) -> dict[str, list[int]]:
         """Where each usable name occurs."""
         if self._positions is None:
-            self._positions = {}
+            self._positions, abbreviated = {}, dict[str, list[int]]()
             charge(10 * len(self.entries or ()))
             for position, entry in enumerate(self.entries or ()):
                 if key := entry_key(entry, self.scoring):
                     self._positions.setdefault(key, []).append(position)
+                    for other in other_names(entry["name"]) if self.scoring.finds_names and ")" in key else ():
+                        abbreviated.setdefault(calc_key(other), []).append(position)
+            self._positions.update({key: found for key, found in abbreviated.items() if key not in self._positions})
         return self._positions
 
     def entry(self, name: str) -> tuple[dict[str, Any], int]:
@@ -136,17 +148,17 @@ class Evaluation(Scope):
             if not self.scoring.fixed_text:
                 self.doubts |= platform.doubts_in_source(text)
         try:
-            formula = self._seen.get(text) or own_formula(text, self.scoring)
+            formula = self._read_formula(text, inputs)
         except PastLimit as error:
             raise Defect(f"{where}.formula: {error.cause}") from None
         except Invalid as error:
             raise Undecided(f"the formula {quoted(text)} cannot be read: {error.cause}") from None
-        if len(self._seen) < _FORMULAS_KEPT:
-            self._seen[text] = formula
         reads: dict[str, Any] = {}
         scope = self._over(inputs, f"{where}.inputs", reads)
         try:
             result = formula.compute(scope)
+        except Defect as defect:
+            raise defect if type(inputs) is dict and formula.names <= inputs.keys() else Unnamed(*defect.args) from None
         finally:
             self.steps, self.held = scope.steps, scope.held
             if self.trace:
@@ -159,6 +171,23 @@ class Evaluation(Scope):
             self.trace.self_attested = True
             self.trace.arithmetic = self.aside(formula.tree, lambda: self._worked_over(inputs, formula.tree, result))
         return result
+
+    def _read_formula(self, text: str, inputs: Any) -> Formula:
+        """As it is written or, if that fails, with its names spelled as the inputs are."""
+        may_respell = self.scoring.finds_names and type(inputs) is dict and len(text) <= limits.EXPRESSION_CHARS
+        try:
+            formula = self._seen.get(text) or own_formula(text, self.scoring)
+            if len(self._seen) < _FORMULAS_KEPT:
+                self._seen[text] = formula
+            if not may_respell or formula.names <= inputs.keys():
+                return formula
+        except Invalid as error:
+            if not may_respell or isinstance(error, PastLimit):
+                raise
+        self.spend(_STEPS_TO_READ_A_CHARACTER * len(inputs))
+        respelled = respell(text, inputs)
+        self.spend(_STEPS_TO_COMPILE_A_CHARACTER * len(respelled))
+        return own_formula(respelled, self.scoring)
 
     def aside(self, tree: Node, describe: Callable[[], str]) -> str | None:
         """Evaluate a tree for the sake of words, leaving no mark on the steps or the trace.
@@ -248,7 +277,8 @@ def own_formula(text: str, scoring: ScoringVersion) -> Formula:
     for node in tree.walk():
         if node.op == "calc" or (node.op == "call" and node.text in ("lookup", "today", "matches")):
             raise Invalid(f"{'calc' if node.op == 'calc' else node.text}() is for sheets; give the value as an input")
-    return Formula(tree, number_of(tree))
+    paths = (node.args for node in tree.walk() if node.op == "path")
+    return Formula(tree, number_of(tree), frozenset(path[1].text for path in paths if path[0] == DOC))
 
 
 def _field(entry: dict[str, Any], position: int, key: str, types: tuple[type, ...]) -> Any:

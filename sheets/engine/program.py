@@ -22,7 +22,8 @@ from sheets.engine.expressions.syntax import ITEM, calc_key, free_variables
 from sheets.engine.expressions.tables import build_table
 from sheets.engine.expressions.values import Defect, Undecided, show
 from sheets.engine.items import Items, read_items
-from sheets.engine.rule_tests import Test, compile_test, decide_entry, guarded, unmet
+from sheets.engine.rule_tests import Test, compile_test, decide_entry, guarded, left_to, unmet
+from sheets.engine.searching import claimed_entry, searching
 from sheets.errors import Invalid, Unsupported
 from sheets.model import Node, Rule, Sheet
 from sheets.outcomes import Outcome, Status
@@ -90,6 +91,7 @@ class _Program:
             if (test := rule.math) and test.calc and test.formula
         }
         self.over_entries = [rule for rule in decided if rule.math and rule.math.formula is None]
+        self.claiming = [rule for rule in decided if rule.names == "search" and rule.math and rule.math.claim]
         self.nodes = sum(10 + step.nodes for step in self.steps)
 
     def _step(self, rule: Rule) -> _Step:
@@ -99,6 +101,8 @@ class _Program:
             if (node.op, node.text) == ("call", "matches"):
                 self._pattern(node.args[1].text)
         test = compile_test(rule, self.rulebook.scoring, self._pattern)
+        if rule.names == "search" and (rule.expr or (rule.math and rule.math.claim)):
+            return _Step(rule, searching(rule, guarded(rule, rule.when, test)), nodes)
         if rule.each and rule.when and not free_variables(rule.when):
             return _Step(rule, test, nodes, guarded(rule, rule.when, lambda evaluation: None))
         return _Step(rule, guarded(rule, rule.when, test), nodes)
@@ -230,11 +234,26 @@ class Decision:
             raise Invalid(f"would give more outcomes than the limit of {limits.OUTCOMES:,}", "document.calculations")
         for step in program.steps:
             if step.rule.id in spread and step.rule.math:
+                claimed = self._claimed() if step.rule.names == "search" else {}
                 for subject, named in subjects:
                     charge(100)
-                    yield subject, _Step(step.rule, partial(decide_entry, step.rule, step.rule.math, subject, named), 0)
+                    test: Test = partial(decide_entry, step.rule, step.rule.math, subject, named)
+                    if subject in claimed:
+                        test = partial(left_to, step.rule, subject, claimed[subject])
+                    yield subject, _Step(step.rule, test, 0)
             else:
                 yield "", step
+
+    def _claimed(self) -> dict[str, Rule]:
+        """By name, the calculations that other rules hold to the sheet's own formula and tolerance."""
+        evaluation, claimed = self._evaluation, {}
+        evaluation.begin(min(self._left, RULE_STEPS))
+        for rule in self._program.claiming:
+            with suppress(Undecided):
+                if not rule.when and (at := claimed_entry(evaluation, rule)) is not None and evaluation.entries:
+                    claimed[evaluation.entries[at]["name"]] = rule
+        self._left -= evaluation.allowed - evaluation.steps
+        return claimed
 
     def _applies(self, rule: Rule) -> bool:
         """Whether `when` holds. If it cannot be decided, the rule's own test is left to say why."""

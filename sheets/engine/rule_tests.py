@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from sheets.decoding import decode_json
-from sheets.engine.calculations import Evaluation, Formula
+from sheets.engine.calculations import Evaluation, Formula, Unnamed
 from sheets.engine.expressions.evaluation import number_of, settled_number_of, truth_of, value_of
 from sheets.engine.expressions.patterns import Pattern
 from sheets.engine.expressions.reasons import why_false, worked
@@ -14,6 +14,7 @@ from sheets.engine.expressions.values import Defect, Number, Undecided, clip
 from sheets.engine.misses import measure
 from sheets.engine.schemas.library import mismatch_by_library
 from sheets.engine.schemas.validator import Validator
+from sheets.errors import quoted
 from sheets.model import Math, Node, Rule
 from sheets.outcomes import OFF_BY, Outcome
 from sheets.scoring_versions import ScoringVersion
@@ -58,7 +59,9 @@ def guarded(rule: Rule, when: Node | None, test: Test) -> Test:
 
 def unmet(rule: Rule, subject: str, error: Defect | Undecided) -> Outcome:
     """The outcome of a test that could not be carried through."""
-    if isinstance(error, Defect):
+    # A rule that searches cannot tell the work's defect from its own wrong guess, but for a calculation's own parts.
+    guessed = rule.names == "search" and (bool(rule.expr or (rule.math and rule.math.claim)) or type(error) is Unnamed)
+    if isinstance(error, Defect) and not guessed:
         return _fail(rule, subject, str(error), missing_input=True)
     return Outcome(rule.id, subject, "not_evaluated", detail=clip(str(error), DETAIL_CHARS))
 
@@ -70,6 +73,13 @@ def decide_entry(rule: Rule, math: Math, subject: str, named: bool, evaluation: 
     entry, position = evaluation.entry(subject)
     stated, true = evaluation.stated(entry, position), evaluation.by_own_formula(entry, position)
     return _judge(evaluation, math, Outcome(rule.id, subject, "pass"), stated, true, entry.get("units"))
+
+
+def left_to(rule: Rule, subject: str, other: Rule, evaluation: Evaluation) -> Outcome:
+    """The outcome of a calculation that is not held to its own formula, since another rule has the sheet's."""
+    return Outcome(
+        rule.id, subject, "not_applicable", detail=f"rule {quoted(other.id)} holds it to the sheet's formula"
+    )
 
 
 def _fail(rule: Rule, subject: str, detail: str, *, missing_input: bool = False) -> Outcome:

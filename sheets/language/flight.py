@@ -8,6 +8,7 @@ import msgspec
 
 from sheets.decoding import encode_json
 from sheets.errors import Invalid, did_you_mean, quoted
+from sheets.language.flight_expressions import SEARCH, condition_test, math_tests, sections_test
 from sheets.language.flight_schemas import TESTS, OutputSchema, field_schema, is_names, sections_schema
 from sheets.language.schema import CATEGORIES, TIER_WORDS
 from sheets.language.shapes import read_schema
@@ -28,7 +29,7 @@ _SUBSTANTIVE_CHARS = 200
 _IN_PROSE = "the check is written for a reader, not as a test that the engine can run"
 _UNREADABLE_TEST = "its match_field or one of its tests is not in a form that the engine can run"
 _NEEDS_SOURCES = "evidence has to be compared with its sources, which the engine does not have"
-_UNTIED_FORMULA = "the formula is not tied to fields of the document, so the engine cannot tell which value to check"
+_UNTIED_FORMULA = "it has no formula, result and tolerance that the engine can read"
 _FLAG_IN_PROSE = "the condition for raising the flag is written for a reader"
 _NO_TEST = "the check has a name but no test"
 
@@ -58,7 +59,7 @@ def translate(fields: dict[str, Any], scoring: ScoringVersion = CURRENT) -> Tran
     for field, entry in _entries(spec, "evidence_checks"):
         rules.ask(_id(entry, field), _wording(entry, field), "mid", "evidence", _NEEDS_SOURCES)
     for field, entry in math_checks.items():
-        rules.ask(_id(entry, field), _wording(entry, field), "high", "math", _UNTIED_FORMULA)
+        _add_math(rules, field, entry)
     _add_flags_and_audits(rules, fields, spec, nullable)
     kept = {key: value for key, value in spec.items() if key not in FLIGHT_KEYS}
     return Translation(
@@ -89,6 +90,11 @@ class _Rules:
         self.entries.append({"id": rule_id, "label": label, "tier": tier, "category": category, **test})
         return rule_id
 
+    def condition(self, entry: Entry, *, flag: bool = False) -> Entry | None:
+        if not self.scoring.finds_names:
+            return None
+        return condition_test(_terms(entry), _prose(entry), self.scoring, flag=flag)
+
     def ask(self, wanted: str, label: str, tier: str, category: str, why: str, **more: str) -> None:
         self.notes[self.add(wanted, label, tier, category, checklist=True, **more)] = why
 
@@ -103,12 +109,17 @@ def _add_output_schema(rules: _Rules, schema: Any, *, has_math: bool) -> set[str
     rules.add("required_output_schema", "Output matches the required schema", "high", "schema", schema=output.schema)
     if is_names(schema.get("required")) and "calculations" in schema["required"]:
         math = {"each": "calculations", "empty": "fail" if has_math else "not_applicable"}
-        rules.add("calculations", "Calculations follow from their own formulas", "high", "math", math=math)
+        test = {"math": math} | (SEARCH if rules.scoring.finds_names else {})
+        rules.add("calculations", "Calculations follow from their own formulas", "high", "math", **test)
     return output.nullable
 
 
 def _add_deterministic(rules: _Rules, field: str, entry: Entry, nullable: set[str]) -> None:
     schema = field_schema(entry, nullable, rules.scoring)
+    if schema is None and (test := rules.condition(entry)):
+        tier = TIER_WORDS.get(lower(strip(str(entry.get("severity")))), "high")
+        rules.add(_id(entry, field), _prose(entry) or _wording(entry, field), tier, "structure", **test)
+        return
     if schema is None:
         why = _UNREADABLE_TEST if TESTS & entry.keys() else _IN_PROSE
         rules.ask(_id(entry, field), _wording(entry, field), "mid", "structure", why)
@@ -116,6 +127,16 @@ def _add_deterministic(rules: _Rules, field: str, entry: Entry, nullable: set[st
     rules.add(_id(entry, field), _prose(entry) or _wording(entry, field), "high", "structure", schema=schema)
     if _terms(entry).keys() - TESTS - {"match_field"}:
         rules.ask(_id(entry, field), _wording(entry, field), "mid", "structure", _IN_PROSE)
+
+
+def _add_math(rules: _Rules, field: str, entry: Entry) -> None:
+    tests = math_tests(_terms(entry), _name(entry), rules.scoring) if rules.scoring.finds_names else []
+    if not tests and (test := rules.condition(entry)):
+        tests = [test]
+    for test in tests:
+        rules.add(_id(entry, field), _wording(entry, field), "high", "math", **test)
+    if not tests:
+        rules.ask(_id(entry, field), _wording(entry, field), "high", "math", _UNTIED_FORMULA)
 
 
 def _add_flags_and_audits(rules: _Rules, fields: dict[str, Any], spec: dict[str, Any], nullable: set[str]) -> None:
@@ -126,13 +147,22 @@ def _add_flags_and_audits(rules: _Rules, fields: dict[str, Any], spec: dict[str,
         audit = audits.pop(twin, {})
         tier = _tier(flag, field) if "severity" in flag else _tier(audit, twin)
         label = f"This did not happen: {_wording(flag, field)}"
-        rules.ask(_id(flag, field), label, tier, _category(audit or flag), _FLAG_IN_PROSE)
+        rule = (_id(flag, field), label, tier, _category(audit or flag))
+        if test := rules.condition(flag, flag=True):
+            rules.add(*rule, **test)
+        else:
+            rules.ask(*rule, _FLAG_IN_PROSE)
     sections = fields["expected_outputs"] if is_names(fields.get("expected_outputs")) else []
     for field, audit in audits.items():
         key = _id(audit, field)
         rule = (key, _wording(audit, field), _tier(audit, field), _category(audit))
         if key == "sections_present" and sections:
-            rules.add(*rule, schema=sections_schema(sections, nullable, rules.scoring))
+            if not rules.scoring.finds_names:
+                rules.add(*rule, schema=sections_schema(sections, nullable, rules.scoring))
+            elif test := sections_test(sections, nullable, rules.scoring):
+                rules.add(*rule, **test)
+            else:
+                rules.ask(*rule, "the sheet lists too many expected_outputs for one rule")
         elif key == "output_nonempty":
             rules.add(*rule, expr=f"len(text(doc)) >= {_SUBSTANTIVE_CHARS}")
         else:

@@ -1,6 +1,5 @@
 """What a sheet will do, rule by rule, and whether its examples and answer keys are right."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ import msgspec
 from sheets.engine.calculations import own_formula
 from sheets.engine.expressions.budget import RULE_STEPS
 from sheets.engine.expressions.scope import Rulebook, Scope
+from sheets.engine.expressions.spelling import respell
 from sheets.engine.expressions.syntax import calc_key
 from sheets.engine.expressions.values import EXACT, Defect, Number, Undecided, settle, show_number
 from sheets.engine.misses import DEFAULT_BANDS
@@ -23,7 +23,6 @@ from sheets.language.wording import describe
 from sheets.model import Kind, Rule, Sheet, Tier
 from sheets.scoring_versions import CURRENT
 
-_NAMED_RESULT = re.compile(r"^\s*\w+\s*=(?!=)")
 _DECLARED_CHECKLIST = "the sheet declares it a checklist item"
 
 
@@ -111,8 +110,9 @@ def _answer_key_miss(entry: dict[str, Any]) -> str | None:
     formula, stated, tolerance = entry.get("formula"), entry["expected_result"], entry.get("tolerance")
     if not isinstance(formula, str) or not is_number(stated) or not (tolerance is None or is_number(tolerance)):
         raise Invalid("it needs a formula, and numbers for expected_result and tolerance")
-    compute = own_formula(_NAMED_RESULT.sub("", formula), CURRENT).compute
-    true: Number = settle(compute(Scope(Rulebook(CURRENT, {}, {}), entry.get("inputs"), RULE_STEPS)))
+    inputs = entry["inputs"] if type(entry.get("inputs")) is dict else {}
+    compute = own_formula(respell(formula, inputs), CURRENT).compute
+    true: Number = settle(compute(Scope(Rulebook(CURRENT, {}, {}), inputs, RULE_STEPS)))
     allowed = EXACT.multiply(EXACT.abs(true), DEFAULT_BANDS.tol_rel) if tolerance is None else tolerance
     miss = EXACT.abs(EXACT.subtract(stated, true))
     if miss <= allowed:

@@ -10,6 +10,7 @@ from sheets.engine.expressions.syntax import calc_key
 from sheets.engine.misses import currency_sign
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.language import schema
+from sheets.language.dependencies import calcs_in
 from sheets.language.each import read_each
 from sheets.language.kinds import gives
 from sheets.language.objects import read_expression, read_operand
@@ -22,6 +23,7 @@ from sheets.text import strip
 _WEIGHTS: dict[Tier, int] = {"low": 1, "mid": 2, "high": 3}
 _CATEGORIES: dict[Kind, Category] = {"schema": "schema", "math": "math"}
 _EMPTY: tuple[Literal["fail", "not_applicable"], ...] = ("fail", "not_applicable")
+_NAMES: tuple[Literal["exact", "search"], ...] = ("exact", "search")
 _FIRES: tuple[Literal["any", "all", "marked"], ...] = ("any", "all", "marked")
 
 
@@ -35,6 +37,8 @@ def read_rule(value: Any, path: str, bands: Bands, scoring: ScoringVersion) -> R
         test = _read_reported(section)
     elif stray := next((key for key in schema.REPORTED_KEYS if key in section), None):
         raise Invalid("belongs only on a rule with `reported: true`", section.at(stray))
+    if "names" in section and not (scoring.finds_names and kind in ("expr", "math")):
+        raise Invalid("goes only with `expr` or `math`", section.at("names"))
     category = scoring.reported_category if kind == "reported" else _CATEGORIES.get(kind, "policy")
     rule = Rule(
         id=rule_id,
@@ -46,8 +50,11 @@ def read_rule(value: Any, path: str, bands: Bands, scoring: ScoringVersion) -> R
         description=section.prose("description"),
         controls=_read_controls(section),
         when=_expression(section, "when", CONDITION, scoring) if "when" in section else None,
+        names=section.choice("names", _NAMES, "exact"),
         **test,
     )
+    if rule.names == "search" and (calcs_in(*rule.trees) or (rule.math and rule.math.calc)):
+        raise Invalid("does not go with `calc`; a search finds a calculation's result by its name", section.at("names"))
     return read_each(section, rule, scoring)
 
 

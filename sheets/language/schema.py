@@ -104,6 +104,11 @@ RULE_KEYS: Keys = {
     "each": _key("string", "A list. The test is made for each of its items, which it calls `item`."),
     "subject": _key("string", "With `each`: what names an item, such as item.number."),
     "empty": MATH_KEYS["empty"],
+    "names": _key(
+        "string",
+        "With search, names are looked for throughout the document, and a person decides if one is not found.",
+        enum=["exact", "search"],
+    ),
     "schema": _key("object", "A JSON Schema that the document must match.", minProperties=1),
     "expr": _expression("Must be true."),
     "math": _closed(MATH_KEYS, "Recompute a stated value.", oneOf=_one_of("calc", "claim", "each")),

@@ -19,7 +19,7 @@ _STATES_OF_ANY_PATTERN = 200
 
 def check_sound(rules: Sequence[Rule], tables: Tables) -> None:
     """Refuse a sheet with a rule that can never work."""
-    kinds, patterns, states = Kinds(rules), set[str](), 0
+    kinds, patterns, states = Kinds(rule for rule in rules if rule.names == "exact"), set[str](), 0
     for index, rule in enumerate(rules):
         calls = [node for tree in rule.trees for node in tree.walk() if node.op == "call"]
         own = {call.args[1].text for call in calls if call.text == "matches"}
@@ -30,7 +30,7 @@ def check_sound(rules: Sequence[Rule], tables: Tables) -> None:
             for call in calls:
                 if call.text == "lookup":
                     tables.check(call)
-            for fault in kinds.faults(rule):
+            for fault in kinds.faults(rule) if rule.names == "exact" else ():
                 raise Invalid(fault)
             for pattern in sorted(own - patterns):
                 if (states := states + _STATES_OF_ANY_PATTERN + count_states(pattern)) > PATTERN_STATES:

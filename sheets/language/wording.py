@@ -39,7 +39,10 @@ def describe(rule: Rule) -> str:
             for side, amount, how in amounts
             if amount is not None
         ]
-    sentences.append(f"{'A missing input' if rule.math else 'A failure'} is a {rule.tier} flag.")
+    if rule.names == "search":
+        sentences.append("Names are searched for, and a person decides if one is not found.")
+    if rule.names == "exact" or not (rule.math and rule.math.claim):
+        sentences.append(f"{'A missing input' if rule.math else 'A failure'} is a {rule.tier} flag.")
     if rule.blocker:
         counted = f" on {' or '.join(rule.blocker.subchecks)}" if rule.blocker.subchecks else ""
         sentences.append(f"A blocker that caps readiness when {_FIRES[rule.blocker.when]}{counted}.")

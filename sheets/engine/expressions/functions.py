@@ -15,6 +15,7 @@ from sheets.engine.expressions.budget import ITEM_BYTES
 from sheets.engine.expressions.comparing import identities
 from sheets.engine.expressions.dates import as_moment, shifted
 from sheets.engine.expressions.scope import Scope
+from sheets.engine.expressions.sections import has_section
 from sheets.engine.expressions.tables import Banded, Exact
 from sheets.engine.expressions.values import KINDS, WORKING, Defect, Number, numeral, rounded, settle, show
 from sheets.errors import Invalid
@@ -22,6 +23,7 @@ from sheets.model import Node
 from sheets.text import lower, strip
 
 _PLACES = 400
+_FLOAT_DIGITS = 14
 _DATE_STEPS = 15
 _SERIES_STEPS = 500
 _CHARACTER_BYTES = 4
@@ -176,6 +178,15 @@ def _exp(scope: Scope, node: Node, number: Number) -> Number:
     return WORKING.exp(WORKING.plus(number))
 
 
+def _agrees(scope: Scope, node: Node, stated: Number, exact: Number) -> bool:
+    """Whether a number is another one rounded to the places that it shows, two at least, and no more than 0.5% off."""
+    scope.spend(20)
+    places = max(2, -int(Decimal(stated).as_tuple().exponent))
+    miss, size = WORKING.abs(WORKING.subtract(stated, exact)), WORKING.abs(exact)
+    rounding = min(WORKING.scaleb(5, -places - 1), WORKING.divide(size, 200))
+    return miss <= max(rounding, WORKING.scaleb(size, -_FLOAT_DIGITS))
+
+
 def _matches(scope: Scope, node: Node, text: str, pattern: str) -> bool:
     return scope.search(scope.rulebook.patterns[pattern], text)
 
@@ -211,5 +222,7 @@ APPLY: dict[str, Callable[..., Any]] = {
     "log": _log,
     "exp": _exp,
     "matches": _matches,
+    "agrees": _agrees,
+    "has_section": has_section,
     "lookup": _lookup,
 }

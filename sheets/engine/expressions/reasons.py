@@ -85,6 +85,10 @@ def _why(node: Node, scope: Scope) -> str:
             return _why_repeated(args[0], scope)
         case "call", "matches":
             return f"{_named(args[0], scope, 6)} does not match {render(args[1])}"
+        case "call", "agrees":
+            return _why_unlike(Node("compare", "==", args), scope)
+        case "call", "has_section":
+            return f"the section {show(value_of(args[1])(scope))} is absent or empty"
         case "not", _:
             return f"{scope.name(args[0])} is true; the rule needs it to be false"
     return f"{scope.name(node)} is false"

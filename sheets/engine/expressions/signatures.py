@@ -52,5 +52,7 @@ FUNCTIONS = FIRST_FUNCTIONS | {
     "log": Signature((NUMBER, NUMBER), NUMBER, -1),
     "exp": Signature((NUMBER,), NUMBER),
     "matches": Signature((TEXT, TEXT), CONDITION),
+    "agrees": Signature((NUMBER, NUMBER), CONDITION),
+    "has_section": Signature((ANY, TEXT), CONDITION),
     "lookup": Signature((TEXT, ANY), ANY, 9),
 }

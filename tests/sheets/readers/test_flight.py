@@ -79,8 +79,8 @@ def test_a_field_check_applies_all_its_tests_and_fails_on_null(path, tests, good
     [
         ("Totals agree", "Totals agree"),
         ({"name": "n", "description": "Totals agree"}, "Totals agree"),
-        ({"check_id": "n", "description": "Agrees", "assertion": "a == b"}, "Agrees (assertion: a == b)"),
-        ({"description": "Agrees", "condition": "a > b", "pass_on_true": True}, "Agrees (condition: a > b)"),
+        ({"check_id": "n", "description": "Agrees", "assertion": "a is b"}, "Agrees (assertion: a is b)"),
+        ({"description": "Agrees", "condition": "a ~ b", "pass_on_true": True}, "Agrees (condition: a ~ b)"),
         ({"check": "Agrees", "match_field": "a"}, "Agrees (match field: a)"),
         ({"check": "Dated", "match_field": "a", "type": "date"}, "Dated (match field: a; type: date)"),
         ({"match_field": "a[?x].b", "minimum": 1}, "match field: a[?x].b; minimum: 1"),
@@ -112,7 +112,7 @@ def test_every_older_entry_becomes_a_rule_after_the_sheets_own():
         ("ltv", "expr", "mid", "policy"),
         ("noi", "checklist", "mid", "evidence"),
         ("evidence_checks_2", "checklist", "mid", "evidence"),
-        ("ltv_2", "checklist", "high", "math"),
+        ("ltv_2", "math", "high", "math"),
         ("stale", "checklist", "high", "evidence"),
         ("ready", "checklist", "low", "policy"),
     ]
@@ -122,10 +122,10 @@ def test_every_older_entry_becomes_a_rule_after_the_sheets_own():
 @pytest.mark.parametrize(
     ("document", "status"),
     [
-        ({"summary": "x", "risks (all)": []}, "pass"),
+        ({"summary": "x", "risks (all)": ["y"]}, "pass"),
         ({"summary": None, "risks (all)": None}, "fail"),
-        ("# SUMMARY\n# Risks (all)", "pass"),
-        ("# Summary\n# Risks all", "fail"),
+        ("# SUMMARY\nx\n# Risks (all)\ny", "pass"),
+        ("# Summary\nx\n# Risks\ny", "fail"),
         (7, "fail"),
     ],
 )
