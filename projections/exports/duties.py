@@ -24,7 +24,7 @@ class _Work(NamedTuple):
 
     breach: Breach
     name: str
-    makers: dict[str | None, str]
+    makers: dict[str, str]
     sendings: Sequence[Event]
 
 
@@ -42,12 +42,14 @@ class Duties:
 
     def breaches(self, run: Run, grants: Iterable[WaiverDecided]) -> Iterator[Found]:
         """Each settlement, approval or grant of a waiver that the other side had a hand in, with what to say of it."""
-        work = _Work("submitter_issued_token", "a run", dict.fromkeys(run.submitters, "submitter"), run.sendings)
+        work = _Work(
+            "submitter_issued_token", "a run", dict.fromkeys(filter(None, run.submitters), "submitter"), run.sendings
+        )
         for act in _reviews(run):
             yield from self._of_act(act, work)
         for grant in grants:
             asked = self._registry.waivers[grant.id].requested
-            askers = dict.fromkeys(requesters(self._registry, asked), "requester")
+            askers = dict.fromkeys(filter(None, requesters(self._registry, asked)), "requester")
             makers = askers | dict.fromkeys(asked.submitters, "submitter") | work.makers
             yield from self._of_act(grant, _Work(work.breach, "a run or a request", makers, (*run.sendings, asked)))
 
@@ -80,7 +82,7 @@ class Duties:
         """The event whose credential says who acted. For a signed act, whichever token carried it, the enrolment."""
         return next(iter(lineage_of(self._registry, act)), act)
 
-    def _path(self, used: Event, people: Container[str | None]) -> list[Credential] | None:
+    def _path(self, used: Event, people: Container[str]) -> list[Credential] | None:
         """The credentials from an event back to the first that one of these people granted."""
         path = []
         for credential in self._grants.behind(used):
