@@ -157,10 +157,10 @@ class Site(Served):
 class Process(Served):
     """`verdict serve` in a process of its own. Its standard error goes to `log`."""
 
-    def __init__(self, folder, *flags, port=0, wait=True, program=VERDICT, **popen):
+    def __init__(self, folder, *flags, port=0, wait=True, program=None, **popen):
         self.folder = folder
         self.log = folder.path.with_name(f"{folder.path.name}-{time.monotonic_ns()}.log")
-        command = [program, "serve", *folder_flags(folder), "--port", str(port), *map(str, flags)]
+        command = [program or VERDICT, "serve", *folder_flags(folder), "--port", str(port), *map(str, flags)]
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 command, stdout=subprocess.PIPE, stderr=log, start_new_session=True, **popen

@@ -46,7 +46,9 @@ def read(data: bytes, scoring: ScoringVersion) -> ToolReport:
     tools = {"junit", *map(_tool, suites), *(_tool(inner) for suite in suites for inner in _inner_suites(suite)[:1])}
     # Any other code of pytest's says that the session did not run its course.
     exits = (0, 1) if "pytest" in tools else None
-    return ToolReport(reader.records, tools=frozenset(tools), gap=reader.gap, finished_exits=exits)
+    # Other runners write a file for each class, and some of those are empty. One of pytest's is a whole session.
+    idle = Gap("stopped", "pytest ran no tests") if exits and scoring.finds_gaps and not reader.records else None
+    return ToolReport(reader.records, tools=frozenset(tools), gap=reader.gap or idle, finished_exits=exits)
 
 
 def _name_of(tag: str) -> str | None:

@@ -112,7 +112,7 @@ def _accounts_for(tool_exit: int, has_failure: bool, reports: list[ToolReport]) 
     """Whether a code other than 0 may only be saying that the tool found something."""
     if not has_failure or tool_exit < 0 or tool_exit in _KILLED:
         return False
-    return any(report.finished_exits is None or tool_exit in report.finished_exits for report in reports)
+    return all(report.finished_exits is None or tool_exit in report.finished_exits for report in reports)
 
 
 def _unfinished(report: ToolReport, gap: Gap | None) -> ToolReport:

@@ -42,7 +42,7 @@ _SPELLINGS: dict[Status, tuple[str, ...]] = {
 _STATUSES = {word: status for status, words in _SPELLINGS.items() for word in words}
 _EVIDENCE: dict[str, Evidence] = {"": "direct", "direct": "direct", "inferred": "inferred"}
 _CUT_OFF = "is shorter than the row before, so the file may be cut off; if it is whole, end it with a line break"
-_REMARKS = ("detail", "severity")
+_REMARKS = ("detail", "severity", "result")
 _RESULT_COLUMNS = frozenset({"result", "results", "outcome", "verdict"})
 _NO_VALUE = "holds a formula with no stored value; open the workbook in a spreadsheet program and save it"
 _TOOLS = frozenset({"table"})
@@ -194,6 +194,8 @@ def _columns(header: Iterable[tuple[int, str]], field: str, scoring: ScoringVers
             raise Invalid(f"names the column {name} twice", field)
         if scoring.weighs_results and _plain(title, scoring) == "severity":
             columns.setdefault("severity", column)
+        if scoring.guards_rows and _plain(title, scoring) in _RESULT_COLUMNS:
+            columns.setdefault("result", column)
         if not name and (meant := _slip_for(_plain(title, scoring))):
             slips[meant] = title
     # Ignoring one of these would make inferred evidence direct, or merge subjects.
@@ -226,6 +228,8 @@ def _json_records(data: bytes, scoring: ScoringVersion) -> Iterator[Record]:
 
 
 def _json_cell(value: object, name: str, field: str) -> str:
+    if name == "result":
+        return value if type(value) is str else ""
     if value is not None and not isinstance(value, str | int | Decimal):
         raise Invalid(f"{name} must be text or a number", field)
     return "" if value is None else str(value).strip()
@@ -240,6 +244,10 @@ def _record(row: dict[str, str], field: str, scoring: ScoringVersion) -> Record:
         raise Invalid(f"{quoted(stated)} is not a status; use one of {', '.join(_SPELLINGS)}", field)
     if evidence is None:
         raise Invalid(f"evidence is direct or inferred, not {quoted(row['evidence'])}; notes go under detail", field)
+    # In some tables `status` only says that the check ran.
+    if status == "pass" and _STATUSES.get(_plain(row.get("result", ""), scoring)) in ("fail", "error"):
+        cause = f"has the status {quoted(stated)} and the result {quoted(row['result'])}"
+        raise Invalid(f"{cause}; give the name status to the column that counts, and rename the other", field)
     tier = SEVERITY_WORDS.get(_plain(row.get("severity", ""), scoring))
     return Record(row["rule"], row.get("subject", ""), status, row.get("detail", ""), evidence, tier=tier)
 

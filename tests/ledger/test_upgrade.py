@@ -77,6 +77,18 @@ def test_a_released_ledger_is_backed_up_and_migrated_before_its_upgrade(folder, 
     check_whole(folder, expected)
 
 
+def test_an_interrupted_report_that_the_release_took_opens_no_gate_and_needs_a_reason(tmp_path):
+    expected = thaw(folder := Folder(tmp_path / "data"), "interrupted")
+    with Site(folder) as site:
+        gate = ok(site.admin.get("/v1/gate", params={"sheet": "s", "reference": "approved"}))
+        assert (gate["cleared"], gate["runs"][0]["verdict"]) == (False, "honey")
+        assert "scoring version 1" in gate["reasons"][0]
+        approver, waiting = User(site.url, expected["tokens"]["approver"]), expected["list"][1]
+        refused(approver.decide(waiting), 422, "stopped early")
+        ok(approver.decide(waiting, reason="I read the job's log"))
+        succeeds("verify", *folder_flags(folder), "--key", KEYS[0].verifier)
+
+
 def test_any_change_to_a_definition_is_another_version():
     table = index.TABLES[0]
     others = [

@@ -14,7 +14,7 @@ from ledger.storage.folder import Folder
 from tests import site
 from tests.ledger.test_frozen import KEYS
 from tests.postgres import Postgres
-from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, Process, folder_flags, ok
+from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, Process, folder_flags, ok, sheet_of
 
 HERE = Path(__file__).parent
 
@@ -39,14 +39,29 @@ def tell_story(server):
     }
 
 
-def write(name, folder, dump):
+def interrupt(server):
+    """Two runs of a test session that was interrupted, which the release scores 100. The first is approved."""
+    approver = server.user("approver")
+    server.admin.register(sheet_of({"id": "tests", "reported": True, "match": ["*"]}))
+    report = b'<testsuite name="pytest" tests="1"><testcase classname="c" name="t"/><testcase time="0"/></testsuite>'
+    runs = [
+        ok(server.admin.post("/v1/runs", files={"run": json.dumps({"sheet": "s", "reference": name}), "file": report}))
+        for name in ("approved", "waiting")
+    ]
+    assert ok(approver.decide(runs[0]))["verdict"] == "honey"
+    tokens = {"admin": server.admin.token, "approver": approver.token}
+    return {"tokens": tokens, "checkpoint": server.admin.get("/v1/log/checkpoint").text, "list": runs}
+
+
+def write(name, folder, dump, story=tell_story):
     folder.path.mkdir()
     folder.key_path.write_text(KEYS[0].private_text() + "\n")
     with Process(folder, cwd=folder.path) as server:
-        expected = tell_story(server)
+        expected = story(server)
     backup = folder.path.with_suffix(".db")
     subprocess.run([site.VERDICT, "backup", backup, *folder_flags(folder)], check=True, cwd=folder.path)
-    for kind, data in ("data", dump()), ("backup", backup.read_bytes()), ("json", json.dumps(expected).encode()):
+    files = {"data": dump(), "json": json.dumps(expected).encode()}
+    for kind, data in (files | ({"backup": backup.read_bytes()} if story is tell_story else {})).items():
         (HERE / f"{name}.{kind}.gz").write_bytes(gzip.compress(data, mtime=0))
 
 
@@ -55,5 +70,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch, Postgres() as cluster:
         lite = Folder(Path(scratch, "sqlite"))
         write("sqlite", lite, lite.sqlite_path.read_bytes)
+        stopped = Folder(Path(scratch, "interrupted"))
+        write("interrupted", stopped, stopped.sqlite_path.read_bytes, interrupt)
         pg_dump = "pg_dump", "--no-owner", "--no-privileges", "--inserts", cluster.url
         write("postgres", Folder(Path(scratch, "postgres"), cluster.url), lambda: cluster.run(*pg_dump).stdout)

@@ -26,10 +26,10 @@ def give_keys(folder, name):
     return expected
 
 
-def thaw(folder):
+def thaw(folder, name="sqlite"):
     if folder.database_url is None:
-        expected = give_keys(folder, "sqlite")
-        folder.sqlite_path.write_bytes(stored("sqlite.data"))
+        expected = give_keys(folder, name)
+        folder.sqlite_path.write_bytes(stored(f"{name}.data"))
         return expected
     with psycopg.connect(folder.database_url) as connection:
         [(schema,)] = connection.execute("SELECT current_schema()")

@@ -134,6 +134,17 @@ def test_a_case_that_is_marked_in_another_runners_way_is_no_pass(case, status):
     assert [outcome.status for outcome in read_report(data, sheet_of("c", under=1)).outcomes] == ["pass"]
 
 
+def test_another_tools_findings_do_not_account_for_pytests_code():
+    tests, scan = f'<testsuite name="pytest">{CASE}</testsuite>'.encode(), sarif(run(result("A")))
+    gaps = [read_reports([Upload(tests), Upload(scan)], SHEET, None, code).files[0].gap for code in (1, 2)]
+    assert gaps == [None, ("tool_exit", "exit code 2")]
+
+
+def test_a_session_of_pytest_without_tests_is_incomplete_and_an_empty_class_is_not():
+    assert gap('<testsuites><testsuite name="pytest" tests="0"/></testsuites>') == ("stopped", "pytest ran no tests")
+    assert gap('<testsuite name="com.example.BaseTest" tests="0"/>') is None
+
+
 def test_a_total_of_failed_tests_must_be_listed():
     assert gap(f'<testsuite failed="1">{CASE}</testsuite>').cause == "unlisted"
 
@@ -306,3 +317,17 @@ def test_a_tables_severity_is_kept_by_a_catch_all_and_a_draft():
     data = b"rule,status,Severity\na,fail,Critical\nb,fail,whatever\n"
     assert [outcome.tier for outcome in outcomes(data, SHEET).values()] == ["high", "low"]
     assert [rule.tier for rule in drafted(data).rules[:2]] == ["high", "mid"]
+
+
+@pytest.mark.parametrize(
+    "data", [b"rule,status,Result\na,success,FAILED\n", b'{"rule": "a", "status": "ok", "outcome": "fail"}\n' * 2]
+)
+def test_a_status_that_only_says_that_the_check_ran_is_no_pass(data):
+    with pytest.raises(Invalid, match=r"has the status .* and the result"):
+        read_report(data, SHEET)
+    assert [outcome.status for outcome in read_report(data, FIRST).outcomes] == ["pass"]
+
+
+def test_a_result_that_is_a_measurement_is_ignored():
+    data = b'{"rule": "a", "status": "ok", "result": {"ms": 3}}\n{"rule": "b", "status": "ok", "result": "none found"}'
+    assert [outcome.status for outcome in read_report(data, SHEET).outcomes] == ["pass", "pass"]
