@@ -79,11 +79,13 @@ class TokenView(msgspec.Struct, kw_only=True, omit_defaults=True):
     issued_by: str
     expires: str | None
     revoked: bool
+    used: bool = False
+    """Whether a link or an invitation has had its one use."""
     token: str | None = None
     receipt: Receipt | None = None
 
     @classmethod
-    def of(cls, token: Token) -> "TokenView":
+    def of(cls, token: Token, *, used: bool = False) -> "TokenView":
         """The view of a token."""
         event = token.issued
         return cls(
@@ -95,6 +97,7 @@ class TokenView(msgspec.Struct, kw_only=True, omit_defaults=True):
             issued_by=event.actor,
             expires=event.expires,
             revoked=token.revoked is not None,
+            used=used,
         )
 
 

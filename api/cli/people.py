@@ -210,7 +210,7 @@ def list_tokens(client: Client, as_json: bool) -> None:
             names[token.principal],
             "invitation" if token.invitation else "link" if token.link else "token",
             moment(token.issued),
-            "revoked" if token.revoked else token.expires and moment(token.expires),
+            "revoked" if token.revoked else "used" if token.used else token.expires and moment(token.expires),
         )
         for token in tokens.items
     ]

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from api.schemas import HoldView, PrincipalView, RuleView, SheetDetail, SheetView, TokenView
+from api.service.sessions import spent_links
 from ledger.application import Ledger
 from ledger.commands.drafts import File
 from ledger.domain import content
@@ -21,6 +22,7 @@ from ledger.domain.access import (
     is_visible,
     require,
     require_on,
+    was_linked_since,
 )
 from ledger.domain.events import Role
 from ledger.domain.registry import Principal
@@ -203,8 +205,12 @@ class Queries:
     def tokens(self) -> list[TokenView]:
         """Their tokens, without the secrets."""
         registry = self.acting_as(*PEOPLE_READERS).view.registry
-        tokens = registry.tokens.values()
-        return [TokenView.of(token) for token in tokens if token.issued.principal not in registry.outsiders]
+        tokens = [token for token in registry.tokens.values() if token.issued.principal not in registry.outsiders]
+        links = [token.issued for token in tokens if token.issued.link]
+        used = spent_links(self.view.ledger.database, [link.id for link in links])
+        invitations = (link for link in links if link.invitation)
+        used |= {one.id for one in invitations if was_linked_since(registry.principals[one.principal], one.position)}
+        return [TokenView.of(token, used=token.issued.id in used) for token in tokens]
 
     def holds(self) -> list[HoldView]:
         """Every legal hold."""

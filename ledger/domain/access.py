@@ -78,14 +78,19 @@ def check_credential(registry: Registry, caller: Caller, time: str, at: int = NO
 
 def check_invitation(registry: Registry, invited: Caller, time: str, at: int = NOW) -> None:
     """Raise unless the caller's token can still link an account. It lapses when any account is linked."""
-    states = check_credential(registry, invited, time, at).states()
+    principal = check_credential(registry, invited, time, at)
     token = registry.tokens.get(invited.token or "")
     if token is None or not token.issued.invitation:
         raise Unauthenticated("only an invitation links an account")
     if (token.issued.expires or "") <= time:
         raise Unauthenticated("the link has expired")
-    if any(state.identity for state in states if state.since > token.issued.position):
+    if was_linked_since(principal, token.issued.position):
         raise Unauthenticated("this invitation was already used; ask an admin for another")
+
+
+def was_linked_since(principal: Principal, position: int) -> bool:
+    """Whether a principal has had an account after a position, which uses up an invitation from there."""
+    return any(state.identity for state in principal.states() if state.since > position)
 
 
 def require(principal: Principal, *roles: Role) -> None:

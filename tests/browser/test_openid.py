@@ -9,6 +9,7 @@ import pytest
 from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
+from tests.browser.desk import sign_in
 from tests.site import Process, ok
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:authlib")
@@ -75,3 +76,18 @@ def test_a_refusal_by_the_provider_signs_nobody_in(served, open_page):
     expect(page.get_by_role("alert")).to_contain_text("did not sign you in")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     assert len(ok(served.admin.get("/v1/principals"))["items"]) == 1
+
+
+def test_an_account_linked_with_a_closing_slash_signs_in_and_another_issuer_is_refused(served, provider, open_page):
+    guest = served.user("auditor", name="Guest")
+    page = sign_in(open_page(), f"{served.url}/people/{guest.id}", served.admin)
+    page.get_by_text("Link an OpenID account").click()
+    page.get_by_label("Subject").fill("guest")
+    for issuer, answer in (
+        (f"{provider.url}/other", "no account of it can sign in"),
+        (f"{provider.url}/", "is linked"),
+    ):
+        page.get_by_label("Issuer").fill(issuer)
+        page.get_by_role("button", name="Link the account").click()
+        expect(page.get_by_role("main")).to_contain_text(answer)
+    expect(answer_provider(open_page(), served.url, "guest").get_by_role("banner")).to_contain_text("Guest")

@@ -97,6 +97,8 @@ async def set_roles(commands: Given[Commands], visit: Given[Visit], id: FromPath
 async def link_account(commands: Given[Commands], visit: Given[Visit], id: FromPath[str]) -> Reply:
     """Let an OpenID account sign in as this person."""
     account = Account(visit.field("issuer").strip(), visit.field("subject").strip())
+    if (provider := visit.settings.openid) and account.issuer.rstrip("/") != provider.issuer.rstrip("/"):
+        raise Invalid(f"no account of it can sign in here, where the provider is {provider.issuer}", "issuer")
     await commands.change_principal(id, PrincipalChange(account=account, seen=_seen(visit)))
     return _back(visit, id, "The account is linked.")
 
