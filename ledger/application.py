@@ -21,9 +21,9 @@ from ledger.storage import log
 from ledger.storage.continuity import Guarded
 from ledger.storage.keyring import Keyring
 from ledger.storage.long_runs import LongRuns
-from ledger.storage.recorder import BlockRecorder
+from ledger.storage.recorder import BlockRecorder, EntryMapper
 from ledger.storage.registries import RegistryCache
-from ledger.storage.streams import EntryMapper, is_run_id, project_run
+from ledger.storage.streams import is_run_id, project_run
 from ledger.tlog.merkle import leaf_hash
 from ledger.view import View
 from ledger.write.guard import Guard

@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs, so that the program starts at once."""
 
+import atexit
 import gc
 import os
 import sys
@@ -74,6 +75,10 @@ class _Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
+        # Imports and big inputs make many objects and few cycles, and by default much of the time goes on looking for
+        # some: as they are made, and again at exit.
+        gc.set_threshold(100_000, 20, 100)
+        atexit.register(gc.freeze)
         return super().main(*arguments, **{"windows_expand_args": False, **options})
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -126,6 +131,4 @@ def main(url: str | None, token: str | None) -> None:
 
     Exit codes: 0 fine; 1 the check did not hold; 2 bad input or usage; 3 (verify) something could not be checked.
     """
-    # Big inputs make millions of objects and few cycles, and by default most of the time goes on looking for some.
-    gc.set_threshold(100_000, 20, 100)
     os.environ.update({f"VERDICT_{name}": value for name, value in (("URL", url), ("TOKEN", token)) if value})

@@ -7,11 +7,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from api.cli.terminal import inert
-from projections.gate import Gate
 from projections.report import Finding, Report
 from projections.wording import figure, moment, plural, standing, waived, why
+
+if TYPE_CHECKING:
+    from projections.gate import Gate
 
 _MOST_ROWS, _MOST_CHARS = 25, 150
 """Together they keep a summary within the 65,536 characters of a comment on GitHub."""
@@ -54,7 +57,7 @@ def report_lines(report: Report) -> Iterator[str]:
     yield from _section("Rules that did not apply", list(map(_code, left_out[:_MOST_ROWS])), left_out)
 
 
-def gate_lines(gate: Gate) -> Iterator[str]:
+def gate_lines(gate: "Gate") -> Iterator[str]:
     """A gate's answer."""
     yield f"## {'Cleared' if gate.cleared else 'Not cleared'}: {_code(gate.reference)}\n"
     yield f"As of {moment(gate.time)}, at position {gate.position:,}."

@@ -7,10 +7,18 @@ from functools import cached_property
 from typing import Any, Self
 from uuid import UUID
 
-from eventsourcing.persistence import ApplicationRecorder, Notification, ProgrammingError, StoredEvent, Subscription
+from eventsourcing.persistence import (
+    ApplicationRecorder,
+    Mapper,
+    Notification,
+    ProgrammingError,
+    StoredEvent,
+    Subscription,
+)
 
 from ledger.storage.blocks import ENTRIES, EVENTS, stream_blocks
 from ledger.storage.database import Database, Row
+from ledger.storage.streams import EventBlock
 from ledger.storage.watch import Watch
 
 TOPIC = "entries"
@@ -29,6 +37,16 @@ class Block(Notification):
         """The block that a row of `events` holds."""
         position, first, stream, version, entries, leaves = row
         return cls(stream, version, TOPIC, entries, position, first, leaves)
+
+
+class EntryMapper(Mapper[str]):
+    """Turns a block into its events. An entry names its own type, so no import path is written into history."""
+
+    def __init__(self) -> None:
+        """Entries are never compressed or enciphered, so the mapper needs none of eventsourcing's parts."""
+
+    def to_domain_event(self, stored_event: StoredEvent) -> Any:
+        return EventBlock(stored_event.state)
 
 
 class BlockRecorder(Database, ApplicationRecorder):

@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from eventsourcing.persistence import Mapper, StoredEvent
-
 from ledger.domain.events import NOW, REGISTRY_STREAM, Event, decode_entries, decode_entry
 from ledger.domain.registry import Registry, slots_to_fold
 from ledger.domain.run import Run, fold
@@ -41,16 +39,6 @@ class EventBlock(NamedTuple):
     def events(self) -> list[Event]:
         """All of them."""
         return decode_entries(self.entries.split(b"\n"))
-
-
-class EntryMapper(Mapper[str]):
-    """Turns a block into its events. An entry names its own type, so no import path is written into history."""
-
-    def __init__(self) -> None:
-        """Entries are never compressed or enciphered, so the mapper needs none of eventsourcing's parts."""
-
-    def to_domain_event(self, stored_event: StoredEvent) -> Any:
-        return EventBlock(stored_event.state)
 
 
 def stream_of(entries: list[bytes]) -> Stream:

@@ -1,6 +1,5 @@
 """One wake-up for everything in a process that waits for the log to grow."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -32,6 +31,8 @@ class Watch:
 
     async def beyond(self, position: int, seconds: float) -> None:
         """The same, on an event loop."""
+        import asyncio  # `verify` starts without it.
+
         waiter = self._add(position)
         try:
             await asyncio.wait([asyncio.wrap_future(waiter)], timeout=seconds)

@@ -5,6 +5,8 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from tests.benchmarks.features import SCAN
 from tests.benchmarks.load import post, run_bodies, send
@@ -67,6 +69,9 @@ def measure(name, postgres):
         return
     bodies = run_bodies(RUNS)
     with ExitStack() as stack:
+        # An installed package has its bytecode, so both sides get theirs, even where Python is told to keep none.
+        cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": stack.enter_context(TemporaryDirectory())}
+        stack.enter_context(patch.dict(os.environ, cached))
         programs = Path(released).absolute(), VERDICT
         sides = [Side(program, stack.enter_context(fresh_folder(postgres)), bodies) for program in programs]
         for side in sides:
