@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from ledger.domain.events import Event
+from ledger.domain.events import Event, Role
 from sheets.errors import Invalid, Unsupported
 
 
@@ -40,15 +40,19 @@ class Format(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """A hold on a principal covers the runs in which they had a part."""
     keeps_a_way_in: bool = True
     """The last token or account with which any admin can sign in stays."""
+    later_roles: tuple[Role, ...] = ()
+    """The roles that came with a later format."""
     vocabulary: dict[str, str] | None = None
     """The events, each with its own fields, where they are fewer than this release has."""
 
     def check_vocabulary(self, events: Sequence[Event]) -> None:
-        """Raise if an event, or a field of one, came with a later format."""
+        """Raise if an event, a field of one or a role came with a later format."""
         for event in events if self.vocabulary else ():
             for name, default in _later_fields(self, type(event)):
                 if getattr(event, name) != default:
                     raise Invalid(f"is not part of format {self.number}", name)
+            for role in set(self.later_roles).intersection(getattr(event, "roles", ())):
+                raise Invalid(f"{role} is not part of format {self.number}", "roles")
 
 
 _FORMATS = (
@@ -65,6 +69,7 @@ _FORMATS = (
         limits_volume=False,
         holds_cover_runs=False,
         keeps_a_way_in=False,
+        later_roles=("gate",),
         vocabulary={
             "LedgerCreated": "format origin key",
             "LedgerUpgraded": "format",

@@ -126,3 +126,11 @@ def test_a_field_of_format_2_before_the_upgrade(folder, lawless, monkeypatch):
     with Site(folder) as site:
         submit_under(site, 2, monkeypatch)
         caught(site.verify("--key", KEYS[0].verifier), "is not part of format 1")
+
+
+def test_a_role_of_format_2_before_the_upgrade(folder, lawless, monkeypatch):
+    thaw(folder)
+    monkeypatch.setattr(transaction, "_upgrade", lambda _: None)
+    with Site(folder) as site:
+        site.user("gate")
+        caught(site.verify("--key", KEYS[0].verifier), "gate is not part of format 1")
