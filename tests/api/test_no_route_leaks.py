@@ -37,6 +37,7 @@ ARTIFACT = "sha256:" + "ab" * 32
 FORMATS = ("csv", "xlsx", "jsonl", "oscal", "bundle", "pdf")
 KEY = Key().line
 FILTERS = ("", "sheet", "target", "reference", "sheet reference", "after", "from", "run", "supersedes", "rule subject")
+FILTERS += ("after run", "search")
 
 
 def sheet(slug, word, version="1.0.0", **approval):
@@ -87,7 +88,7 @@ class Line:
         return {
             "id": next((value for part, value in by_path.items() if f"/{part}/" in path), run),
             **dict.fromkeys(("run", "after", "supersedes"), run),
-            **dict.fromkeys(("target", "reason", "name"), word),
+            **dict.fromkeys(("target", "reason", "name", "search"), word),
             "reference": ARTIFACT if "/gate" in path else word,
             "seed": "s",
             "key": KEY,

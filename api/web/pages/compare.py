@@ -20,7 +20,6 @@ from sheets.errors import Invalid
 
 _LISTS = ("new", "unverified", "persisting", "resolved", "no_longer_reported", "lifted", "entered", "left")
 _TREND_RUNS = 60
-_TICK = "run."
 
 
 @get("/compare", guards=[SignedIn(*RUN_READERS)])
@@ -51,7 +50,7 @@ def compare_page(queries: Given[Queries], visit: Given[Visit]) -> Page:
 @drawn
 def compare_ticked(queries: Given[Queries], visit: Given[Visit]) -> Reply:
     """Compare the two runs that were ticked in a list, the earlier one as before."""
-    ticked = [name.removeprefix(_TICK) for name in visit.query if name.startswith(_TICK)]
+    ticked = [value for name, value in visit.query.items() if name != "at"]
     if len(ticked) != 2:
         raise Invalid("go back and tick exactly two runs")
     before, after = sorted(map(queries.run, ticked), key=lambda run: run.submitted.position)
