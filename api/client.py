@@ -7,7 +7,7 @@ Every write carries an idempotency key, so it is retried without being appended 
 `VerdictError`. With a pinned `key`, each receipt is checked before it is returned.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -51,6 +51,7 @@ class Client(ReleaseCalls, EvidenceCalls):
         sheet: str,
         document: Any = None,
         *,
+        documents: Mapping[str, File] | None = None,
         outcomes: Sequence[Reported] = (),
         report: File | Sequence[File] | None = None,
         tool_exit: int | None = None,
@@ -64,7 +65,13 @@ class Client(ReleaseCalls, EvidenceCalls):
         authors: Sequence[str] = (),
         idempotency_key: str | None = None,
     ) -> Report:
-        """Submit a run. `document` is any JSON value, with `Decimal` for exact numbers, or JSON as `msgspec.Raw`."""
+        """Submit a run. `document` is any JSON value, with `Decimal` for exact numbers, or JSON as `msgspec.Raw`.
+
+        It may also be a `File` in any format that is read, and `documents` are further files, by name.
+        """
+        files = [(f"document.{name}" if name else "document", file) for name, file in (documents or {}).items()]
+        if isinstance(document, File):
+            files, document = [("document", document), *files], None
         fields = {"sheet": sheet, "document": document, "outcomes": outcomes or None, "subjects": subjects}
         fields |= {
             "blocked": blocked,
@@ -76,10 +83,10 @@ class Client(ReleaseCalls, EvidenceCalls):
         fields |= {"supersedes": supersedes, "authors": list(authors) or None}
         request = {name: value for name, value in fields.items() if value is not None}
         reports = [report] if isinstance(report, File) else report or ()
-        if not reports and not attachments:
+        if not (reports or attachments or files):
             return self._write(Report, "POST", "/v1/runs", request, idempotency_key)
         parts = [("run", File("run.json", encode_request(request))), *(("file", each) for each in reports)]
-        parts += [("attachment", attachment) for attachment in attachments]
+        parts += files + [("attachment", attachment) for attachment in attachments]
         return self._upload("/v1/runs", parts, idempotency_key)
 
     def add_reports(

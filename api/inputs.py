@@ -1,10 +1,10 @@
-"""What people hand in, read alike for the command line and the console."""
+"""What people hand in, sorted alike for the command line and the console."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 
 from ledger.commands.drafts import File
-from sheets.documents import read_document
-from sheets.errors import Invalid, VerdictError, quoted
+from sheets.errors import Invalid, quoted
+from sheets.readers.documents.names import UNNAMED
 from sheets.submission import ENGINE_KINDS
 
 
@@ -13,28 +13,33 @@ def split_subjects(text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def sort_inputs(files: Sequence[File], document: File | None, kinds: Set[str]) -> tuple[bytes | None, list[File]]:
-    """The JSON of the document, and the tools' reports. `kinds` are those of the sheet's rules."""
-    reports: list[File] = []
-    others = [document] if document else []
+def by_name(documents: Iterable[tuple[str, File]]) -> dict[str, File]:
+    """Documents by name, none of which may replace another."""
+    named: dict[str, File] = {}
+    for name, file in documents:
+        if name in named:
+            both = f"{quoted(named[name].name)} and {quoted(file.name)}"
+            cause = f"are both called {quoted(name)}" if name else "are both documents, so each needs a name"
+            raise Invalid(f"{both} {cause}, as in --document NAME=FILE", "document")
+        named[name] = file
+    return named
+
+
+def sort_inputs(
+    files: Sequence[File], documents: Sequence[tuple[str, File]], kinds: Set[str]
+) -> tuple[dict[str, File], list[File]]:
+    """The documents by name, and the tools' reports. `kinds` are those of the sheet's rules."""
+    only_reports = not kinds & ENGINE_KINDS or any(name == UNNAMED for name, _ in documents)
+    reports, others = list[File](), list(documents)
     for file in files:
-        is_report = "reported" in kinds and (document or not kinds & ENGINE_KINDS or _is_report(file))
-        (reports if is_report else others).append(file)
-    if others[1:] and "reported" in kinds:
-        names = f"{quoted(others[0].name)} and {quoted(others[1].name)}"
-        raise Invalid(f"{names} are no tool's report, and a run takes one document", "file")
-    if others[1:]:
-        raise Invalid("this sheet has no reported rules, so it takes one file and no separate document", "document")
-    if not others:
-        return None, reports
-    [source] = others
-    try:
-        return read_document(source.data, source.name), reports
-    except VerdictError as error:
-        raise type(error)(error.cause, error.field or source.name) from None
+        if "reported" in kinds and (only_reports or _is_report(file)):
+            reports.append(file)
+        else:
+            others.append((UNNAMED, file))
+    return by_name(others), reports
 
 
 def _is_report(file: File) -> bool:
-    from sheets.readers.reports import recognise
+    from sheets.readers.documents.files import is_report
 
-    return recognise(file.data) is not None
+    return is_report(file.data)

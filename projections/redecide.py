@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ledger.domain import content
 from ledger.domain.content import Bodies
+from ledger.domain.document_policy import document_parts
 from ledger.domain.events import Event, ReportEvent, RuleOutcomeRecorded, RunSubmitted
 from ledger.domain.run import Pair, Run
 from ledger.domain.times import date_of
@@ -13,10 +14,9 @@ from sheets.additions import resolve_addition
 from sheets.decoding import decode_as, decode_json
 from sheets.model import Sheet
 from sheets.outcomes import OPEN, Facts, Outcome, Reported, joined
+from sheets.readers.documents.names import UNNAMED, parts_of
 from sheets.reading import NO_REPORTS, FileReading, Reading
 from sheets.submission import resolve
-
-INPUT_PARTS = ("document", "subjects", "file")
 
 
 class Decided(NamedTuple):
@@ -28,7 +28,8 @@ class Decided(NamedTuple):
 
 def input_slots(run: Run) -> list[int]:
     """The content that the rules read."""
-    return content.slots_of([run.submitted, *run.reports[bool(run.submitted.reader) :]], *INPUT_PARTS)
+    heads = [run.submitted, *run.reports[bool(run.submitted.reader) :]]
+    return content.slots_of(heads, "subjects", "file", *document_parts(run.submitted))
 
 
 def has_inputs(run: Run, bodies: Bodies) -> bool:
@@ -46,10 +47,22 @@ def stated_outcomes(events: Iterable[Event]) -> list[Reported]:
     return [as_reported(e) for e in events if type(e) is RuleOutcomeRecorded and e.source == "submitter"]
 
 
-def stored_document(sheet: Sheet, submitted: RunSubmitted, bodies: Bodies) -> Any:
-    """The document that a run was submitted with, within the limits of the sheet's scoring version."""
-    document = content.part(bodies, submitted, "document")
-    return None if document is None else decode_json(document, bounded=sheet.scoring.whole_budget)
+def stored_document(sheet: Sheet, submitted: RunSubmitted, bodies: Bodies, *, bounded: bool = False) -> Any:
+    """What a run's documents give its rules to read. Unless `bounded`, the limits are its scoring version's."""
+    readers = submitted.documents or {}
+    text = None if UNNAMED in readers else content.part(bodies, submitted, "document")
+    inline = None if text is None else decode_json(text, bounded=bounded or sheet.scoring.whole_budget)
+    if not readers:
+        return inline
+    from sheets.readers.documents.files import Source, read_documents
+
+    files = {name: content.part(bodies, submitted, part) or b"" for name, part in parts_of(readers).items()}
+    return read_documents(sheet, {name: Source(files[name], reader) for name, reader in readers.items()}, inline)
+
+
+def has_documents(submitted: RunSubmitted, bodies: Bodies) -> bool:
+    """Whether all of a run's documents are among these bodies."""
+    return all(content.slots(submitted)[part] in bodies for part in document_parts(submitted))
 
 
 def redecide(sheet: Sheet, heads: Sequence[ReportEvent], stated: Sequence[Reported], bodies: Bodies) -> Decided:

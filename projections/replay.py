@@ -9,6 +9,7 @@ import msgspec
 from ledger.domain import content
 from ledger.domain.content import Bodies, BodyReader
 from ledger.domain.coverage import Coverage
+from ledger.domain.document_policy import document_parts
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
@@ -30,12 +31,12 @@ from ledger.tlog.merkle import HASH_BYTES
 from ledger.view import View
 from projections.assurance import Assurance, SignedStatement, assurance_of
 from projections.credentials import Credential, grants_of
+from projections.redecide import has_documents, stored_document
 from projections.report import EVERYTHING, assessment_of, load_report
 from projections.scoring import Verdict
 from projections.stored_files import stored_files
 from projections.waivers import WaiverView, describe_waivers
 from projections.wording import DECIDED, despite, plural, why
-from sheets.decoding import decode_json
 from sheets.engine.program import Working, explain
 from sheets.errors import TooLarge
 from sheets.language.wording import describe
@@ -139,7 +140,9 @@ def replay_from(
     commands: list[list[Event]] = [[run.submitted, *run.reports[1:], *run.outcomes.values()]]
     commands += [list(group) for _, group in groupby(later, lambda event: event.end)]
     shown = [event for command in commands for event in command[window]] + [command[0] for command in commands]
-    bodies = read(content.slots_of(shown, "document", "detail", "reason", "file.name", "incomplete"))
+    bodies = read(
+        content.slots_of(shown, *document_parts(run.submitted), "detail", "reason", "file.name", "incomplete")
+    )
 
     narrator = _Narrator(run, registry, bodies, commands[0][window])
     steps, done = [narrator.step(commands[0], window)], 0
@@ -160,12 +163,11 @@ class _Narrator:
         self.grants = grants_of(registry)
         self.declared: dict[str, str] = {}
         self.working: dict[tuple[str, str], Working] = {}
-        document = content.part(bodies, run.submitted, "document")
         wanted = {(e.rule, e.subject) for e in shown if type(e) is RuleOutcomeRecorded and e.source == "engine"}
-        if wanted and not run.submitted.blocked and (document or "document" not in (run.submitted.content or ())):
+        if wanted and not run.submitted.blocked and has_documents(run.submitted, bodies):
             # A document from before the limit on values is replayed without its working.
             with suppress(TooLarge):
-                value = decode_json(document) if document else None
+                value = stored_document(run.sheet, run.submitted, bodies, bounded=True)
                 self.working = explain(run.sheet, value, date_of(run.submitted.time), wanted)
 
     def step(self, command: list[Event], window: slice, signed: SignedStatement | None = None) -> Step:

@@ -19,7 +19,7 @@ from ledger.domain.waiver import Moment
 from projections.assurance import Assurance, assurance_of
 from projections.notes import Note, note_slots, notes_of
 from projections.scoring import TIER_WEIGHTS, Assessment, Readiness, Result, RuleCounts, Verdict, assess_tally
-from projections.stored_files import label_slots, stored_files, why_incomplete
+from projections.stored_files import label_slots, read_as, stored_files, why_incomplete
 from sheets.model import Kind, Rule, Tier
 from sheets.outcomes import Evidence, Status
 
@@ -126,11 +126,15 @@ class Correction(msgspec.Struct, frozen=True):
     """The waiver that made the change. `actor` is then the last of those who granted it."""
 
 
-class StoredFile(msgspec.Struct, frozen=True):
+class StoredFile(msgspec.Struct, frozen=True, omit_defaults=True):
     """A document, tool's report or attachment, to be fetched by its `part`."""
 
     part: str
     name: str | None
+    document: str | None = None
+    """The name under which rules read a named document."""
+    reader: str | None = None
+    """What read a document that came as a file, such as xlsx/2."""
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -264,7 +268,7 @@ def build_report(
         supersedes=submitted.supersedes,
         superseded_by=run.superseded_by,
         files=[
-            StoredFile(name, None if part == "document" else content.text(bodies, event, f"{part}.name"))
+            StoredFile(name, content.text(bodies, event, f"{part}.name"), *read_as(submitted, name))
             for name, (event, part) in stored_files(run).items()
         ],
         erased=bool(run.erasures),

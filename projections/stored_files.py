@@ -2,9 +2,10 @@
 
 from ledger.domain import content
 from ledger.domain.content import Bodies
-from ledger.domain.events import Event, ReportAdded
+from ledger.domain.events import Event, ReportAdded, RunSubmitted
 from ledger.domain.run import Run
 from sheets.outcomes import GAP_CAUSES
+from sheets.readers.documents.names import parts_of
 
 _WORDS = ("blocked", "incomplete")
 _TOLD_GAPS = 10
@@ -18,6 +19,14 @@ def stored_files(run: Run) -> dict[str, tuple[Event, str]]:
             for part in _files_of(event):
                 files[part if number == 1 and part not in files else f"{part}.{number}"] = event, part
     return files
+
+
+def read_as(submitted: RunSubmitted, part: str) -> tuple[str | None, str | None]:
+    """The name and the reader of the document in a part, if it came as a file."""
+    for name, reader in (submitted.documents or {}).items():
+        if parts_of(submitted.documents or ())[name] == part:
+            return name or None, reader
+    return None, None
 
 
 def label_slots(run: Run) -> list[int]:

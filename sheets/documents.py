@@ -1,4 +1,4 @@
-"""Users' files as JSON values.
+"""YAML as JSON values.
 
 YAML gives only what JSON could: `on`, `010` and dates stay text, and numbers keep every digit.
 """
@@ -6,11 +6,10 @@ YAML gives only what JSON could: `on`, `010` and dates stay text, and numbers ke
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from sheets import limits
-from sheets.decoding import decode_json, encode_json, parse_number
+from sheets.decoding import parse_number
 from sheets.errors import Invalid, TooLarge, Unreadable, quoted
 from sheets.watching import charge
 
@@ -39,21 +38,6 @@ def check_not_empty(data: bytes) -> None:
     """Raise if a file holds nothing but space."""
     if not data.removeprefix(BOM_UTF8).strip():
         raise Unreadable("the file is empty")
-
-
-def read_document(data: bytes, filename: str) -> bytes:
-    """A file as JSON. Its name gives its format; under an unknown name, what opens like JSON has to be JSON."""
-    suffix = PurePath(filename).suffix.lower()
-    check_not_empty(data)
-    if suffix in (".yaml", ".yml"):
-        return encode_json(read_yaml(data))
-    if suffix == ".json" or (suffix not in (".md", ".markdown", ".txt") and looks_like_json(data)):
-        decode_json(data)
-        return data.removeprefix(BOM_UTF8)
-    try:
-        return encode_json(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise Unreadable("the file is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_yaml(data: bytes, *, bounded: bool = True) -> Any:

@@ -4,7 +4,6 @@ from datetime import datetime
 from pathlib import Path
 
 import click
-import msgspec
 
 from api.cli import gate
 from api.cli.options import FILE, as_json, read_file
@@ -12,13 +11,12 @@ from api.cli.reports import print_report
 from ledger.commands.drafts import Submission
 from ledger.commands.requests import RunRequest
 from projections.trial import trial_report
-from sheets.decoding import decode_json
 from sheets.language.parsing import parse_sheet
 
 
 @click.command("check")
 @click.argument("sheet", type=FILE)
-@gate.files_argument(required=True, metavar="FILE...")
+@gate.files_argument(metavar="[FILE]...")
 @gate.subjects_option
 @gate.document_option
 @gate.tool_exit_option
@@ -34,7 +32,7 @@ def check_command(
     files: tuple[Path, ...],
     tool_exit: int | None,
     subjects: Path | None,
-    document: Path | None,
+    documents: tuple[str, ...],
     fail_on: str,
     summary: Path | None,
     today: datetime | None,
@@ -43,15 +41,15 @@ def check_command(
 ) -> None:
     """Decide and score FILE under the sheet in the file SHEET. Nothing is recorded, and no server is needed.
 
-    FILE is a document (JSON, YAML or text), or, where the sheet's rules are reported, any number of tools' reports
-    and folders of them.
+    FILE is a document (JSON, YAML, text, XML, CSV or XLSX), or, where the sheet's rules are reported, any number of
+    tools' reports and folders of them.
     """
+    if not files and not documents:
+        raise click.UsageError("give a FILE, or --document NAME=FILE")
     parsed = parse_sheet(read_file(sheet))
-    content, reports = gate.read_inputs(files, document, {rule.kind for rule in parsed.sheet.rules})
-    request = RunRequest(
-        parsed.sheet.slug, msgspec.Raw(content or b""), tool_exit=tool_exit, **gate.read_subjects(subjects)
-    )
-    submission = Submission(request, content and decode_json(content), reports)
+    named, reports = gate.read_inputs(files, documents, {rule.kind for rule in parsed.sheet.rules})
+    request = RunRequest(parsed.sheet.slug, tool_exit=tool_exit, **gate.read_subjects(subjects))
+    submission = Submission(request, reports=reports, documents=named)
     report = trial_report(parsed, submission, today.date().isoformat() if today else None)
     print_report(report, as_json=as_json, everything=everything)
     gate.leave(report, fail_on, summary)

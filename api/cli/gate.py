@@ -20,6 +20,7 @@ from ledger.errors import NotFound
 from projections.report import Report
 from projections.wording import plural
 from sheets.errors import Invalid
+from sheets.readers.documents.names import UNNAMED
 
 if TYPE_CHECKING:
     from api.client import Client
@@ -34,7 +35,13 @@ FAIL_ON = {
 }
 
 subjects_option = click.option("--subjects", type=FILE, help="A file that lists what was scanned, one to a line.")
-document_option = click.option("--document", type=FILE, help="The document, when FILE is a tool's report.")
+document_option = click.option(
+    "--document",
+    "documents",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="A document, which rules read as NAME; may repeat. Without a name, the document beside tools' reports.",
+)
 tool_exit_option = click.option(
     "--tool-exit",
     type=click.IntRange(-(2**31), 2**32 - 1),
@@ -55,9 +62,17 @@ def fail_on_option(*levels: str) -> Callable[[Command], Command]:
     )
 
 
-def read_inputs(paths: Sequence[Path], document: Path | None, kinds: set[str]) -> tuple[bytes | None, list[File]]:
-    """The JSON of the document, and the tools' reports. `kinds` are those of the sheet's rules."""
-    return sort_inputs(read_paths(paths), File(str(document), read_file(document)) if document else None, kinds)
+def read_inputs(paths: Sequence[Path], documents: Sequence[str], kinds: set[str]) -> tuple[dict[str, File], list[File]]:
+    """The documents by name, and the tools' reports. `kinds` are those of the sheet's rules."""
+    return sort_inputs(read_paths(paths), list(map(_named_file, documents)), kinds)
+
+
+def _named_file(option: str) -> tuple[str, File]:
+    name, _, rest = option.partition("=")
+    if not rest or Path(option).is_file():
+        name, rest = UNNAMED, option
+    path = FILE.convert(rest, None, None)
+    return name, File(path.name, read_file(path))
 
 
 def read_subjects(path: Path | None) -> dict[str, Any]:

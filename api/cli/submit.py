@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from api.cli import gate
 from api.cli.options import FILE, as_json, read_file, with_client
@@ -46,7 +45,7 @@ def submit_command(
     labels: tuple[str, ...],
     attachments: tuple[Path, ...],
     subjects: Path | None,
-    document: Path | None,
+    documents: tuple[str, ...],
     fail_on: str,
     summary: Path | None,
     everything: bool,
@@ -55,19 +54,19 @@ def submit_command(
 ) -> None:
     """Record FILE as a run under the registered SHEET, which is a slug or slug@version.
 
-    FILE is a document (JSON, YAML or text), or, where the sheet's rules are reported, any number of tools' reports
-    and folders of them.
+    FILE is a document (JSON, YAML, text, XML, CSV or XLSX), or, where the sheet's rules are reported, any number of
+    tools' reports and folders of them.
     """
     if fail_on == "new" and not fields["target"]:
         raise click.UsageError("--fail-on new needs --target, to find the last approved run of that target")
     kinds: set[str] = {rule.kind for rule in client.sheet(sheet).rules} if files else set()
-    content, reports = gate.read_inputs(files, document, kinds)
+    sent, reports = gate.read_inputs(files, documents, kinds)
     named = {name: value for name, _, value in (label.partition("=") for label in labels)}
     if len(named) < len(labels):
         raise click.BadParameter("a name is given twice", param_hint="--label")
     report = client.submit(
         sheet,
-        content and msgspec.Raw(content),
+        documents=sent,
         report=reports,
         attachments=[File(path.name, read_file(path)) for path in attachments],
         labels=named or None,

@@ -34,7 +34,9 @@ class Commands(Committer):
     async def submit(self, submission: Submission) -> Report:
         """Submit a run."""
         prepare = partial(runs.submit, caller=self.caller, submission=submission)
-        large = bool(submission.reports or submission.attachments) or is_large(submission.request)
+        large = bool(submission.reports or submission.attachments or submission.documents) or is_large(
+            submission.request
+        )
         slow = large or quick_sheet(self.ledger.registry, submission.request.sheet) is None
         return await self._report(await self.commit(prepare, slow=slow))
 

@@ -1,6 +1,6 @@
 """From a request to the events that it would append. Nothing here needs a database."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +17,7 @@ from sheets.decoding import decode_json, reshape
 from sheets.errors import Invalid
 from sheets.model import Sheet
 from sheets.outcomes import Outcome
+from sheets.readers.documents.names import UNNAMED, check_names, parts_of
 from sheets.reading import NO_REPORTS, FileReading, Reading
 from sheets.submission import resolve
 
@@ -37,12 +38,19 @@ class Submission(msgspec.Struct, frozen=True):
     attachments: Sequence[File] = ()
     decided: list[Outcome] | None = None
     """In place of the document: what the engine has already made of it, under the same sheet."""
+    documents: Mapping[str, File] = {}
+    """The documents that came as files, by name."""
 
 
-def read_submission(run: bytes, reports: Sequence[File] = (), attachments: Sequence[File] = ()) -> Submission:
+def read_submission(
+    run: bytes,
+    reports: Sequence[File] = (),
+    attachments: Sequence[File] = (),
+    documents: Mapping[str, File] | None = None,
+) -> Submission:
     """Decode the JSON of a `RunRequest`."""
     fields = decode_json(run)
-    return Submission(reshape(run, RunRequest), fields.get("document"), reports, attachments)
+    return Submission(reshape(run, RunRequest), fields.get("document"), reports, attachments, None, documents or {})
 
 
 def draft(event: Event, salts: Salts = None, /, **parts: bytes | str | None) -> Draft:
@@ -57,6 +65,9 @@ def draft_run(sheet: Sheet, submission: Submission, today: str, owner: str | Non
     blocked = None if request.blocked is None else required_reason(request.blocked, "blocked")
     parts: dict[str, bytes | str | None] = {"document": bytes(request.document) or None}
     reports, reading, first = submission.reports, NO_REPORTS, None
+    document, readers = submission.document, None
+    if submission.documents:
+        document, readers = _read_documents(sheet, submission, parts)
     if request.subjects is not None:
         parts["subjects"] = msgspec.json.encode(request.subjects)
     if reports or request.tool_exit is not None:
@@ -71,7 +82,7 @@ def draft_run(sheet: Sheet, submission: Submission, today: str, owner: str | Non
 
     outcomes = resolve(
         sheet,
-        submission.document,
+        document,
         decided=submission.decided,
         stated=request.outcomes,
         reading=reading,
@@ -95,6 +106,7 @@ def draft_run(sheet: Sheet, submission: Submission, today: str, owner: str | Non
         incomplete=first.gap.cause if first and first.gap else None,
         scanners=first.scanners if first else (),
         scoring_version=sheet.scoring_version,
+        documents=readers,
     )
     drafts: list[Draft] = [(submitted, bodies)]
     if reports[1:]:
@@ -107,12 +119,36 @@ def draft_run(sheet: Sheet, submission: Submission, today: str, owner: str | Non
     ]
 
 
+def _read_documents(
+    sheet: Sheet, submission: Submission, parts: dict[str, bytes | str | None]
+) -> tuple[Any, dict[str, str]]:
+    """What the rules read, and each document's reader. The files are added to `parts`."""
+    from sheets.readers.documents.files import check_no_report, choose_reader, read_documents
+
+    files = submission.documents
+    check_names(files)
+    if UNNAMED in files and submission.request.document:
+        raise Invalid("is given twice: in the run's JSON, and as a file", "document")
+    sources = {name: choose_reader(file.data, file.name, sheet.scoring) for name, file in files.items()}
+    document = read_documents(sheet, sources, submission.document)
+    if UNNAMED in sources:
+        check_no_report(sheet, sources[UNNAMED], document)
+    for name, part in parts_of(files).items():
+        parts |= {part: files[name].data, f"{part}.name": files[name].name or None}
+    return document, {name: source.reader for name, source in sources.items()}
+
+
 def read_files(sheet: Sheet, files: Sequence[File], subjects: Sequence[str] | None, tool_exit: int | None) -> Reading:
     """Read the tools' reports of one request."""
-    from sheets.readers.reports import Upload, read_reports
+    from sheets.readers.reports import Upload, naming, read_reports
 
     if not files:
         raise Invalid("is required: a tool's report", "file")
+    if not any(rule.kind == "reported" for rule in sheet.rules):
+        from sheets.readers.documents.files import refuse_report
+
+        with naming(files[0].name):
+            refuse_report(sheet)
     if subjects == []:
         raise Invalid("is empty, so nothing was scanned", "subjects")
     check_report_count(len(files))

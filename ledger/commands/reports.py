@@ -39,6 +39,6 @@ def add_reports(
 def _check_may_join(actor: Principal, run: Run) -> None:
     """A sender comes to read the whole run, so a stranger may join only one that holds nothing but reports."""
     require_on(actor, run.sheet.slug, "submitter")
-    private = any(part == "document" or part.startswith("attachment.") for part in run.submitted.content or ())
+    private = any(part.startswith(("document", "attachment.")) for part in run.submitted.content or ())
     if private and not (actor.owner and actor.owner in run.senders):
         check_visible(actor, run)

@@ -304,7 +304,10 @@ WaiverEvent = WaiverRequested | WaiverDecided | WaiverRevoked
 
 
 class RunSubmitted(Event, frozen=True, kw_only=True, tag="RunSubmitted"):
-    """Work to be judged. Content, each optional: document, subjects, blocked, file, attachment.N and their names."""
+    """Work to be judged. Content, each optional: document, subjects, blocked, file, attachment.N and their names.
+
+    Named documents are the parts document.N, in the order of `documents`.
+    """
 
     sheet: str
     sheet_version: str
@@ -323,6 +326,8 @@ class RunSubmitted(Event, frozen=True, kw_only=True, tag="RunSubmitted"):
     incomplete: GapCause | None = None
     scanners: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
+    documents: dict[str, str] | None = None
+    """The reader of each document that came as a file, by its name. That of the part `document` is empty."""
 
 
 class ReportAdded(Event, frozen=True, kw_only=True, tag="ReportAdded"):

@@ -11,6 +11,7 @@ from ledger.domain.access import require, require_on
 from ledger.domain.authors import check_authors, inherited_authors
 from ledger.domain.cautions import caution_text, own_cautions
 from ledger.domain.change_policy import check_takes_runs
+from ledger.domain.document_policy import check_documents
 from ledger.domain.events import (
     ApprovalRecorded,
     Event,
@@ -171,6 +172,7 @@ def _check_submission(registry: Registry, actor: Principal, event: RunSubmitted)
         raise Invalid("is only for a run that supersedes another", "chain")
     check_takes_runs(registry.sheet_of(event), event.position)
     check_authors(registry, event)
+    check_documents(event)
     if event.owner != actor.owner:
         raise Invalid("is not the submitter's owner", "owner")
     if event.newer_version != newer_version(registry, event.sheet, event.sheet_version, event.position):

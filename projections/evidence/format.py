@@ -109,8 +109,8 @@ def plain_files(submitted: Event, bodies: Bodies, bundle_format: int) -> dict[st
     found = {}
     for part in submitted.content or ():
         data = content.part(bodies, submitted, part)
-        if data is not None and re.fullmatch(r"document|file|attachment\.[0-9]+", part):
-            name = b".json" if part == "document" else content.part(bodies, submitted, f"{part}.name") or b""
+        if data is not None and re.fullmatch(r"document|file|(document|attachment)\.[0-9]+", part):
+            name = content.part(bodies, submitted, f"{part}.name") or b".json" * (part == "document")
             extension = _EXTENSION.search(name) if part == "document" or bundle_format > 1 else None
             found[f"run/{part}{extension[0].decode() if extension else ''}"] = data
     return found

@@ -5,13 +5,14 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
-from sheets.decoding import decode_json
-from sheets.documents import read_document, read_yaml
+from sheets.decoding import decode_json, encode_json
+from sheets.documents import read_yaml
 from sheets.errors import Invalid, VerdictError
 from sheets.language.parsing import parse_sheet
 from sheets.language.schema import sheet_schema
 from sheets.model import dump_sheet, load_sheet
 from tests.sheets.making import sheet, source
+from tests.sheets.readers.documents.reading import read
 
 ROOT = Path(__file__).parents[2]
 CHECK = {"checklist": True}
@@ -41,7 +42,7 @@ def test_the_stored_form_is_fixed_and_keeps_every_digit():
 
 def test_the_digest_follows_the_parsed_content():
     digest = parse_sheet(YAML).digest
-    assert parse_sheet(read_document(YAML.replace(b"010}", b"01}"), "s.yaml")).digest == digest
+    assert parse_sheet(encode_json(read_yaml(YAML.replace(b"010}", b"01}")))).digest == digest
     for old, new in [(b"1.10", b"1.1"), (b"010}", b"011}"), (b"slug", b"note: x\nslug")]:
         assert parse_sheet(YAML.replace(old, new)).digest != digest
 
@@ -137,9 +138,8 @@ BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n
 )
 def test_a_faulty_file_is_refused_with_its_cause(data, name, message):
     with pytest.raises(VerdictError, match=message):
-        read_document(data, name)
+        read(data, name)
 
 
-def test_json_keeps_its_bytes_and_text_becomes_a_string():
-    assert read_document(b'\xef\xbb\xbf{"zz":1.10, "a":1e2}\n', "a.json") == b'{"zz":1.10, "a":1e2}\n'
-    assert read_document(b"[link](a)\n", "memo.md") == b'"[link](a)\\n"'
+def test_text_becomes_a_string_whatever_it_opens_with():
+    assert read(b"[link](a)\n", "memo.md") == "[link](a)\n"

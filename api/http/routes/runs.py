@@ -9,6 +9,7 @@ from api.http.openapi import Upload
 from api.http.parameters import AtQuery, PageQuery
 from api.http.replies import JSON, MULTIPART, Reply, attachment
 from api.http.requests import parts_by_name
+from api.inputs import by_name
 from api.service.commands import Commands
 from api.service.queries import Queries
 from ledger.commands.drafts import File, Submission, read_submission
@@ -20,12 +21,17 @@ from projections.index.listing import RunPage
 from projections.replay import Replay
 from projections.report import Report
 from sheets.errors import Invalid
+from sheets.readers.documents.names import UNNAMED
 
 
 class RunForm(msgspec.Struct):
-    """A run with files: `run` is its JSON, and `file`, a tool's report, and `attachment` may repeat."""
+    """A run with files: `run` is its JSON, and `file`, a tool's report, and `attachment` may repeat.
+
+    `document` is the document as a file, and a part `document.NAME` is one that rules read as NAME.
+    """
 
     run: RunRequest
+    document: Upload | None = None
     file: list[Upload] = []
     attachment: list[Upload] = []
 
@@ -49,10 +55,13 @@ async def submit_run(request: Call, commands: Given[Commands], body: RawBody) ->
 
 
 def _read_form(form: list[tuple[str, File]]) -> Submission:
-    parts = parts_by_name(form, "run", "file", "attachment")
+    named = [(name.removeprefix("document."), file) for name, file in form if name.startswith("document.")]
+    others = [part for part in form if not part[0].startswith("document.")]
+    parts = parts_by_name(others, "run", "document", "file", "attachment")
+    documents = by_name([*((UNNAMED, file) for file in parts["document"]), *named])
     if len(parts["run"]) != 1:
         raise Invalid("is required, once", "run")
-    return read_submission(parts["run"][0].data, parts["file"], parts["attachment"])
+    return read_submission(parts["run"][0].data, parts["file"], parts["attachment"], documents)
 
 
 @get("/v1/runs", guards=[Bearer(*RUN_READERS)])

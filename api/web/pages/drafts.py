@@ -1,8 +1,8 @@
 """The sheet editor: starting a draft, checking it, trying it on a document and on past runs, and registering it."""
 
+from pathlib import PurePosixPath
 from typing import Any
 
-import msgspec
 from litestar import Router, get, post
 
 from api.http.call import Given
@@ -24,12 +24,12 @@ from projections.sheet_review import source_of
 from projections.summary import RunFilter
 from projections.trial import trial_report
 from sheets import library
-from sheets.decoding import decode_json
 from sheets.errors import Invalid, Unreadable
 from sheets.language.draft import draft_sheet
 from sheets.language.mistakes import Mistake, find_mistakes
 from sheets.language.parsing import ParsedSheet, parse_sheet
 from sheets.language.versions import diff
+from sheets.readers.documents.uses import uses_of
 from sheets.readers.reports import Upload
 
 
@@ -105,9 +105,12 @@ def _trial(parsed: ParsedSheet, visit: Visit) -> Report | None:
     if not (pasted or visit.file("tried")):
         return None
     files = visit.files.get("tried") or [File("document.json", pasted.encode())]
-    document, reports = sort_inputs(files, None, {rule.kind for rule in parsed.sheet.rules})
-    request = RunRequest(parsed.sheet.slug, msgspec.Raw(document or b""))
-    return trial_report(parsed, Submission(request, document and decode_json(document), reports))
+    # A file whose name, without its extension, is one that the rules read is that named document.
+    read = {use.place[0] for use in uses_of(parsed.sheet) if use.place[1:]} if files[1:] else set()
+    named = [(stem, file) for file in files if (stem := PurePosixPath(file.name).stem) in read]
+    others = [file for file in files if PurePosixPath(file.name).stem not in read]
+    documents, reports = sort_inputs(others, named, {rule.kind for rule in parsed.sheet.rules})
+    return trial_report(parsed, Submission(RunRequest(parsed.sheet.slug), reports=reports, documents=documents))
 
 
 router = Router("/", route_handlers=[draft_form, try_draft, register])

@@ -1,10 +1,8 @@
 """One run: its report, its document, its timeline and its downloads."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-import msgspec
 from litestar import Router, get
 from litestar.params import FromPath
 from msgspec.structs import replace
@@ -14,6 +12,7 @@ from api.http.replies import Reply, Streamed, attachment, download_reply
 from api.service.exports import export_run
 from api.service.queries import Queries
 from api.web.charts import miss_scale
+from api.web.documents import documents_as_text, small_document
 from api.web.paging import PAGE_SIZE, Pager, paged
 from api.web.rendering import Page
 from api.web.routing import SignedIn, drawn
@@ -23,18 +22,14 @@ from ledger.domain.holds import holds_on_run
 from ledger.domain.report_policy import bar_to_reports
 from ledger.domain.run import Pair, Run
 from ledger.domain.times import date_of
-from ledger.errors import NotFound
 from projections.report import Finding, assessment_of, load_report
 from projections.wording import why
-from sheets.decoding import decode_json
 from sheets.engine.program import Working, explain
 from sheets.model import Rule
 
 _DECIDERS = {"engine": "the engine", "file": "a tool", "submitter": "the submitter", "approver": "an approver"}
 _DECIDERS |= {"waiver": "a waiver"}
 _DOCUMENT_PAGE = 40_000
-_WORKED_BYTES = 2 * 2**20
-"""A larger document is neither laid out nor decided again for a page. The timeline still shows its working."""
 
 
 @get("/runs/{id:str}", guards=[SignedIn()])
@@ -52,9 +47,9 @@ def report_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str])
 @get("/runs/{id:str}/document", guards=[SignedIn()])
 @drawn
 def document_page(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]) -> Page:
-    """The document as text, and the run's files as downloads."""
+    """The documents as text, and the run's files as downloads."""
     run = queries.run(id)
-    text = _as_text(_document(queries, run))
+    text = documents_as_text(queries, run)
     pager = Pager(visit, len(text), size=_DOCUMENT_PAGE)
     return Page("document", **heading_context(queries, run), text=text[pager.window], pager=pager)
 
@@ -134,25 +129,13 @@ def _deciders(run: Run, rules: Sequence[Rule]) -> dict[str, str]:
 def _workings(queries: Queries, run: Run, findings: list[Finding]) -> dict[Pair, Working]:
     flags = (run.outcomes[found.rule, found.subject] for found in findings)
     pairs = [(flag.rule, flag.subject) for flag in flags if flag.source == "engine" and not flag.missing_input]
-    document = _document(queries, run) if pairs else b""
-    if not 0 < len(document) <= _WORKED_BYTES:
+    document = small_document(queries, run) if pairs else None
+    if document is None:
         return {}
     # Only the rules on this page are worked out, with those that define what calc() means.
     shown = {rule for rule, _ in pairs}
     needed = tuple(rule for rule in run.sheet.rules if rule.id in shown or (rule.math and rule.math.calc))
-    return explain(replace(run.sheet, rules=needed), decode_json(document), date_of(run.submitted.time), set(pairs))
-
-
-def _document(queries: Queries, run: Run) -> bytes:
-    with suppress(NotFound):
-        return queries.file(run.id, "document").data
-    return b""
-
-
-def _as_text(document: bytes) -> str:
-    if document.startswith(b'"'):
-        return msgspec.json.decode(document, type=str)
-    return (msgspec.json.format(document) if 0 < len(document) <= _WORKED_BYTES else document).decode()
+    return explain(replace(run.sheet, rules=needed), document, date_of(run.submitted.time), set(pairs))
 
 
 router = Router("/", route_handlers=[report_page, document_page, timeline_page, download_file, download_run])

@@ -1,6 +1,7 @@
 """The list of runs, its exports, and submitting a run."""
 
 from functools import partial
+from pathlib import PurePosixPath
 
 import msgspec
 from litestar import Router, get, post
@@ -19,10 +20,11 @@ from api.web.paging import PAGE_SIZE
 from api.web.rendering import Page
 from api.web.routing import SignedIn, again, drawn
 from api.web.visit import Visit
-from ledger.commands.drafts import Submission, read_submission
+from ledger.commands.drafts import File, Submission, read_submission
 from ledger.domain.access import RUN_READERS
 from ledger.domain.run_policy import check_may_submit
-from sheets.errors import Invalid
+from sheets.errors import Invalid, quoted
+from sheets.readers.documents.names import UNNAMED
 
 _MOST_COUNTED = 1_000
 
@@ -70,14 +72,24 @@ async def submit(queries: Given[Queries], commands: Given[Commands], visit: Give
 def _submission(queries: Queries, visit: Visit) -> Submission:
     sheet = queries.view.registry.sheet(visit.field("sheet")).sheet
     kinds = {rule.kind for rule in sheet.rules}
-    if not (visit.file("file") or visit.file("document")) and kinds != {"checklist"}:
+    if not any(map(visit.file, ("file", "document", "named"))) and kinds != {"checklist"}:
         raise Invalid("choose a document or a tool's report", "file")
-    document, reports = sort_inputs(visit.files.get("file", ()), visit.file("document"), kinds)
+    given_apart = [(UNNAMED, file) for file in visit.files.get("document", ())] + _named_documents(visit)
+    documents, reports = sort_inputs(visit.files.get("file", ()), given_apart, kinds)
     fields = {name: visit.form.get(name, "").strip() for name in ("sheet", "target", "reference", "supersedes")}
-    request = fields | {"document": document and msgspec.Raw(document), "authors": visit.lines("authors")}
+    request = fields | {"authors": visit.lines("authors")}
     about = msgspec.to_builtins(about_reports(visit))
     given = msgspec.json.encode({name: value for name, value in request.items() if value} | about)
-    return read_submission(given, reports, visit.files.get("attachment", ()))
+    return read_submission(given, reports, visit.files.get("attachment", ()), documents)
+
+
+def _named_documents(visit: Visit) -> list[tuple[str, File]]:
+    """Each is named by a line NAME=FILE, or else by its file's name without the extension."""
+    files = visit.files.get("named", ())
+    names = {file.strip(): name.strip() for name, _, file in (line.partition("=") for line in visit.lines("names"))}
+    for filename in sorted(names.keys() - {file.name for file in files}):
+        raise Invalid(f"{quoted(filename)} is not among the named documents; write NAME=FILE", "names")
+    return [(names.get(file.name) or PurePosixPath(file.name).stem, file) for file in files]
 
 
 router = Router("/", route_handlers=[run_list, export, submit_form, submit, reports_form, add_reports])

@@ -5,13 +5,12 @@ all read it here.
 """
 
 import re
-from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple, NoReturn
 
 from sheets.decoding import decode_json
-from sheets.documents import looks_like_json, read_yaml
+from sheets.documents import check_not_empty, looks_like_json, read_yaml
 from sheets.errors import Invalid, Unreadable, quoted
 from sheets.model import Sheet
 from sheets.readers.documents import csv, xlsx, xml
@@ -57,8 +56,7 @@ class Source(NamedTuple):
 def choose_reader(data: bytes, filename: str, scoring: ScoringVersion) -> Source:
     """A file's name gives its format. Under an unknown name, what opens like JSON or XML has to be that."""
     with naming(filename):
-        if not data.removeprefix(BOM_UTF8).strip():
-            raise Unreadable("the file is empty")
+        check_not_empty(data)
         if kind := _unread_kind(data):
             raise Unreadable(
                 f"is {kind}, which no rule can read; give JSON, YAML, text, XML, CSV or XLSX, and {ATTACH}"
