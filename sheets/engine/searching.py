@@ -62,8 +62,9 @@ class Names:
         first, *rest = keys
         if first in WHOLE and rest:
             holder = self._doc.get(first)
-            inside = type(holder) is dict and rest[0] in holder
-            return keys[:2], Found(holder[rest[0]]) if inside else self._named(rest[0], own)
+            if type(holder) is dict and rest[0] in holder:
+                return keys[:2], Found(holder[rest[0]])
+            return keys[:2], self._named(rest[0], own)
         return keys[:1], self._named(first, own)
 
     def is_percentage(self, found: Found) -> bool:

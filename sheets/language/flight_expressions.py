@@ -52,7 +52,7 @@ _WORDS = {
     "Math.": "",
     "math.": "",
 }
-_FOREIGN = re.compile(
+_FOREIGN = (
     r"""calculations\[\?\(?@?\.?name *== *['"](?P<calculation>[^'"]{1,200})['"]\)?\]\.result"""
     rf"|{STRING}|[=!]==|!=?|&&|\|\||(?<![{LETTERS}0-9.])(?:[Mm]ath\.(?=[a-z]+\()"
     rf"|(?:AND|OR|NOT|IN|TRUE|FALSE|NULL|is(?: not)?(?= (?:None|null|[Tt]rue|[Ff]alse)))(?![{LETTERS}0-9]))"
@@ -125,7 +125,7 @@ def _parsed(text: Any, scoring: ScoringVersion) -> Node | None:
         return None
     charge(100 * len(text))
     try:
-        tree = parse_expression(_FOREIGN.sub(_native_word, text), scoring)
+        tree = parse_expression(re.sub(_FOREIGN, _native_word, text), scoring)
     except Invalid:
         return None
     if any(node.op == "calc" or (node.op == "call" and node.text in _FOR_NATIVE_SHEETS) for node in tree.walk()):

@@ -56,7 +56,7 @@ def test_named_documents_are_stored_as_sent_replayed_backtested_and_verified(sit
     assert [(changed.before, changed.after) for changed in tested.changed] == [("jelly", "pending")]
 
     bundle = tmp_path / "run.zip"
-    assert site.admin.verdict("export", run["id"], "-o", bundle).exit_code == 0
+    assert site.admin.verdict("export", "--run", run["id"], "--format", "bundle", "--output", bundle).exit_code == 0
     assert zipfile.ZipFile(bundle).read("run/document.1.xlsx") == FILES["aging"].data
     assert verdict("verify", bundle, "--key", site.key()).exit_code == 0
     assert "50 <= 10" in verdict("replay", bundle, "--key", site.key()).output
@@ -129,9 +129,9 @@ def test_a_file_that_cannot_be_the_document_is_refused_and_nothing_is_recorded(l
 
 def test_the_console_takes_named_documents_and_shows_them(lite):
     lite.admin.register(sheet_of(LIMIT, COVERED))
-    visitor = Visitor(lite, lite.admin)
+    visitor = Visitor(lite.url, lite.admin.token)
     uploads = [("named", (file.name, file.data)) for file in FILES.values()]
-    page = visitor.send("/submit", {"sheet": "s", "names": "aging=March aging.xlsx"}, files=uploads)
+    page = visitor.send_form("/submit", "/submit", uploads, sheet="s", names="aging=March aging.xlsx")
     assert "A-2" in page.text
     [run] = ok(lite.admin.get("/v1/runs"))["items"]
     shown = visitor.get(f"/runs/{run['id']}/document").text

@@ -10,10 +10,11 @@ from sheets.engine.expressions.syntax import KEYWORDS, NAME
 from sheets.text import LETTERS, fold, strip
 
 STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_WORD = re.compile(f"[{LETTERS}0-9]+")
+# These take long to compile, and most commands never need them.
+_WORD = f"[{LETTERS}0-9]+"
 _NAME = f"{NAME.pattern}(?:(?<=s)['’]|['’]s)?"
-_PHRASE = re.compile(rf"(?<![{LETTERS}0-9.])({_NAME}(?: {_NAME}){{0,11}})(?![{LETTERS}0-9(])|{STRING}")
-_RESULT = re.compile(rf" *([{LETTERS}][{LETTERS}0-9 ()'’-]{{0,200}})=(?!=)")
+_PHRASE = rf"(?<![{LETTERS}0-9.])({_NAME}(?: {_NAME}){{0,11}})(?![{LETTERS}0-9(])|{STRING}"
+_RESULT = rf" *([{LETTERS}][{LETTERS}0-9 ()'’-]{{0,200}})=(?!=)"
 _BRACKETED = re.compile(r"([^()]+)\(([^()]+)\) *")
 _ABBREVIATION = re.compile("[A-Z][A-Za-z0-9&/]{0,9}[A-Z][A-Za-z0-9]{0,3}")
 
@@ -21,7 +22,7 @@ _ABBREVIATION = re.compile("[A-Z][A-Za-z0-9&/]{0,9}[A-Z][A-Za-z0-9]{0,3}")
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """What is left of a name without its letter case, spaces and punctuation."""
-    return "".join(_WORD.findall(fold(name))).replace("_", "")
+    return "".join(re.findall(_WORD, fold(name))).replace("_", "")
 
 
 def by_plain_name(names: Iterable[str]) -> dict[str, list[str]]:
@@ -38,7 +39,7 @@ def other_names(name: str) -> tuple[str, ...]:
     if found := _BRACKETED.fullmatch(name):
         halves = strip(found[1]), strip(found[2])
         for short, long in (halves, halves[::-1]):
-            initials = "".join(word[0] for word in _WORD.findall(fold(long).replace("_", " ")))
+            initials = "".join(word[0] for word in re.findall(_WORD, fold(long).replace("_", " ")))
             if _ABBREVIATION.fullmatch(short) and initials[1:] and _abbreviates(plain(short), initials):
                 return halves
     return ()
@@ -46,7 +47,7 @@ def other_names(name: str) -> tuple[str, ...]:
 
 def split_result(formula: str) -> tuple[str, str]:
     """The two sides of `name = formula`. The first is empty if there is no such name."""
-    found = _RESULT.match(formula)
+    found = re.match(_RESULT, formula)
     return (strip(found[1]), formula[found.end() :]) if found else ("", formula)
 
 
@@ -60,7 +61,7 @@ def rewrite_phrases(formula: str, rewrite: Callable[[str], str | None]) -> str:
         whole = rewrite(found[1]) if words[1:] else None
         return whole or " ".join(word if word in KEYWORDS else rewrite(word) or word for word in words)
 
-    return _PHRASE.sub(replace, formula)
+    return re.sub(_PHRASE, replace, formula)
 
 
 def respell(formula: str, inputs: Iterable[str]) -> str:

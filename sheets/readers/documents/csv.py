@@ -10,7 +10,8 @@ from itertools import islice
 from sheets.decoding import VALUES
 from sheets.errors import Invalid, TooLarge, Unreadable
 from sheets.readers.documents.cells import POINT
-from sheets.readers.documents.grid import Line, Table, read_table
+from sheets.readers.documents.content import Content
+from sheets.readers.documents.grid import Line, read_table
 from sheets.text import strip
 from sheets.watching import charge
 
@@ -21,7 +22,7 @@ _ROWS = 1_000_000
 _CUT_OFF = "is shorter than the row before, so the file may be cut off; if it is whole, end it with a line break"
 
 
-def read(text: str) -> Table:
+def read(text: str) -> Content:
     """Where commas part the cells, a point is presumed to mark decimals."""
     lines = StringIO(text, newline="").readlines()
     if declared := _DECLARED.match(text):

@@ -5,7 +5,7 @@ all read it here.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple, NoReturn
 
@@ -13,15 +13,13 @@ from sheets.decoding import decode_json
 from sheets.documents import check_not_empty, looks_like_json, read_yaml
 from sheets.errors import Invalid, Unreadable, quoted
 from sheets.model import Sheet
-from sheets.readers.documents import csv, xlsx, xml
-from sheets.readers.documents.grid import Table
+from sheets.readers.documents.content import Content
 from sheets.readers.documents.names import UNNAMED, format_of
 from sheets.readers.documents.uses import Use, fit, uses_of
 from sheets.readers.formats import recognise
 from sheets.readers.names import reader_name
 from sheets.readers.reports import naming
 from sheets.readers.table import ZIP_SIGNATURE, is_header
-from sheets.readers.workbook import worksheets
 from sheets.scoring_versions import CURRENT, ScoringVersion
 from sheets.watching import charge
 
@@ -82,16 +80,17 @@ def read_documents(sheet: Sheet, sources: Mapping[str, Source], inline: Any = No
     return main | named
 
 
-def read_source(source: Source, scoring: ScoringVersion) -> Table:
+def read_source(source: Source, scoring: ScoringVersion) -> Content:
     """One document as it is, before any sheet has said which parts are lists or text."""
     form, data = format_of(source.reader), source.data
     charge(len(data) >> 4)
-    if form == "xlsx":
-        return xlsx.read(data, scoring)
-    if form == "csv":
-        return csv.read(_text(data))
-    read: Any = {"json": decode_json, "yaml": read_yaml, "xml": xml.read, "text": _text}[form]
-    return Table(read(data), {})
+    if form in _DECODERS:
+        return Content(_DECODERS[form](data), {})
+    from sheets.readers.documents import csv, xlsx, xml
+
+    if form == "xml":
+        return Content(xml.read(data), {})
+    return xlsx.read(data, scoring) if form == "xlsx" else csv.read(_text(data))
 
 
 def is_report(data: bytes) -> bool:
@@ -100,6 +99,8 @@ def is_report(data: bytes) -> bool:
         return recognise(data) is not None
     if _unread_kind(data):
         return False
+    from sheets.readers.workbook import worksheets
+
     return any(is_header(cells.values()) for _, rows in worksheets(data, CURRENT) for _, cells in rows[:50])
 
 
@@ -130,7 +131,7 @@ def _read_for(source: Source, uses: list[Use], scoring: ScoringVersion) -> Any:
         charge(len(uses))
         if any(use.reaches(place) for use in uses):
             raise fault
-    if (form := format_of(source.reader)) in ("xml", "csv", "xlsx"):
+    if (form := format_of(source.reader)) not in _DECODERS:
         for place, want in uses:
             if place and (want == "text" or (form == "xml" and want in ("list", "size"))):
                 fit(value, place, want, lists=form == "xml")
@@ -153,3 +154,7 @@ def _text(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Unreadable("the file is not UTF-8 text; save it as UTF-8", f"line {line}") from None
+
+
+_DECODERS: dict[str, Callable[[bytes], Any]] = {"json": decode_json, "yaml": read_yaml, "text": _text}
+"""The formats that say for themselves what is a list or a number."""

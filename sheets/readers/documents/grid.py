@@ -4,42 +4,33 @@ Every filled row ends up in one of those four, or the table is refused.
 """
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any
 
 from sheets.decoding import VALUES
 from sheets.errors import Invalid, TooLarge, VerdictError, quoted
 from sheets.readers.documents.cells import read_cell
 from sheets.readers.documents.columns import Column, is_total_label, key_of, shown_conventions, value_of
+from sheets.readers.documents.content import Content
 from sheets.readers.documents.totals import Record, split_totals
-from sheets.readers.documents.uses import Place
 from sheets.readers.records import UNCOMPUTED
 from sheets.text import strip
 from sheets.watching import charge
 
 Line = tuple[int, dict[int, Any]]
 """A row's number, and its filled cells by column."""
-Faults = dict[Place, VerdictError]
-"""The parts that could not be read, and are left out. A file is refused if a rule would read one."""
 
 _HEADER_ROWS = 50
 _SAMPLE_ROWS = 200
 
 
-class Table(NamedTuple):
-    """What was read, and what could not be."""
-
-    value: dict[str, Any]
-    faults: Faults
-
-
-def read_table(lines: list[Line], presumed: set[str], *, ragged: bool) -> Table:
+def read_table(lines: list[Line], presumed: set[str], *, ragged: bool) -> Content:
     """`presumed` conventions hold unless the cells show others. Only a `ragged` table has cells beyond its header."""
     at = _find_header(lines)
     end = len(lines) if at is None else _end_of_rows(lines, at)
     around = lines if at is None else lines[:at] + lines[end:]
     # Two columns may be a table or a form of labels and values, so a short one is offered as both.
     is_form = len(lines) <= _SAMPLE_ROWS and all(len(cells) <= 2 for _, cells in lines)
-    table = Table({"notes": [_note(cells) for _, cells in around]}, {})
+    table = Content({"notes": [_note(cells) for _, cells in around]}, {})
     _add_fields(table, lines if is_form else around, presumed)
     try:
         if at is None:
@@ -120,11 +111,11 @@ def _labelled(cells: dict[int, Any]) -> list[tuple[Any, Any]]:
     return pairs if len(raws) == 2 or (len(raws) % 2 == 0 and all(str(a).endswith(":") for a, _ in pairs)) else []
 
 
-def _add_fields(table: Table, lines: list[Line], presumed: set[str]) -> None:
+def _add_fields(table: Content, lines: list[Line], presumed: set[str]) -> None:
     charge(50 * len(lines))
     found = [(number, key_of(label), raw, read_cell(raw)) for number, cells in lines for label, raw in _labelled(cells)]
     shown = shown_conventions(cell for *_, cell in found)
-    fields = table.value["fields"] = {}
+    fields: dict[str, Any] = table.value.setdefault("fields", {})
     for number, key, raw, cell in found:
         try:
             value = value_of(raw, cell, shown, presumed)

@@ -6,7 +6,8 @@ from typing import Any
 from sheets.decoding import VALUES
 from sheets.errors import Invalid, TooLarge, VerdictError, quoted
 from sheets.readers.documents.columns import SHARED_NUMBER, key_of
-from sheets.readers.documents.grid import Table, read_table
+from sheets.readers.documents.content import Content
+from sheets.readers.documents.grid import read_table
 from sheets.readers.records import UNCOMPUTED
 from sheets.readers.workbook import Cells, worksheets
 from sheets.scoring_versions import ScoringVersion
@@ -30,10 +31,10 @@ class _TypedCells(Cells):
         return value if type(value) is str else SHARED_NUMBER
 
 
-def read(data: bytes, scoring: ScoringVersion) -> Table:
+def read(data: bytes, scoring: ScoringVersion) -> Content:
     """Each worksheet is under `tabs`. Where there is no doubt which is meant, its parts also stand at the top."""
-    tabs: dict[str, Table] = {}
-    book, cells = Table({"tabs": {}}, {}), 0
+    tabs: dict[str, Content] = {}
+    book, cells = Content({"tabs": {}}, {}), 0
     for name, lines in worksheets(data, scoring, _TypedCells):
         if not lines:
             continue
@@ -43,7 +44,7 @@ def read(data: bytes, scoring: ScoringVersion) -> Table:
         table = read_table(lines, set(), ragged=True)
         if (cells := cells + _size(table) + len(lines)) > VALUES:
             raise TooLarge(f"the workbook holds more than the limit of {VALUES:,} cells")
-        tabs[key] = Table(table.value, {place: _within(name, fault) for place, fault in table.faults.items()})
+        tabs[key] = Content(table.value, {place: _within(name, fault) for place, fault in table.faults.items()})
         book.value["tabs"][key] = table.value
         book.faults.update({("tabs", key, *place): fault for place, fault in tabs[key].faults.items()})
     if not tabs:
@@ -51,7 +52,7 @@ def read(data: bytes, scoring: ScoringVersion) -> Table:
     meant = _with_rows(tabs)
     first = tabs[meant[0]]
     if len(meant) == 1:
-        return Table(first.value | book.value, first.faults | book.faults)
+        return Content(first.value | book.value, first.faults | book.faults)
     if len({frozenset(next(iter(tabs[key].value.get("rows", ())), (key,))) for key in meant}) == 1:
         joined = {part: [row for key in meant for row in tabs[key].value[part]] for part in ("rows", "totals")}
         book.value.update(joined)
@@ -62,17 +63,17 @@ def read(data: bytes, scoring: ScoringVersion) -> Table:
     return book
 
 
-def _with_rows(tabs: dict[str, Table]) -> list[str]:
+def _with_rows(tabs: dict[str, Content]) -> list[str]:
     """A worksheet that is only a few lines of words is notes, where another has a table."""
 
-    def is_prose(table: Table) -> bool:
+    def is_prose(table: Content) -> bool:
         rows = table.value.get("rows", [{"": None, "unread": None}])
         return all(len(row) == 1 and all(" " in str(value) for value in row.values()) for row in rows)
 
     return [key for key, table in tabs.items() if not is_prose(table)] or list(tabs)
 
 
-def _size(table: Table) -> int:
+def _size(table: Content) -> int:
     return sum(map(len, table.value.get("rows", ())))
 
 
