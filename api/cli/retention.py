@@ -49,7 +49,7 @@ def hold_group() -> None:
 @as_json
 @with_client
 def place_hold(client: Client, run: str | None, user: str | None, reason: str, as_json: bool) -> None:
-    """Hold RUN with the names in its report, or one person's name."""
+    """Hold RUN with the names in its report, or one person's name and runs."""
     _check_one(run, user)
     hold = client.place_hold(HoldRequest(reason, run, user and principal_id(client, user)))
     print_json(hold) if as_json else say(f"Placed the hold {hold.id}.")

@@ -26,5 +26,7 @@ class Labels:
         if label := self._texts.get(re.sub(r"\[[0-9]+\]$", "", field)):
             cause = problem.detail.removeprefix(field)
             return label + re.sub(r"`(\w+)`", lambda found: self._texts.get(found[1], found[0]), cause)
+        if field == "seen":
+            return f"Nothing was recorded{problem.detail.removeprefix(field)}."
         is_path = field and not field.isalpha()
         return problem.detail if is_path else problem.detail[:1].upper() + problem.detail[1:]

@@ -4,7 +4,9 @@ import os
 from collections.abc import Sequence
 
 from ledger.domain.content import Draft
+from ledger.domain.events import ApprovalRecorded, SheetReviewed
 from ledger.domain.volume import check_volume
+from ledger.errors import Conflict
 from sheets import limits
 from sheets.errors import Invalid, TooLarge
 from sheets.model import Sheet
@@ -41,3 +43,16 @@ def weigh(sheet: Sheet, drafts: Sequence[Draft]) -> None:
         if (size := sum(len(part) for _, parts in drafts for part in parts)) > limits.COMMAND_CONTENT_BYTES:
             most = limits.COMMAND_CONTENT_BYTES
             raise TooLarge(f"the files and details of this request come to {size:,} bytes; the limit is {most:,}")
+
+
+def check_no_news(decisions: Sequence[ApprovalRecorded | SheetReviewed], person: str, seen: int | None) -> None:
+    """Raise if a decision came after the position that a person read, since a basis covers no decision.
+
+    Another's assent is let pass, so that a quorum can sign at one time.
+    """
+    if seen is None:
+        return
+    for later in decisions:
+        by = later.person if isinstance(later, ApprovalRecorded) else later.actor
+        if later.position > seen and (later.decision not in ("approve", "accept") or by == person):
+            raise Conflict(f"a decision to {later.decision} was recorded since this was read; read it again", "seen")

@@ -124,7 +124,7 @@ def _check_unchanged(registry: Registry, now: Principal, seen: int) -> None:
     }
     if done := [act for act, happened in acts.items() if happened]:
         actors = " and ".join(sorted({registry.name(event.actor) or event.actor for event in events}))
-        raise Conflict(f"since this principal was read, {actors} {'; '.join(done)}", "seen")
+        raise Conflict(f"since this was read, {actors} {'; '.join(done)}", "seen")
 
 
 def _draft_scoped(principal_id: str, old: dict[str, Roles], new: dict[str, Roles]) -> list[Draft]:

@@ -94,6 +94,8 @@ class SheetDecisionRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=Tr
     basis: bytes
     reason: str | None = None
     signing: Signing | None = None
+    seen: int | None = None
+    """The backtest's `position`. With it, a later decision refuses this one, unless it is another's acceptance."""
 
 
 class WaiverRequest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ledger.commands.checks import optional_reason
+from ledger.commands.checks import check_no_news, optional_reason
 from ledger.commands.drafts import draft, draft_outcome
 from ledger.commands.requests import DecisionRequest, OutcomesRequest
 from ledger.commands.signing import salts_of, with_signature
@@ -82,8 +82,7 @@ def record_decision(caller: Caller, run_id: str, request: DecisionRequest, look_
             check_visible(transaction.actor, run)
             require_on(transaction.actor, run.submitted.sheet, role)
         person = request.on_behalf_of or caller.id
-        if request.seen is not None:
-            _check_no_news(run, person, request.seen)
+        check_no_news(run.decisions, person, request.seen)
         if approving and transaction not in finders:
             foresee(transaction, run)
         despite = cautions_of(run, finders.pop(transaction)) if approving else ()
@@ -92,13 +91,6 @@ def record_decision(caller: Caller, run_id: str, request: DecisionRequest, look_
         transaction.append((run.id, [decided]))
 
     return Command(caller, act, run_id, foresee=foresee if approving else None)
-
-
-def _check_no_news(run: Run, person: str, seen: int) -> None:
-    """The basis covers outcomes alone. Approvals by others are let pass, so that a quorum can sign at one time."""
-    for later in run.decisions:
-        if later.position > seen and (later.decision != "approve" or later.person == person):
-            raise Conflict(f"a decision to {later.decision} was recorded since the run was read; read it again", "seen")
 
 
 def _draft_change(run: Run, outcome: Outcome, reason: str | None, salts: content.Salts) -> content.Draft:

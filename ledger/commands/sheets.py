@@ -1,6 +1,6 @@
 """Registering and retiring sheets."""
 
-from ledger.commands.checks import optional_reason
+from ledger.commands.checks import check_no_news, optional_reason
 from ledger.commands.drafts import draft
 from ledger.commands.requests import SheetDecisionRequest
 from ledger.commands.signing import salts_of, with_signature
@@ -42,7 +42,9 @@ def review_sheet(caller: Caller, reference: str, request: SheetDecisionRequest) 
 
     def act(transaction: Transaction) -> None:
         require(transaction.actor, "approver")
-        sheet = find_sheet(transaction.registry, transaction.actor, reference).sheet
+        version = find_sheet(transaction.registry, transaction.actor, reference)
+        check_no_news(version.reviews, caller.id, request.seen)
+        sheet = version.sheet
         event = SheetReviewed(
             sheet=sheet.slug, sheet_version=sheet.version, decision=request.decision, basis=request.basis
         )

@@ -204,5 +204,8 @@ def test_a_double_click_on_add_shows_the_token_of_one_person(shared, open_page):
     expect(page.get_by_role("region", name="The secret")).to_contain_text("vlt_")
     assert [one["name"] for one in ok(shared.admin.get("/v1/principals"))["items"]].count(name) == 1
     assert "vlt_" not in page.evaluate("JSON.stringify(sessionStorage)")
+    page.get_by_role("link", name="Skip to the content").press("Enter")
+    page.go_back()
+    expect(page.get_by_role("region", name="The secret")).to_contain_text("vlt_")
     page.go_back()
     expect(page.get_by_role("link", name=name)).to_be_visible()

@@ -66,7 +66,9 @@ def test_a_newcomer_gets_no_role_and_is_known_again_by_issuer_and_subject(served
 def test_a_guest_gets_in_only_once_invited(served, open_page):
     expect(answer_provider(open_page(), served.url, "guest").get_by_role("alert")).to_contain_text("invitation")
     served.user("auditor", name="Guest")
-    page = answer_provider(open_page(), served.admin.verdict("user", "invite", "Guest").stdout.strip(), "guest")
+    (page := open_page()).goto(f"{served.url}/runs?verdict=honey")
+    answer_provider(page, served.admin.verdict("user", "invite", "Guest").stdout.strip(), "guest")
+    page.wait_for_url("**/runs?verdict=honey")
     expect(page.get_by_role("status")).to_contain_text("Your account is linked")
     expect(answer_provider(open_page(), served.url, "guest").get_by_role("banner")).to_contain_text("Guest")
 

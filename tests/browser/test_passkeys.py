@@ -54,7 +54,9 @@ def test_a_passkey_is_enrolled_settles_and_approves_and_openssh_accepts_it(site,
     press(page, "Sign and record")
     expect(page.locator("#statement")).to_contain_text(f"run {run['id']}")
     assert faults(page) == []
-    press(page, "Sign with a passkey")
+    page.go_back()
+    expect(page.get_by_label("Reason")).to_have_value("Seen it\nmyself")
+    press(page, "Sign and record", "Sign with a passkey")
     expect(page.get_by_text("Signed with their own key")).to_be_visible()
 
     assert alice.report(run)["verdict"] == "honey"

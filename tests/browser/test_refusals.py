@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.browser.accessibility import faults
 from tests.browser.desk import expect_notice, expect_refusal, press, runs_of, saved, sign_in, unique, upload
 from tests.proxy import behind_proxy
-from tests.site import CLEAN, Site, ok, verdict
+from tests.site import CLEAN, Site, ok, sheet_of, verdict
 
 
 def principal(ledger, user):
@@ -40,6 +40,23 @@ def test_a_rejection_that_arrives_is_shown_before_signing(shared, open_page):
     press(page, "Sign and record")
     expect_refusal(page, "The figures are forged")
     assert [one["decision"] for one in shared.admin.report(run)["approvals"]] == ["reject"]
+
+
+def test_a_rejection_of_new_rules_is_shown_before_they_are_accepted(shared, open_page):
+    slug = unique("s")
+    for version, least in (("1.0.0", 0), ("1.1.0", 5)):
+        rule = {"id": "e", "expr": f"n > {least}"}
+        shared.admin.register(sheet_of(rule, slug=slug, version=version, approval={"changes": 1}))
+    url = f"{shared.url}/sheets/{slug}@1.1.0/review"
+    first, second = (sign_in(open_page(), url, shared.user("approver")) for _ in range(2))
+    first.get_by_label("Reason").fill("Far too strict")
+    press(first, "Reject")
+    expect_notice(first, "Your decision is recorded")
+    size = shared.size()
+    press(second, "Accept these rules")
+    expect_refusal(second, "Nothing was recorded: a decision to reject")
+    expect(second.get_by_text("Far too strict")).to_be_visible()
+    assert shared.size() == size
 
 
 def test_after_back_an_old_choice_keeps_its_old_basis(shared, open_page):

@@ -25,7 +25,7 @@ async def erase_principal(commands: Given[Commands], id: FromPath[str], data: JS
 
 @post("/v1/holds", guards=[Bearer("admin")])
 async def place_hold(commands: Given[Commands], data: JSONBody[HoldRequest]) -> HoldView:
-    """Forbid the erasure of a run, with the names in its report, or of one principal's name."""
+    """Forbid the erasure of a run, with the names in its report, or of one principal's name and runs."""
     return await commands.place_hold(data)
 
 

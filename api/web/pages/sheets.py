@@ -63,7 +63,9 @@ def sheet_review_page(queries: Given[Queries], visit: Given[Visit], sheet: FromP
     except (Conflict, Forbidden) as error:
         refusal = error.cause
     changes, pager = paged(visit, review.changes)
-    return Page("sheet_review", review=review, changes=changes, pager=pager, refusal=refusal)
+    return Page(
+        "sheet_review", review=review, changes=changes, pager=pager, refusal=refusal, seen=queries.view.position
+    )
 
 
 @post("/sheets/{sheet:str}/approvals", guards=[SignedIn("approver")])
@@ -71,7 +73,7 @@ def sheet_review_page(queries: Given[Queries], visit: Given[Visit], sheet: FromP
 @signable
 async def review_sheet(commands: Given[Commands], visit: Given[Visit], sheet: FromPath[str]) -> Reply:
     """Accept or reject a version."""
-    fields = {name: visit.form[name] for name in ("decision", "basis", "reason") if name in visit.form}
+    fields = {name: visit.form[name] for name in ("decision", "basis", "seen", "reason") if name in visit.form}
     done = await commands.review_sheet(
         sheet, replace(convert(fields, SheetDecisionRequest), signing=signing_given(visit))
     )

@@ -13,6 +13,7 @@
   const formFor = (action) => forms().find((form) => actionOf(form) === action);
   // Such a form, like the one that asks for a signature, finishes what another began.
   const continues = (form) => "continues" in form.dataset;
+  const recordsNothing = (form) => "recordsNothing" in form.dataset;
   const element = (tag, properties, ...children) => {
     const made = Object.assign(document.createElement(tag), properties);
     made.append(...children);
@@ -20,6 +21,7 @@
   };
   let sending = false;
   let begun = null;
+  let answerState = null;
 
   // Keeping what was typed
 
@@ -42,7 +44,8 @@
   const put = (action, entry) => storage((store) => store.setItem(keyOf(action), JSON.stringify(entry)));
 
   function keep(form, more = {}) {
-    if (!main().dataset.person || continues(form) || !form.querySelector("input:not([type=hidden]), select, textarea")) return;
+    const takesInput = form.querySelector("input:not([type=hidden]), select, textarea");
+    if (!main().dataset.person || !takesInput || continues(form) || "unkept" in form.dataset) return;
     const entries = [...new FormData(form)].filter(([name]) => name !== "csrf");
     const values = Object.fromEntries(entries.filter(([, value]) => typeof value === "string"));
     const files = entries.map(([name, value]) => [name, value.name]).filter(([, file]) => file);
@@ -63,7 +66,7 @@
       if (control.type === "checkbox" || (control.type === "radio" && value !== undefined)) {
         control.checked = control.value === value && !control.disabled;
       } else if (control.type === "file") {
-        control.required ||= files.some(([name]) => name === control.name);
+        control.required ||= !recordsNothing(form) && files.some(([name]) => name === control.name);
       } else if (value !== undefined && (control.type !== "hidden" || BINDING.includes(control.name))) {
         control.value = value;
       }
@@ -94,7 +97,7 @@
       else if (entry) {
         explain(form, entry, fill(form, entry));
         form.dispatchEvent(new Event("restored", { bubbles: true }));
-        if (entry.answered && !entry.sent && "recordsNothing" in form.dataset) form.requestSubmit();
+        if (entry.answered && !entry.sent && recordsNothing(form)) form.requestSubmit();
       }
     }
   }
@@ -142,6 +145,11 @@
     note?.remove();
   }
 
+  // An answer on a page of its own, such as a new token, has no address. Back from it loads the form's page again.
+  function leaveAnswer({ state }) {
+    if (state !== answerState && location.hash !== "#main") location.reload();
+  }
+
   async function post(form, button) {
     const data = new FormData(form, button);
     const answer = await fetch((button?.getAttribute("formaction") ?? actionOf(form)) + location.search, {
@@ -172,7 +180,7 @@
       warn(...page.querySelector("[role=alert]").childNodes);
     } else {
       const samePage = name === main().dataset.page;
-      if (!samePage) history.pushState(null, "");
+      if (!samePage) history.pushState((answerState = Math.random()), "");
       show(page);
       const again = formFor(action);
       if (answer.ok && !again && !forms().some(continues)) markSent(action);
@@ -182,7 +190,7 @@
         keep(again, { answered: answer.ok });
       }
       document.body.dispatchEvent(new Event("shown", { bubbles: true }));
-      if (!samePage) addEventListener("popstate", () => location.reload());
+      if (!samePage) addEventListener("popstate", leaveAnswer);
     }
     return false;
   }

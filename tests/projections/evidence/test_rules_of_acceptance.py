@@ -107,6 +107,34 @@ def test_other_changes_to_the_registry(story, lawless, event, saying):
     caught(story.verify(), saying)
 
 
+def revoke_the_last_token(site):
+    ok(site.admin.delete(f"/v1/tokens/{admin_of(site).token}"))
+
+
+def erase_a_held_persons_run(site):
+    run = ok(site.admin.get("/v1/runs"))["items"][0]
+    person = site.admin.report(run)["submitter"]["id"]
+    ok(site.admin.post("/v1/holds", json={"principal": person, "reason": "a dispute"}))
+    ok(site.admin.post(f"/v1/runs/{run['id']}/erasure", json={"reason": "asked"}))
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+@pytest.mark.parametrize(("act", "saying"), [(revoke_the_last_token, "last token"), (erase_a_held_persons_run, "hold")])
+def test_what_format_1_allowed_and_format_2_forbids(folder, lawless, monkeypatch, upgraded, act, saying):
+    thaw(folder)
+    if not upgraded:
+        monkeypatch.setattr(transaction, "_upgrade", lambda _: None)
+        monkeypatch.setattr(transaction, "numbered", lambda registry, given, taken, drafts, sheet: list(drafts))
+    with Site(folder) as site:
+        before = site.verify("--key", KEYS[0].verifier).exit_code
+        act(site)
+        result = site.verify("--key", KEYS[0].verifier)
+    if upgraded:
+        caught(result, saying)
+    else:
+        assert result.exit_code == before != 1, result.output
+
+
 def submit_under(site, scoring_version, monkeypatch):
     monkeypatch.setattr(runs, "NEWEST", scoring_version)
     submission = read_submission(json.dumps({"sheet": "loan-memo", "document": CLEAN}).encode())
