@@ -13,7 +13,9 @@ from sheets.language import schema
 from sheets.language.parsing import ParsedSheet
 from sheets.language.sections import Section, as_text, located
 from sheets.model import Sheet
-from sheets.outcomes import declared_rule, is_flag
+from sheets.outcomes import Outcome, declared_rule, is_flag
+from sheets.decoding import encode_json
+from sheets.submission import resolve
 from sheets.tally import tally_of
 
 
@@ -46,7 +48,7 @@ def check_examples(parsed: ParsedSheet) -> None:
 def _is_prose(examples: Any) -> bool:
     """Sheets from elsewhere use the word for samples that expect nothing."""
     entries = examples if type(examples) is list else [examples]
-    return not any(type(entry) is dict and entry.keys() & {"document", "verdict", "flags"} for entry in entries)
+    return not any(type(entry) is dict and entry.keys() & {"document", "reports", "verdict", "flags"} for entry in entries)
 
 
 def _run(sheet: Sheet, example: Section, steps: int) -> Example:
@@ -57,9 +59,13 @@ def _run(sheet: Sheet, example: Section, steps: int) -> Example:
     if today is not None and not (len(today) == 10 and as_moment(today)):
         raise Invalid("must be a date such as 2026-03-31", example.at("today"))
     with located(example.path):
-        outcomes = decide(sheet, example.required("document"), today, steps)
+        document = example.fields.get("document") if "reports" in example else example.required("document")
+        outcomes, incomplete = decide(sheet, document, today, steps), False
+        if "reports" in example:
+            outcomes, incomplete = _with_reports(sheet, outcomes, example)
     flagged = {outcome.rule: outcome for outcome in reversed(outcomes) if is_flag(outcome)}
     flags, verdict = [rule for rule in sheet.by_id if rule in flagged], tally_of(sheet, outcomes).verdict()
+    verdict = "pending" if incomplete and verdict != "propolis" else verdict
 
     misses = []
     if example.choice("verdict", schema.VERDICTS, verdict) != verdict:
@@ -70,6 +76,18 @@ def _run(sheet: Sheet, example: Section, steps: int) -> Example:
     name = example.prose("name")
     miss = f"{quoted(name) if name else 'the example'} {'; it '.join(misses)}{''.join(causes[:1])}" if misses else None
     return Example(example.path, name or example.path, flags, miss)
+
+
+def _with_reports(sheet: Sheet, decided: list[Outcome], example: Section) -> tuple[list[Outcome], bool]:
+    """All outcomes, and whether a report is incomplete."""
+    from sheets.readers.reports import Upload, read_reports
+
+    reports = [item.encode() if type(item) is str else encode_json(item) for item, _ in example.items("reports")]
+    if not reports:
+        return decided, False
+    reading = read_reports(list(map(Upload, reports)), sheet)
+    outcomes = resolve(sheet, None, decided=decided, reading=reading, blocked=reading.blocked is not None)
+    return outcomes, any(file.gap for file in reading.files)
 
 
 def _named(rules: Iterable[str]) -> str:

@@ -144,6 +144,7 @@ APPROVAL_KEYS: Keys = {
 EXAMPLE_KEYS: Keys = {
     "name": _key("string", "For people."),
     "document": {"description": "The document that is decided."},
+    "reports": _key("array", "Tools' reports, each as its text or its JSON.", items={"type": ["string", "object"]}),
     "today": _key("string", "What today() gives.", format="date"),
     "verdict": _key("string", "The verdict that it gets, once approved.", enum=list(VERDICTS)),
     "flags": _key("array", "The ids of all the rules that flag it.", items={"type": "string"}),
@@ -163,7 +164,7 @@ SHEET_KEYS: Keys = {
     "approval": _closed(APPROVAL_KEYS, "Who has to agree."),
     "eval_spec": _closed(SPEC_KEYS, "The rules.", "rules"),
     "examples": _key(
-        "array", "The sheet's tests.", maxItems=EXAMPLES, items=_closed(EXAMPLE_KEYS, "An example.", "document")
+        "array", "The sheet's tests.", maxItems=EXAMPLES, items=_closed(EXAMPLE_KEYS, "An example.", anyOf=_one_of("document", "reports"))
     ),
 }
 

@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="0" skipped="0" tests="2" time="0.044" timestamp="2027-01-02T17:58:51.492346+00:00"><testcase classname="tests.test_shop" name="test_total" time="0.000" /><testcase classname="tests.test_shop" name="test_tax" time="0.000" /></testsuite></testsuites>
