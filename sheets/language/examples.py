@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from sheets.decoding import encode_json
 from sheets.engine.expressions.budget import RUN_STEPS
 from sheets.engine.expressions.dates import as_moment
 from sheets.engine.program import decide
@@ -14,7 +15,6 @@ from sheets.language.parsing import ParsedSheet
 from sheets.language.sections import Section, as_text, located
 from sheets.model import Sheet
 from sheets.outcomes import Outcome, declared_rule, is_flag
-from sheets.decoding import encode_json
 from sheets.submission import resolve
 from sheets.tally import tally_of
 
@@ -48,7 +48,9 @@ def check_examples(parsed: ParsedSheet) -> None:
 def _is_prose(examples: Any) -> bool:
     """Sheets from elsewhere use the word for samples that expect nothing."""
     entries = examples if type(examples) is list else [examples]
-    return not any(type(entry) is dict and entry.keys() & {"document", "reports", "verdict", "flags"} for entry in entries)
+    return not any(
+        type(entry) is dict and entry.keys() & {"document", "reports", "verdict", "flags"} for entry in entries
+    )
 
 
 def _run(sheet: Sheet, example: Section, steps: int) -> Example:

@@ -164,7 +164,10 @@ SHEET_KEYS: Keys = {
     "approval": _closed(APPROVAL_KEYS, "Who has to agree."),
     "eval_spec": _closed(SPEC_KEYS, "The rules.", "rules"),
     "examples": _key(
-        "array", "The sheet's tests.", maxItems=EXAMPLES, items=_closed(EXAMPLE_KEYS, "An example.", anyOf=_one_of("document", "reports"))
+        "array",
+        "The sheet's tests.",
+        maxItems=EXAMPLES,
+        items=_closed(EXAMPLE_KEYS, "An example.", anyOf=_one_of("document", "reports")),
     ),
 }
 

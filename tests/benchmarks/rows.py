@@ -1,8 +1,11 @@
-"""A long list under ten `each` and `unique` rules, at two sizes."""
+"""A workbook under ten `each` and `unique` rules, at two sizes."""
 
 import json
 import tempfile
+from datetime import date
 from pathlib import Path
+
+import xlsxwriter
 
 from tests.benchmarks.measuring import command, duration, fresh_folder, row, title
 from tests.site import Process, sheet_of
@@ -25,15 +28,17 @@ RULES = [
 
 def measure(database, postgres):
     """One row in a thousand has a wrong advance."""
-    title(f"Rows under ten rules, {database}", "Rows", "`check`", "Its peak memory", "`submit`", "Against the first")
+    title(
+        f"A workbook under ten rules, {database}", "Rows", "`check`", "Its peak memory", "`submit`", "Against the first"
+    )
     sheet = sheet_of(*({"id": f"r{number}", **rule} for number, rule in enumerate(RULES)))
     sheet["eval_spec"]["tables"] = {"rate": {"domestic": 0.5, "export": 0.25}}
     with tempfile.TemporaryDirectory() as scratch, fresh_folder(postgres) as folder, Process(folder) as site:
-        rules, document, first = Path(scratch, "sheet.json"), Path(scratch, "rows.json"), None
+        rules, document, first = Path(scratch, "sheet.json"), Path(scratch, "rows.xlsx"), None
         rules.write_text(json.dumps(sheet))
         site.admin.register(sheet)
         for size in SIZES:
-            document.write_text(json.dumps({"rows": list(map(_invoice, range(size)))}))
+            _save(document, size)
             checked, memory, _ = command("check", rules, document)
             submitted, _, printed = command("submit", "s", document, "--json", user=site.admin)
             counts = json.loads(printed)["counts"]
@@ -42,8 +47,16 @@ def measure(database, postgres):
             row(f"{size:,}", duration(checked), f"{memory} MB", duration(submitted), f"{submitted / first:.1f}x")
 
 
+def _save(path, size):
+    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
+        tab = book.add_worksheet("Invoices")
+        tab.write_row(0, 0, list(_invoice(0)))
+        for number in range(size):
+            tab.write_row(number + 1, 0, list(_invoice(number).values()))
+
+
 def _invoice(number):
-    amount, issued = 100 + number / 4, f"2026-{number % 12 + 1:02}-{number % 28 + 1:02}"
+    amount, issued = 100 + number / 4, date(2026, number % 12 + 1, number % 28 + 1)
     advance = amount / 2 if number % 1000 else amount
     fields = {"number": f"INV-{number}", "debtor": f"Debtor {number % 500}", "market": "domestic"}
-    return fields | {"issued": issued, "due": "2027-01-31", "amount": amount, "advance": advance}
+    return fields | {"issued": issued, "due": date(2027, 1, 31), "amount": amount, "advance": advance}

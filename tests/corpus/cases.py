@@ -126,3 +126,31 @@ LATER = {
     ),
 }
 """These are for scoring version 2 and later."""
+
+
+def flight(document, **spec):
+    sheet = {"slug": "s", "version": "1.0.0", "eval_spec": spec}
+    return Case(json.dumps(sheet).encode(), json.dumps(document).encode())
+
+
+LATER["names in a Flight Sheet"] = flight(
+    {"Größe": 3, NEW_CAPITAL: 1, "calculations": [entry("Net Rent (NR)", "X * 2", units="%")]},
+    required_output_schema={"required": ["calculations"]},
+    deterministic_checks=[{"assertion": text} for text in ("GRÖSSE == 3", f"{NEW_SMALL} == 1", "nr == 2 * x")],
+    math_checks=[{"formula": "net_rent = größe / 1.5", "tolerance": 0}],
+)
+
+DOCUMENTS = {
+    "headings.csv": f"Straße Nr.;İl;{NEW_CAPITAL};²;🩷\n\u3000a\x85;\u0663;TRUE;1\u202f234,50;12,5 %\n".encode(),
+    "dates.csv": b'a,b,c,d\n31.03.2026,"Mar 1, 2026",3/31/26 1:05 PM,2026-01-01 24:00\n',
+    "quotes.csv": b'Title\r\n\r\na,b\r"x ""y""\nz", "1"\n\x00,2\nTotal,3\n* note it\n',
+    "in doubt.csv": b"a;b\nx;1.234\n",
+    "names.xml": '<a:r xmlns:a="u" x-y="1.50"><é n="\u0663">&#x3000;1 </é><é>2e+3</é><b/>t<![CDATA[&]]></a:r>'.encode(),
+    "long text.xml": b"<r><t>" + b"a&amp;\r\n" * 3000 + b"</t></r>",
+    "latin.xml": b'<?xml version="1.0" encoding="windows-1252"?><!DOCTYPE r SYSTEM "r.dtd"><r t="\x80\n1"/>',
+    "values.yaml": b"a: [on, 010, 1.10, 2026-01-01]\n",
+    "formulas.xlsx": (UNEARNED / "formulas.xlsx").read_bytes(),
+    "two tabs.xlsx": (UNEARNED / "second-tab.xlsx").read_bytes(),
+    "certificate.xlsx": (Path(__file__).parents[1] / "cases" / "documents" / "certificate.xlsx").read_bytes(),
+}
+"""Files whose reading scoring version 2 fixes."""

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -9,12 +10,15 @@ from sheets.errors import Invalid
 from sheets.language.lint import lint
 from sheets.language.parsing import parse_sheet
 from sheets.outcomes import OPEN
-from sheets.readers.reports import recognise
+from sheets.readers.documents.files import choose_reader, is_report, read_documents
 from sheets.submission import resolve
 from tests.sheets.readers.helpers import read_report
+from tests.site import verdict
 
 CASES = Path(__file__).parents[1] / "cases"
 FLAGS = {
+    ("borrowing-base", "clean.xlsx"): {},
+    ("borrowing-base", "overstated.xlsx"): {"not_aged": "high"},
     ("compliance-checklist", "clean.json"): {},
     ("compliance-checklist", "overdue.json"): {"leavers_removed": "mid", "exceptions_ticketed": "low"},
     ("invoice", "clean.json"): {},
@@ -36,15 +40,14 @@ def sheet_of(name):
 
 def outcomes_of(name, sample):
     sheet, data = sheet_of(name), library.files(name)[sample]
-    if recognise(data):
+    if is_report(data):
         return resolve(sheet, None, reading=read_report(data, sheet))
-    return resolve(sheet, decode_json(data))
+    return resolve(sheet, read_documents(sheet, {"": choose_reader(data, sample, sheet.scoring)}))
 
 
 def test_every_sample_is_decided_here_and_each_folder_is_named_for_its_slug():
-    assert {(name, file) for name in library.names() for file in library.files(name) if file != "sheet.yaml"} == {
-        *FLAGS
-    }
+    samples = {(name, file) for name in library.names() for file in library.files(name) if file != "sheet.yaml"}
+    assert {sample for sample in samples if sample[0] != "software-release"} == {*FLAGS}
     assert [sheet_of(name).slug for name in library.names()] == library.names()
 
 
@@ -93,6 +96,16 @@ def test_a_library_sheet_lints_clean_and_its_examples_make_each_rule_fail(name):
 def test_a_submitters_units_cannot_lower_the_tier_of_an_overbill():
     invoice = library.files("invoice")["overbilled.json"].replace(b'"units": "USD"', b'"units": "widgets"')
     assert [found.tier for found in resolve(sheet_of("invoice"), decode_json(invoice)) if found.tier] == ["high"]
+
+
+@pytest.mark.parametrize(("coverage", "flags"), [("coverage.xml", []), ("low-coverage.xml", ["coverage"])])
+def test_the_release_sheet_decides_what_real_tools_wrote(coverage, flags, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    verdict("sheet", "library", "software-release")
+    monkeypatch.chdir("software-release")
+    documents = f"--document=coverage={coverage}", "--document=bom=bom.json"
+    report = json.loads(verdict("check", "sheet.yaml", "tests.xml", "scan.sarif", *documents, "--json").stdout)
+    assert ([finding["rule"] for finding in report["findings"]], report["undecided"]) == (flags, [])
 
 
 def test_the_compliance_checklist_needs_two_approvers():
