@@ -137,3 +137,16 @@ def test_a_draft_and_its_results_outlast_back_and_the_sign_in(shared, tab):
     tab.sign_in(f"{shared.url}/draft", shared.admin)
     tab.reads("is a valid sheet")
     assert tab.find("[name=source]").get_property("value") == source
+
+
+def test_after_back_or_a_reload_the_filter_form_is_that_of_the_rows(shared, tab):
+    shared.admin.submit("document", {"n": 1}, target=(target := unique("listed")))
+    tab.sign_in(f"{shared.url}/runs?search={target}", shared.admin)
+    tab.type(search="-other")
+    tab.press("Apply")
+    tab.reads("No runs match")
+    for step in (tab.driver.back, tab.driver.refresh):
+        step()
+        tab.reads("1 run")
+        tab.until(lambda _: tab.find("[name=search]").get_property("value") == target)
+        tab.type(search="-other")

@@ -89,7 +89,10 @@ def test_every_page_is_accessible_and_fits_the_window(demo, open_page, scheme, w
 
     missed, unsettled = latest(sheet="invoice", verdict="propolis"), latest(sheet="compliance-checklist")
     person = ok(demo.api.get("/v1/me"))["id"]
-    paths = f"""/ /runs?sheet=site-readiness /submit /runs/{missed} /runs/{missed}/document /runs/{missed}/timeline
+    waiver, gated = ok(demo.api.get("/v1/waivers"))["items"][0]["id"], latest(sheet="release-gate")
+    paths = f"""/waivers /waivers/{waiver} /gate?sheet=release-gate&reference=v2.0 /stats /controls /keys
+        /runs/{gated} /runs/{gated}/reports /sheets/loan-memo@1.1.0/review
+        / /runs?sheet=site-readiness /submit /runs/{missed} /runs/{missed}/document /runs/{missed}/timeline
         /access /access?from=2020-01-01
         /review?review=escalated /runs/{unsettled}/review /compare?after={missed} /sheets /sheets/invoice
         /runs/{missed}/trend /sheets/loan-memo/changes/1.0.0 /log /log/events?to=12
@@ -106,3 +109,19 @@ def test_every_page_is_accessible_and_fits_the_window(demo, open_page, scheme, w
     page.get_by_role("button", name="Check and backtest").click()
     expect(page.get_by_role("heading", name="would change")).to_be_visible()
     assert found + faults(page) == []
+
+
+def test_the_keyboard_reaches_every_area_and_then_asks_the_gate(demo, open_page):
+    page = open_page(viewport={"width": 900, "height": 600})
+    page.goto(demo.link)
+    page.goto(f"{demo.url}/gate")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    for link in page.get_by_role("navigation", name="Main").get_by_role("link").all():
+        page.keyboard.press("Tab")
+        expect(link).to_be_focused()
+        expect(link).to_be_in_viewport()
+    page.get_by_label("Sheets, with spaces").focus()
+    page.keyboard.type("release-gate\tv2.0\n")
+    page.get_by_role("link", name="Accepted risk").press("Enter")
+    expect(page.get_by_role("heading", name="Waiver: Unit tests pass")).to_be_visible()
