@@ -9,6 +9,7 @@ from tests.browser.accessibility import faults
 from tests.browser.desk import expect_refusal, press, sign_in, unique
 from tests.site import ok, sheet_of
 
+LINES_OF_TEXT = "cell => (range => (range.selectNodeContents(cell), range.getClientRects().length))(new Range())"
 LIMITS = [{"id": f"under-{limit}", "label": f"Under {limit}", "expr": f"n < {limit}"} for limit in (50, 100)]
 
 
@@ -132,4 +133,5 @@ def test_the_table_fits_its_card_from_900_to_1100_pixels(demo, open_page):
     for width in (900, 1000, 1100):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.locator("table").evaluate("table => table.offsetWidth <= table.parentNode.clientWidth"), width
+        assert page.get_by_text("Superseded").first.evaluate(LINES_OF_TEXT) == 1
     assert faults(page) == []
