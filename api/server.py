@@ -32,10 +32,14 @@ from api.web.astray import answer_astray
 from api.web.console import console_router
 from ledger.application import Ledger
 from ledger.errors import Unavailable
+from ledger.machine import cores_at_hand, memory_at_hand
 from sheets.errors import Invalid, VerdictError
 
 _WORKING_SECONDS, _ANSWERING_SECONDS, _LIVING_SECONDS = 10, 15, 28
 """After a signal to stop: when requests' work is abandoned, when their answers are, and when the process is killed."""
+_MOST_WORKERS = 4
+"""By default. Workers take turns to commit, so more would mostly wait, and each may take 16 database connections."""
+_WORKER_BYTES = 2 * 10**9
 _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -43,6 +47,11 @@ _LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
 }
+
+
+def default_workers() -> int:
+    """One for each core at hand, as far as there is memory for each to be handling the largest request."""
+    return max(min(cores_at_hand(), memory_at_hand() // _WORKER_BYTES, _MOST_WORKERS), 1)
 
 
 def serve(settings: Settings, announce: Callable[[str], None]) -> None:
@@ -77,7 +86,8 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             uvicorn.Server(config).run([listener])
         else:
             with TemporaryDirectory(prefix="verdict-metrics-") as metrics:
-                os.environ[METRICS_FOLDER] = metrics
+                # A new Python would import first from the working folder.
+                os.environ |= {METRICS_FOLDER: metrics, "PYTHONSAFEPATH": "1"}
                 Multiprocess(config, [listener]).run()
 
 

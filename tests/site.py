@@ -155,11 +155,12 @@ class Site(Served):
 
 
 class Process(Served):
-    """`verdict serve` in a process of its own. Its standard error goes to `log`."""
+    """`verdict serve` in a process of its own. Its standard error goes to `log`. `workers=None` is its default."""
 
-    def __init__(self, folder, *flags, port=0, wait=True, program=None, **popen):
+    def __init__(self, folder, *flags, port=0, wait=True, program=None, workers=1, **popen):
         self.folder = folder
         self.log = folder.path.with_name(f"{folder.path.name}-{time.monotonic_ns()}.log")
+        flags = (*(("--workers", workers) if workers else ()), *flags)
         command = [program or VERDICT, "serve", *folder_flags(folder), "--port", str(port), *map(str, flags)]
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(

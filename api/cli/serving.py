@@ -15,7 +15,7 @@ from api.notices.channels import open_channel
 from api.notices.destinations import Destination, read_destinations
 from api.operations.demo import prepare_demo, what_to_try
 from api.operations.demo_witness import running_witness
-from api.server import serve
+from api.server import default_workers, serve
 from api.settings import OpenID, Settings
 from api.witnessing.observers import observers_of
 from ledger.storage.folder import Folder
@@ -29,7 +29,7 @@ _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 
 @with_folder()
 @setting("--host", default="127.0.0.1", help="The address to listen on.")
 @_port
-@setting("--workers", type=click.IntRange(1, 64), default=1, help="Server processes.")
+@setting("--workers", type=click.IntRange(1, 64), help="Server processes. By default, one for each core, up to 4.")
 @setting("--origin", help="The log's name in its checkpoints, fixed at first start, like example.com/ledger.")
 @setting("--standby", metavar="URL", help="A PostgreSQL standby to read long exports from.")
 @setting("--trusted-proxies", default="127.0.0.1,::1", help="Addresses whose X-Forwarded-Proto is believed.")
@@ -47,6 +47,7 @@ _port = setting("--port", type=click.IntRange(0, 65_535), default=8000, help="0 
 @setting("--timestamp-url", metavar="URL", help="An RFC 3161 authority: have it timestamp each checkpoint.")
 def serve_command(
     folder: Folder,
+    workers: int | None,
     witnesses: Path | None,
     timestamp_url: str | None,
     public_url: str | None,
@@ -70,6 +71,7 @@ def serve_command(
     settings["destinations"] = _destinations(notices) if notices else ()
     policy = WitnessPolicy(read_text(witnesses), str(witnesses)) if witnesses else None
     settings["observers"] = observers_of(policy, timestamp_url)
+    settings["workers"] = workers or default_workers()
     serve(Settings(folder=folder, public_url=public_url and public_url.rstrip("/"), **settings), announce)
 
 

@@ -35,21 +35,23 @@ PARTS = {
     "waivers": waivers.measure,
     "witnesses": witnesses.measure,
 }
+ON_REQUEST = {"compare-quickly": side_by_side.compare_quickly}
 DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 
 
 def main(chosen):
-    if unknown := set(chosen) - PARTS.keys() - DATABASES.keys():
-        sys.exit(f"unknown: {' '.join(unknown)}; choose from {' '.join([*PARTS, *DATABASES])}")
+    parts = PARTS | ON_REQUEST
+    if unknown := set(chosen) - parts.keys() - DATABASES.keys():
+        sys.exit(f"unknown: {' '.join(unknown)}; choose from {' '.join([*parts, *DATABASES])}")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-    for part in [part for part in PARTS if part in chosen] or PARTS:
+    for part in [part for part in parts if part in chosen] or PARTS:
         for database in [database for database in DATABASES if database in chosen] or DATABASES:
             with (
                 Postgres("shared_buffers=1GB", "max_wal_size=4GB")
                 if database == "postgres"
                 else nullcontext() as server
             ):
-                PARTS[part](DATABASES[database], server and server.url)
+                parts[part](DATABASES[database], server and server.url)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def measure(name, postgres):
         programs = Path(released).absolute(), VERDICT
         sides = [Side(program, stack.enter_context(fresh_folder(postgres)), bodies) for program in programs]
         for side in sides:
-            side.server = stack.enter_context(Process(side.folder, program=side.program))
+            side.server = stack.enter_context(Process(side.folder, program=side.program, workers=None))
         title(f"{name}, against commit b354992", "Work", "That commit", "Now", "Gain")
         for work, rounds in (Side.long_jobs, ROUNDS), (Side.short_commands, 3 * ROUNDS), (Side.one_more_outcome, 1):
             # The sides take turns, so that a machine whose speed drifts treats them alike.

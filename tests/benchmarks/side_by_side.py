@@ -11,10 +11,12 @@ from functools import partial
 from hashlib import sha256
 from itertools import count, product
 from statistics import median
+from typing import NamedTuple
 
 import httpx
 from eventsourcing.application import Application
 
+from api.server import default_workers
 from api.service.wiring import open_ledger
 from projections.evidence.rehash import rehash
 from projections.index.rebuild import rebuild
@@ -24,17 +26,27 @@ from tests.benchmarks.measuring import fresh_folder, median_time, row, timed, ti
 from tests.postgres import free_port
 from tests.site import MEMO_SHEET, Process
 
-ROUNDS = 5
+
+class Effort(NamedTuple):
+    rounds: int
+    requests: int
+    trial_requests: int
+    baselines_bulk_runs: int
+    tunings: tuple[bool, ...]
+    """The baselines: stock, and then with msgspec for its transcoder."""
+
+
 BULK_RUNS = 111_000
+THOROUGH, QUICK = Effort(5, 6_000, 2_000, BULK_RUNS, (False, True)), Effort(3, 3_000, 800, 15_000, (False,))
 BODIES = run_bodies(6_000)
 BATCHES = [BODIES[start : start + 1_000] for start in range(0, len(BODIES), 1_000)]
 
 
 @contextmanager
-def our_server(folder, workers):
-    with Process(folder, "--workers", workers) as server:
+def our_server(folder, workers=None):
+    with Process(folder, workers=workers) as server:
         server.admin.register(MEMO_SHEET)
-        time.sleep(workers - 1)
+        time.sleep(workers != 1)
         yield server.url, server.user("submitter").token, server.user("approver").token
 
 
@@ -51,7 +63,7 @@ def baseline_server(folder, workers, threaded, functions, tuned=False):
     with subprocess.Popen(command, env=os.environ | settings) as process:
         try:
             httpx.Client(transport=httpx.HTTPTransport(retries=8)).get(url)
-            time.sleep(workers - 1)
+            time.sleep(workers != 1)
             yield url, "", ""
         finally:
             process.terminate()
@@ -75,13 +87,13 @@ def over_http(url, submitter, approver, requests):
     }
 
 
-def in_bulk(url, submitter, _):
+def in_bulk(url, submitter, _, runs=BULK_RUNS):
     """Events a second, as the median of batches of 1,000 runs sent one after another."""
     if submitter:
         bodies = [b"\n".join(b'{"run":%b}' % body for body in batch) for batch in BATCHES]
     else:
         bodies = [b"[%b]" % b",".join(batch) for batch in BATCHES]
-    requests = [post("/v1/batches", bodies[number % len(bodies)], submitter) for number in range(BULK_RUNS // 1_000)]
+    requests = [post("/v1/batches", bodies[number % len(bodies)], submitter) for number in range(runs // 1_000)]
     return 9_000 / median(send(url, requests, 1).latencies)
 
 
@@ -100,95 +112,76 @@ def trial(postgres, server, setting, requests):
         return over_http(*running, requests)
 
 
-def fastest(postgres, server, settings):
-    """For each kind of work, the setting that does it fastest in a short trial."""
-    found = {setting: trial(postgres, server, setting, 2_000) for setting in settings}
+def fastest(postgres, settings, requests):
+    """For each kind of work, the setting with which the baseline does it fastest in a short trial."""
+    found = {setting: trial(postgres, baseline_server, setting, requests) for setting in settings}
     return {work: max(found, key=lambda setting: found[setting][work].rate) for work in found[settings[0]]}
 
 
-def print_rates(work, stock, tuned, ledger, *more):
-    row(
-        work,
-        *(f"{rate:,.0f}" for rate in (stock, tuned, ledger)),
-        f"{ledger / stock:.2f}x",
-        f"{ledger / tuned:.1f}x",
-        *more,
-    )
+def print_rates(work, baselines, ledger, *more):
+    rates = (f"{rate:,.0f}" for rate in (*baselines, ledger))
+    row(work, *rates, *(f"{ledger / rate:.2f}x" for rate in baselines), *more or [""] * 3)
 
 
-def compare_requests(postgres):
-    theirs = fastest(
-        postgres, baseline_server, list(product((1, 2), ("no", "yes"), ("no", "yes") if postgres else ("no",)))
-    )
-    ours = fastest(postgres, our_server, [(1,), (2,)])
-    sides = [
-        (baseline_server, theirs, []),
-        (partial(baseline_server, tuned=True), theirs, []),
-        (our_server, ours, [(1,)]),
-    ]
+def compare_requests(postgres, effort):
+    workers, functions = {1, default_workers()}, ("no", "yes") if postgres else ("no",)
+    best = fastest(postgres, list(product(workers, ("no", "yes"), functions)), effort.trial_requests)
+    sides = [(partial(baseline_server, tuned=tuned), set(best.values())) for tuned in effort.tunings]
+    sides.append((our_server, {(), (1,)}))
     # The sides take turns, so that a machine whose speed drifts treats them alike.
     rounds = [
-        [
-            {setting: trial(postgres, server, setting, len(BODIES)) for setting in {*best.values(), *always}}
-            for server, best, always in sides
-        ]
-        for _ in range(ROUNDS)
+        [{one: trial(postgres, server, one, effort.requests) for one in settings} for server, settings in sides]
+        for _ in range(effort.rounds)
     ]
-    for work in ours:
-        results = [[turn[side][best[work]][work] for turn in rounds] for side, (_, best, _) in enumerate(sides)]
-        p99 = " / ".join(f"{median(result.p99 for result in results[side]) * 1_000:.1f}" for side in (0, 2))
-        alone = median(turn[2][1,][work].rate for turn in rounds)
-        workers, threaded, functions = theirs[work]
-        settings = f"{workers}{'t' * (threaded == 'yes')}{'f' * (functions == 'yes')} / {ours[work][0]}"
-        print_rates(work, *(median(result.rate for result in side) for side in results), f"{alone:,.0f}", p99, settings)
+    for work, setting in best.items():
+        theirs = [[turn[side][setting][work] for turn in rounds] for side in range(len(effort.tunings))]
+        ours, alone = ([turn[-1][one][work] for turn in rounds] for one in ((), (1,)))
+        *baselines, ledger, one_worker = (median(result.rate for result in side) for side in (*theirs, ours, alone))
+        p99 = " / ".join(f"{median(result.p99 for result in side) * 1_000:.1f}" for side in (theirs[0], ours))
+        letters = f"{setting[0]}{'t' * (setting[1] == 'yes')}{'f' * (setting[2] == 'yes')}"
+        print_rates(work, baselines, ledger, f"{one_worker:,.0f}", p99, letters)
 
 
-def baseline_in_bulk(postgres, tuned):
+def baseline_in_bulk(postgres, tuned, effort):
+    runs = effort.baselines_bulk_runs
     with fresh_folder(postgres) as folder:
         with baseline_server(folder, 1, "no", "yes" if postgres else "no", tuned) as running:
-            imported = in_bulk(*running)
+            imported = in_bulk(*running, runs)
         with Application(
             baseline.environment(folder.path.with_name("baseline.db"), folder.database_url, tuned)
         ) as stock:
-            return imported, 9 * BULK_RUNS / median_time(lambda: baseline.rebuild(stock), ROUNDS)
+            return imported, 9 * runs / median_time(lambda: baseline.rebuild(stock), effort.rounds)
 
 
-def compare(name, postgres):
-    columns = (
-        "Stock",
-        "Tuned",
-        "Ledger",
-        "Over stock",
-        "Over tuned",
-        "With one worker",
-        "p99 in ms, stock / ledger",
-        "Settings, baseline / ledger",
-    )
-    title(f"{name}, per second", "Work", *columns)
+def compare(name, postgres, effort=THOROUGH):
+    names = ["tuned" if tuned else "stock" for tuned in effort.tunings]
+    columns = *map(str.capitalize, names), "Ledger", *(f"Over {one}" for one in names)
+    more = "With one worker", "p99 in ms, stock / ledger", "The baseline's settings"
+    title(f"{name}, per second, the ledger at its default settings", "Work", *columns, *more)
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    compare_requests(postgres)
-    stock, tuned = baseline_in_bulk(postgres, False), baseline_in_bulk(postgres, True)
+    compare_requests(postgres, effort)
+    imported, rebuilt = zip(*(baseline_in_bulk(postgres, tuned, effort) for tuned in effort.tunings), strict=True)
     with fresh_folder(postgres) as folder:
-        with our_server(folder, 1) as running:
-            print_rates("Bulk import, events", stock[0], tuned[0], in_bulk(*running), "", "", "")
+        with our_server(folder) as running:
+            print_rates("Bulk import, events", imported, in_bulk(*running))
         with closing(open_ledger(folder)) as ledger:
             size = ledger.view().position
-            print_rates(
-                "Rebuilding verdicts, events",
-                stock[1],
-                tuned[1],
-                size / median_time(lambda: rebuild(ledger), ROUNDS),
-                *[""] * 3,
-            )
+            seconds = median_time(lambda: rebuild(ledger), effort.rounds)
+            print_rates("Rebuilding verdicts, events", rebuilt, size / seconds)
             entries = [entry for page in ledger.view().pages() for entry in page]
             assert bare_merkle(entries) == rehash(ledger.database, size)
             turns = [
                 (timed(lambda: rehash(ledger.database, size)), timed(lambda: bare_merkle(entries)))
-                for _ in range(ROUNDS)
+                for _ in range(effort.rounds)
             ]
     ours, bare = (size / median(side) for side in zip(*turns, strict=True))
     print(
         f"\nRehashing: {ours:,.0f} events a second, {ours / bare:.0%} of bare Merkle hashing in Python ({bare:,.0f})."
     )
     print("Settings are workers, then t for handlers in threads and f for eventsourcing's database functions.")
+
+
+def compare_quickly(name, postgres):
+    """Fewer and shorter rounds, against the stock baseline alone."""
+    compare(name, postgres, QUICK)

@@ -1,11 +1,14 @@
 """Several nodes and workers on one database, the write queue, and stopping."""
 
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx
+import pytest
 
+from api.server import default_workers
 from ledger.domain.events import decode_entries
 from ledger.storage.log import lock_head
 from ledger.write.queue import WriteQueue
@@ -23,6 +26,25 @@ def test_nodes_and_workers_that_start_at_once_on_nothing_make_one_tree(folder, s
     load.check()
     assert nodes[2].admin.get("/v1/events").text.count("LedgerCreated") == 1
     assert len(ok(nodes[1].admin.get("/v1/principals"))["items"]) == 2
+
+
+@pytest.mark.parametrize(("cores", "gigabytes", "workers"), [(1, 64, 1), (2, 8, 2), (64, 256, 4), (8, 5, 2), (8, 1, 1)])
+def test_the_default_workers_follow_the_cores_as_far_as_memory_goes(cores, gigabytes, workers, monkeypatch):
+    monkeypatch.setattr("api.server.cores_at_hand", lambda: cores)
+    monkeypatch.setattr("api.server.memory_at_hand", lambda: gigabytes * 2**30)
+    assert default_workers() == workers
+
+
+def test_a_server_at_its_defaults_has_that_many_workers_and_loses_nothing(folder, serve):
+    server = serve(folder, workers=None)
+    with Load(server, [server.url], writers=6) as load:
+        load.advance(times(100, 5_000))
+    assert not load.failures
+    load.check()
+    spawned = subprocess.run(["pgrep", "-P", str(server.process.pid), "-f", "spawn_main"], capture_output=True)
+    assert (len(spawned.stdout.split()) or 1) == default_workers()
+    server.process.terminate()
+    assert server.process.wait(60) == 0
 
 
 def test_a_write_on_one_node_is_seen_at_once_on_another(site):
