@@ -1,29 +1,18 @@
 """Throughput with two witnesses against none. The witnesses share the machine's cores, as real ones would not."""
 
 import os
-import subprocess
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from statistics import median
 
 from api.service.wiring import start_ledger
 from tests.benchmarks.load import post, run_bodies, send
 from tests.benchmarks.measuring import command, fresh_folder, row, title
-from tests.site import MEMO_SHEET, VERDICT, Process
+from tests.faults.outsiders import witness
+from tests.site import MEMO_SHEET, Process
 
 ROUNDS = 3
 RUNS = int(os.environ.get("VERDICT_BENCH_RUNS", "30000"))
 """Enough for several offers to fall within a round."""
-
-
-@contextmanager
-def witness(key, data):
-    """A running `verdict witness`, as its line in a policy."""
-    arguments = [VERDICT, "witness", "--key", key, "--data", data, "--name", data.name, "--port", "0"]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield next(line for line in process.stdout if line.startswith("  witness "))
-        finally:
-            process.terminate()
 
 
 def rate(postgres, bodies, witnessed):

@@ -4,18 +4,26 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.faults.load import LONG
+from tests.faults.outsiders import outsiders
 from tests.postgres import Postgres, find_binaries
 from tests.shared import require
 from tests.site import MEMO_SHEET, Process
 
 
 @pytest.fixture
-def serve():
-    """Start `verdict serve`, with the memo sheet registered. Whatever still runs at the end is killed."""
+def serve(request, tmp_path_factory):
+    """Start `verdict serve`, with the memo sheet registered. Whatever still runs at the end is killed.
+
+    In the long form of a test that is marked `watched`, the servers have a witness and send webhooks.
+    """
     with ExitStack() as started:
+        telling = []
 
         def start(folder, *flags, wait=True, **options):
-            server = Process(folder, *flags, wait=False, **options)
+            if LONG and request.node.get_closest_marker("watched") and not telling:
+                telling.extend(started.enter_context(outsiders(folder, tmp_path_factory.mktemp("outsiders"))))
+            server = Process(folder, *flags, *telling, wait=False, **options)
             started.callback(lambda: server.process.stdout.closed or server.kill())
             if wait:
                 server.wait().admin.register(MEMO_SHEET)

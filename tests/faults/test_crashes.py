@@ -19,6 +19,7 @@ from tests.postgres import Postgres
 from tests.site import CLEAN, MEMO, THIN, ok, refused
 
 
+@pytest.mark.watched
 def test_no_acknowledged_write_is_lost_or_doubled_when_the_server_is_killed(folder, serve):
     server, chance = serve(folder), random.Random(1)
     with Load(server) as load:
@@ -52,6 +53,7 @@ def test_a_retry_across_a_restart_gets_the_first_result_and_a_changed_body_is_re
     assert server.size() == size
 
 
+@pytest.mark.watched
 def test_writes_are_refused_while_files_cannot_grow_and_resume_when_they_can(tmp_path, serve):
     server = serve(Folder(tmp_path / "data"))
     unlimited = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
@@ -88,6 +90,7 @@ def filled(disk):
 
 
 @long_only
+@pytest.mark.watched
 def test_sqlite_loses_nothing_on_a_full_disk(serve):
     with small_disk(128) as disk:
         server = serve(Folder(disk / "data"))
@@ -100,6 +103,7 @@ def test_sqlite_loses_nothing_on_a_full_disk(serve):
 
 
 @long_only
+@pytest.mark.watched
 def test_postgres_loses_nothing_on_a_full_disk(tmp_path, serve):
     with small_disk(256) as disk, Postgres(within=disk) as cluster:
         server = serve(Folder(tmp_path / "data", cluster.url))

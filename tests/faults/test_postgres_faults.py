@@ -14,6 +14,7 @@ from tests.faults.relay import Relay, every
 from tests.site import CLEAN, MEMO, verdict
 
 
+@pytest.mark.watched
 def test_nothing_is_lost_when_postgres_is_killed_and_restarted(tmp_path, cluster, serve):
     server = serve(Folder(tmp_path / "data", cluster.url))
     with Load(server) as load:
@@ -44,6 +45,7 @@ def test_nothing_is_lost_when_a_synchronous_standby_takes_over(tmp_path, cluster
         load.check()
 
 
+@pytest.mark.watched
 def test_a_commit_whose_reply_is_lost_is_found_by_the_retry(tmp_path, cluster, serve):
     folder, armed, chosen = Folder(tmp_path / "data", cluster.url), [], every(7, b"COMMIT\0")
     with Relay(cluster.port, lambda reply: armed and chosen(reply)) as relay:
@@ -65,6 +67,7 @@ def test_a_node_is_alive_but_not_ready_while_its_database_is_away(tmp_path, clus
     until(lambda: answers(server.url, "/readyz", 200))
 
 
+@pytest.mark.watched
 def test_a_node_stays_alive_while_its_database_hangs_and_then_carries_on(tmp_path, cluster, serve):
     server = serve(Folder(tmp_path / "data", cluster.url))
     with Load(server) as load:
