@@ -1,18 +1,21 @@
 """What the corpus must show on any Python."""
 
 import json
+from hashlib import sha256
 from pathlib import Path
 
 from click.testing import CliRunner
 
 from api.cli.main import main
 from ledger.tlog.notes import Signer
-from sheets.decoding import decode_json
+from sheets.decoding import decode_json, encode_json
 from sheets.errors import VerdictError
 from sheets.language.parsing import parse_sheet
+from sheets.readers.documents.files import choose_reader, read_source
 from sheets.readers.reports import Upload, read_reports
+from sheets.scoring_versions import scoring_version
 from sheets.submission import resolve
-from tests.corpus.cases import LATER, SURE, UNSURE
+from tests.corpus.cases import DOCUMENTS, LATER, SURE, UNSURE
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "version-2.json"
@@ -34,8 +37,16 @@ def result_of(case):
     return [" | ".join(filter(None, mark)) for mark in marks] + gaps
 
 
+def reading_of(name, data):
+    scoring = scoring_version(2)
+    value, faults = read_source(choose_reader(data, name, scoring), scoring)
+    text = encode_json(value)
+    return [text.decode() if len(text) < 500 else sha256(text).hexdigest(), *map(".".join, faults)]
+
+
 def results():
-    return {name: result_of(case) for name, case in (SURE | UNSURE | LATER).items()}
+    decided = {name: result_of(case) for name, case in (SURE | UNSURE | LATER).items()}
+    return decided | {name: reading_of(name, data) for name, data in DOCUMENTS.items()}
 
 
 def verify(bundle):
