@@ -1,9 +1,10 @@
 """What the text of a cell stands for: a number, a date, true or false, or only itself."""
 
 import re
-from datetime import date, datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
+from unicodedata import ucd_3_2_0
 
 from sheets.decoding import parse_number
 from sheets.engine.expressions.amounts import readings
@@ -34,8 +35,7 @@ _DATES = [
     )
 ]
 _SHORT_YEARS = 50
-_SERIALS = range(20_000, 80_000)
-_SERIAL_EPOCH = date(1899, 12, 30)
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 class Cell(NamedTuple):
@@ -51,6 +51,9 @@ def read_cell(raw: Any) -> Cell:
     """A workbook's own numbers and truths need no reading."""
     if type(raw) is not str:
         return Cell("truth" if type(raw) is bool else "number", raw)
+    if not raw.isascii() and (narrow := raw.translate(_FULL_WIDTH)) != raw:
+        cell = read_cell(narrow)
+        return cell._replace(value=raw) if cell.kind in ("text", "code") else cell
     if plain := _PLAIN.fullmatch(raw):
         if not plain[1]:
             return Cell("number", int(raw))
@@ -64,9 +67,9 @@ def read_cell(raw: Any) -> Cell:
     return _number(raw) or _date(raw) or Cell("code", raw)
 
 
-def from_serial(number: Any) -> str | None:
-    """The date that a spreadsheet shows as this number once its format is lost."""
-    return (_SERIAL_EPOCH + timedelta(number)).isoformat() if type(number) is int and number in _SERIALS else None
+def as_typed(text: str) -> str:
+    """Text without the differences that nobody sees: no-break spaces, and accents that are stored apart."""
+    return text if text.isascii() else ucd_3_2_0.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _plain_moment(text: str) -> str:

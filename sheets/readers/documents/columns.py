@@ -7,7 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from sheets.errors import Invalid, quoted
-from sheets.readers.documents.cells import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Cell, from_serial, read_cell
+from sheets.readers.documents.cells import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Cell, as_typed, read_cell
+from sheets.readers.documents.uses import from_serial
 from sheets.readers.records import UNCOMPUTED
 from sheets.text import LETTERS, fold
 from sheets.watching import charge
@@ -30,7 +31,7 @@ _STEPS_OF_A_TEXT = 20
 
 def key_of(title: Any) -> str:
     """A heading as rules write it: `Invoice No.` is `invoice_no`."""
-    return "_".join(_WORD.findall(fold(str(title).replace("'", "").replace("’", ""))))
+    return "_".join(_WORD.findall(fold(as_typed(str(title)).replace("'", "").replace("’", ""))))
 
 
 def is_total_label(raw: Any) -> bool:
@@ -49,7 +50,7 @@ def value_of(raw: Any, cell: Cell, *evidence: set[str]) -> Any:
     if raw in _UNUSABLE:
         raise Invalid(_UNUSABLE[raw])
     if cell.meanings is None:
-        return cell.value
+        return as_typed(cell.value) if type(cell.value) is str else cell.value
     if len(cell.meanings) == 1:
         return next(iter(cell.meanings.values()))
     if not cell.meanings:
@@ -89,7 +90,7 @@ class Column:
         values = [read[raw] if type(raw) is str else raw for raw in self._raws]
         if self._kind == "text":
             return [f"{Decimal(value):f}" if type(value) in (int, Decimal) else value for value in values]
-        return [from_serial(value) or value for value in values] if self._kind == "date" else values
+        return list(map(from_serial, values)) if self._kind == "date" else values
 
     def _find_kind(self) -> str:
         """Digits among codes such as A-17 or 0042 are codes, and a few numbers among much text are text."""

@@ -132,9 +132,7 @@ def _read_for(source: Source, uses: list[Use], scoring: ScoringVersion) -> Any:
         if any(use.reaches(place) for use in uses):
             raise fault
     if (form := format_of(source.reader)) not in _DECODERS:
-        for place, want in uses:
-            if place and (want == "text" or (form == "xml" and want in ("list", "size"))):
-                fit(value, place, want, lists=form == "xml")
+        fit(value, uses, is_xml=form == "xml")
     return value
 
 

@@ -3,6 +3,7 @@
 Every filled row ends up in one of those four, or the table is refused.
 """
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -21,13 +22,15 @@ Line = tuple[int, dict[int, Any]]
 
 _HEADER_ROWS = 50
 _SAMPLE_ROWS = 200
+_UNIT = re.compile(r"[(\[]?(?:[$€£¥%]|[A-Za-z]{1,12})(?: ?'?000s?)?[)\]]?")
 
 
 def read_table(lines: list[Line], presumed: set[str], *, ragged: bool) -> Content:
     """`presumed` conventions hold unless the cells show others. Only a `ragged` table has cells beyond its header."""
     at = _find_header(lines)
     end = len(lines) if at is None else _end_of_rows(lines, at)
-    around = lines if at is None else lines[:at] + lines[end:]
+    start = 0 if at is None else at + 1 + _has_units(lines[at + 1 : end])
+    around = lines if at is None else lines[:at] + lines[at + 1 : start] + lines[end:]
     # Two columns may be a table or a form of labels and values, so a short one is offered as both.
     is_form = len(lines) <= _SAMPLE_ROWS and all(len(cells) <= 2 for _, cells in lines)
     table = Content({"notes": [_note(cells) for _, cells in around]}, {})
@@ -36,7 +39,7 @@ def read_table(lines: list[Line], presumed: set[str], *, ragged: bool) -> Conten
         if at is None:
             raise Invalid(f"none of the first {_HEADER_ROWS} rows is a header that names the columns")
         _check_titles(lines[:at], lines[at][1])
-        rows, totals = _read_rows(lines[at], lines[at + 1 : end], presumed, ragged=ragged)
+        rows, totals = _read_rows(lines[at], lines[start:end], presumed, ragged=ragged)
         table.value.update(rows=rows, totals=totals)
     except VerdictError as error:
         table.faults["rows",] = table.faults["totals",] = error
@@ -83,16 +86,27 @@ def _is_heading(raw: Any) -> bool:
     return cell.kind in ("text", "code") or (type(cell.value) is int and 1900 <= cell.value <= 2100)
 
 
+def _has_units(body: list[Line]) -> bool:
+    """Whether the first row only gives units, such as $ or (days), above columns of numbers or dates."""
+    if len(body) < 2:
+        return False
+    (_, cells), (_, following) = body[:2]
+    return all(
+        type(raw) is str and _UNIT.fullmatch(raw) and not _is_words(following.get(place, ""))
+        for place, raw in cells.items()
+    )
+
+
 def _end_of_rows(lines: list[Line], header_at: int) -> int:
     """Sentences that stand alone below a table of several columns are notes, if they are set apart or marked."""
     end = found = len(lines)
     while end > header_at + 1 and len(lines[header_at][1]) > 1 and len(lines[end - 1][1]) == 1:
         (above, cells_above), (number, cells) = lines[end - 2 : end]
         [text] = cells.values()
-        if type(text) is not str or " " not in text or not _is_words(text):
+        if type(text) is not str or not (" " in text or text == "```") or not _is_words(text):
             break
         end -= 1
-        if number > above + 1 or text[0] in "#*(" or ": " in text or any(map(is_total_label, cells_above.values())):
+        if number > above + 1 or text[0] in "#*(`" or ": " in text or any(map(is_total_label, cells_above.values())):
             found = end
     return found
 
@@ -116,7 +130,7 @@ def _add_fields(table: Content, lines: list[Line], presumed: set[str]) -> None:
     found = [(number, key_of(label), raw, read_cell(raw)) for number, cells in lines for label, raw in _labelled(cells)]
     shown = shown_conventions(cell for *_, cell in found)
     fields: dict[str, Any] = table.value.setdefault("fields", {})
-    for number, key, raw, cell in found:
+    for number, key, raw, cell in (field for field in found if field[1]):
         try:
             value = value_of(raw, cell, shown, presumed)
             if fields.setdefault(key, value) != value:

@@ -5,25 +5,36 @@ or a code. The sheet does, by what it does with them.
 """
 
 from collections.abc import Iterator
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from sheets.decoding import decode_json
 from sheets.engine.expressions import signatures
+from sheets.engine.expressions.dates import as_moment
 from sheets.engine.expressions.syntax import ITEM
+from sheets.errors import Invalid
 from sheets.model import Node, Rule, Sheet
 from sheets.watching import charge
 
 Place = tuple[str, ...]
 """The keys that lead to a value. Lists on the way add nothing."""
-Want = Literal["value", "list", "size", "text", "part"]
+Want = Literal["value", "list", "size", "text", "date", "part"]
 """Of a `size`, only an object is made a list. A `part` is passed through, and not read whole."""
 
 ANY_KEY = "*"
 _Variables = dict[str, Place | None]
-_WANTS: dict[str, Want] = {signatures.LIST: "list", signatures.NUMBERS: "list", signatures.TEXT: "text"}
-_SCHEMA_WANTS: dict[str, Want] = {"array": "list", "string": "text"}
+_WANTS: dict[str, Want] = {
+    signatures.LIST: "list",
+    signatures.NUMBERS: "list",
+    signatures.TEXT: "text",
+    signatures.DATE: "date",
+}
+_SCHEMA_WANTS: dict[str, Want] = {"array": "list", "string": "text", "date": "date"}
+_OF_AN_AMOUNT = frozenset("%$€£¥,")
+_SERIALS = range(20_000, 80_000)
+_SERIAL_EPOCH = date(1899, 12, 30)
 
 
 class Use(NamedTuple):
@@ -42,29 +53,59 @@ _uses: WeakKeyDictionary[Sheet, list[Use]] = WeakKeyDictionary()
 
 
 def uses_of(sheet: Sheet) -> list[Use]:
-    """Every use, those of shorter places first."""
+    """Every use, in a fixed order."""
     if sheet not in _uses:
         found = {use for rule in sheet.rules for use in _of_rule(rule)}
-        _uses[sheet] = sorted(found, key=lambda use: (len(use.place), use))
+        _uses[sheet] = sorted(found)
     return _uses[sheet]
 
 
-def fit(value: Any, place: Place, want: Want, *, lists: bool) -> Any:
-    """The value with numbers as text where text is wanted and, with `lists`, a single element as a list of one."""
+def fit(value: Any, uses: list[Use], *, is_xml: bool) -> None:
+    """Change a document's values into what its rules take them for, where the format leaves that open."""
+    lists = {use.place for use in uses if use.want in ("list", "size")}
+    wants = ("list", "size", "text") if is_xml else ("date", "text")
+    for place, want in sorted(uses, key=lambda use: (len(use.place), use.want)):
+        if is_xml:
+            _check_single(value, place, 0, lists)
+        if place and want in wants:
+            _fit(value, place, want, is_xml)
+
+
+def from_serial(number: Any) -> Any:
+    """The date that a spreadsheet shows as this number once its format is lost. Any other value stays."""
+    return (_SERIAL_EPOCH + timedelta(number)).isoformat() if type(number) is int and number in _SERIALS else number
+
+
+def _fit(value: Any, place: Place, want: Want, is_xml: bool) -> Any:
     if type(value) is list:
         charge(len(value))
-        if place or want == "text":
-            value[:] = [fit(item, place, want, lists=lists) for item in value]
+        if place or want in ("text", "date"):
+            value[:] = [_fit(item, place, want, is_xml) for item in value]
         return value
     if place:
         for key in (value if place[0] == ANY_KEY else value.keys() & place[:1]) if type(value) is dict else ():
-            value[key] = fit(value[key], place[1:], want, lists=lists)
+            value[key] = _fit(value[key], place[1:], want, is_xml)
         return value
+    if want == "date":
+        return from_serial(value)
     if want == "text" and type(value) in (int, Decimal):
         return f"{Decimal(value):f}"
-    if want == "text" and type(value) is bool:
+    if want == "text" and type(value) is bool and is_xml:
         return str(value).lower()
-    return [value] if lists and (want == "list" or (want == "size" and type(value) is dict)) else value
+    return [value] if want == "list" or (want == "size" and type(value) is dict) else value
+
+
+def _check_single(value: Any, place: Place, depth: int, lists: set[Place]) -> None:
+    """A path through a repeated element leads nowhere, which `has` would take for absence."""
+    if depth == len(place) or place[depth] == ANY_KEY:
+        return
+    if type(value) is list and place[:depth] not in lists:
+        raise Invalid(f"occurs {len(value):,} times, but the sheet reads it as one", ".".join(place[:depth])[:200])
+    items = value if type(value) is list else [value]
+    charge(len(items))
+    for item in items:
+        if type(item) is dict and place[depth] in item:
+            _check_single(item[place[depth]], place, depth + 1, lists)
 
 
 def _of_rule(rule: Rule) -> Iterator[Use]:
@@ -117,7 +158,8 @@ def _wanted_of(node: Node, index: int) -> Want:
         return "value" if index else "part"
     if node.op == "compare":
         literals = (part for arg in node.args for part in (arg.args if arg.op == "list" else (arg,)))
-        return "text" if any(part.op == "string" for part in literals) else "value"
+        texts = [part.text for part in literals if part.op == "string" and _OF_AN_AMOUNT.isdisjoint(part.text)]
+        return "date" if any(map(as_moment, texts)) else "text" if texts else "value"
     if node.op != "call":
         return "value"
     if node.text in ("min", "max") and len(node.args) == 1:
@@ -133,6 +175,7 @@ def _of_schema(schema: Any, place: Place, root: Any, followed: set[str]) -> Iter
     if type(schema) is not dict:
         return
     kind = "array" if schema.keys() & {"items", "minItems", "contains"} else str(schema.get("type"))
+    kind = "date" if kind == "string" and schema.get("format") == "date" else kind
     yield Use(place, _SCHEMA_WANTS.get(kind, "part"))
     yield from (Use((*place, key), "part") for key in schema.get("required", ()))
     for key, part in schema.get("properties", {}).items():

@@ -26,6 +26,7 @@ HEAD, ONE, TWO = (
     "text",
     [
         HEAD + ONE + TWO,
+        "```csv\n" + HEAD + ",,$,(%),\n" + ONE.replace("1234", "１２３４") + TWO + "```\n",
         "\ufeff" + (HEAD + ONE + TWO).replace("\n", "\r\n"),
         "Aged debtors\nAs of:,31 March 2026\n\n" + HEAD + ONE + ",,,,\n" + HEAD + TWO + "\nPrinted by the ERP system\n",
         HEAD + ONE + TWO + "Total,,1214.50,,\nSource: ledger export\n",
@@ -115,6 +116,16 @@ def test_neighbours_settle_a_cell_that_reads_in_two_ways():
 def test_a_column_of_digits_is_text_for_a_sheet_that_reads_it_as_text():
     rule = {"each": "rows", "expr": "matches(item.zip, '^1') and item.n > 0"}
     assert read("zip,n\n10001,2\n", "a.csv", rule)["rows"] == [{"zip": "10001", "n": 2}]
+
+
+def test_serial_numbers_are_dates_for_a_sheet_that_reads_them_as_dates():
+    rule = {"each": "rows", "expr": "days(item.a, today()) < item.n and item.b > '2026-01-01'"}
+    found = read("a,b,n\n46105,46106,46107\n", "a.csv", rule)["rows"]
+    assert found == [{"a": "2026-03-24", "b": "2026-03-25", "n": 46107}]
+
+
+def test_names_that_look_alike_are_alike():
+    assert rows("a,b\nCafe\u0301\xa0X,1\n")[0]["a"] == "Caf\xe9 X"
 
 
 def saved(finish):

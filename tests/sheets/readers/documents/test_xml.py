@@ -39,6 +39,13 @@ def test_an_invoice_reads_alike_with_one_line_or_many_under_any_prefixes():
     assert statuses(UBL.replace(">1.250<", ">1.300<"), *INVOICE_RULES)[-2:] == ["fail", "pass"]
 
 
+def test_a_repeated_element_is_refused_where_the_sheet_reads_only_one():
+    rule = {"expr": "not has(Tax.Exempt)"}
+    assert statuses("<r><Tax><Exempt/></Tax></r>", rule) == ["fail"]
+    with pytest.raises(VerdictError, match="Tax: occurs 2 times, but the sheet reads it as one"):
+        statuses("<r><Tax><Exempt/></Tax><Tax/></r>", rule)
+
+
 def test_real_coverage_reports_are_read_although_they_name_a_dtd():
     lines = "min(c.covered / (c.covered + c.missed) for c in counter if c.type == 'LINE')"
     assert b"<!DOCTYPE" in (jacoco := (FILES / "jacoco.xml").read_bytes())
