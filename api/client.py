@@ -31,14 +31,14 @@ from ledger.commands.requests import (
     TokenRequest,
 )
 from ledger.domain.events import Decision, SheetDecision
-from projections.backtest import Backtest
-from projections.comparison import Comparison
-from projections.history import Baseline, History
-from projections.inbox import Inbox
+from projections.analysis.backtest import Backtest
+from projections.analysis.comparison import Comparison
+from projections.analysis.history import Baseline, History
 from projections.index.listing import RunPage
 from projections.replay import Replay
 from projections.report import OpenCaution, Report
-from projections.sheet_review import SheetReview
+from projections.reviewing.inbox import Inbox
+from projections.reviewing.sheet_review import SheetReview
 from projections.summary import RunFilter
 from sheets.outcomes import Reported
 

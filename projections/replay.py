@@ -32,10 +32,10 @@ from ledger.view import View
 from projections.assurance import Assurance, SignedStatement, assurance_of
 from projections.credentials import Credential, grants_of
 from projections.redecide import has_documents, stored_document
+from projections.releases.waivers import WaiverView, describe_waivers
 from projections.report import EVERYTHING, assessment_of, load_report
 from projections.scoring import Verdict
 from projections.stored_files import stored_files
-from projections.waivers import WaiverView, describe_waivers
 from projections.wording import DECIDED, despite, plural, why
 from sheets.engine.program import Working, explain
 from sheets.errors import TooLarge

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from ledger.domain.cautions import caution_text
 from ledger.domain.events import Caution, Decision, WaiverKind
@@ -11,9 +11,6 @@ from projections.notes import Note
 from projections.report import Bucket, Finding, Report
 from projections.scoring import Verdict
 from sheets.engine.expressions.values import clip
-
-if TYPE_CHECKING:
-    from projections.waivers import WaiverView
 
 VERDICT_MEANINGS: dict[Verdict, str] = {
     "honey": "clean: no flags, nothing undecided, and approved",
@@ -91,13 +88,6 @@ def waived(finding: Finding) -> str | None:
     if finding.accepted:
         return f"accepted until {waiver.expires[:10]}, by the waiver {waiver.id}"
     return f"its waiver {waiver.id} " + ("was revoked" if waiver.revoked else f"expired on {waiver.expires[:10]}")
-
-
-def waiver_state(waiver: "WaiverView") -> str:
-    """Where a waiver stands."""
-    if waiver.state == "requested":
-        return f"requested, {waiver.grants} of {waiver.quorum} granted"
-    return waiver.state.replace("_", " ") + (", expires soon" if waiver.expires_soon else "")
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:

@@ -6,9 +6,9 @@ from typing import IO, Literal
 from api.calls.connection import ALL_RUNS, At, Connection, filter_query, path
 from api.schemas import Destinations
 from api.transport import Query
-from projections.access_review import AccessChanges, AccessReview
 from projections.exports.exceptions import ExceptionsReport
-from projections.sampling import Sample
+from projections.exports.sampling import Sample
+from projections.people.access_review import AccessChanges, AccessReview
 from projections.summary import RunFilter
 
 

@@ -11,11 +11,11 @@ from api.calls.connection import ALL_RUNS, At, filter_query, path
 from api.calls.signing import Sign, SigningCalls
 from api.transport import Query
 from ledger.commands.requests import ReasonRequest, WaiverDecisionRequest, WaiverRequest
-from projections.controls import ControlsReport
-from projections.gate import Gate
-from projections.statistics import Statistics
+from projections.analysis.controls import ControlsReport
+from projections.analysis.statistics import Statistics
+from projections.releases.gate import Gate
+from projections.releases.waivers import Register, WaiverFilter, WaiverView
 from projections.summary import RunFilter
-from projections.waivers import Register, WaiverFilter, WaiverView
 
 _ALL_WAIVERS = WaiverFilter()
 _LONGEST_PAUSE = 2.0

@@ -38,9 +38,9 @@ from ledger.errors import Unproven
 from ledger.ssh.keys import load_key
 from ledger.tlog.checkpoints import follow_rotations
 from ledger.tlog.notes import Verifier
-from projections.personal_keys import PersonalKeys
+from projections.people.personal_keys import PersonalKeys
+from projections.releases.waivers import WaiverView
 from projections.report import OpenCaution, Report
-from projections.waivers import WaiverView
 from sheets.language.parsing import normalise_version
 from sheets.outcomes import Outcome
 

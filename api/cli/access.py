@@ -10,7 +10,7 @@ from api.cli.options import NEW_FILE, as_json, as_of, with_client
 from api.cli.saving import whole_file
 from api.cli.terminal import heading, inert, print_json, say, table
 from api.client import Client
-from projections.access_review import AccessChanges, AccessReview
+from projections.people.access_review import AccessChanges, AccessReview
 from projections.report import ERASED_TEXT
 from projections.wording import moment, plural
 

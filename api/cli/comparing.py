@@ -7,7 +7,7 @@ from api.cli.options import as_json, as_of, with_client
 from api.cli.runs import RUN_HEADER, run_cells
 from api.cli.terminal import heading, print_json, say, table
 from api.client import Client
-from projections.comparison import SCOPE_CHANGED
+from projections.analysis.comparison import SCOPE_CHANGED
 from projections.summary import RunFilter
 from projections.wording import SCOPE_REASONS, signed
 

@@ -17,8 +17,8 @@ from api.client import Client
 from api.transport import Query
 from ledger.errors import Unavailable
 from projections.exports.exceptions import ExceptionItem, ExceptionsReport
+from projections.exports.sampling import CHECKPOINT, MOST_RUNS, RECORD, bundle_name
 from projections.report import ERASED_TEXT
-from projections.sampling import CHECKPOINT, MOST_RUNS, RECORD, bundle_name
 from projections.summary import RunFilter
 from projections.wording import moment, plural
 from sheets.errors import Invalid

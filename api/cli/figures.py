@@ -7,8 +7,8 @@ import click
 from api.cli.options import as_json, as_of, with_client, with_filter
 from api.cli.terminal import heading, print_json, say, table
 from api.client import Client
+from projections.analysis.statistics import GROUPINGS, Group
 from projections.scoring import Verdict
-from projections.statistics import GROUPINGS, Group
 from projections.summary import RunFilter
 from projections.wording import duration, figure, plural
 

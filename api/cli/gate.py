@@ -24,7 +24,7 @@ from sheets.readers.documents.names import UNNAMED
 
 if TYPE_CHECKING:
     from api.client import Client
-    from projections.comparison import Comparison
+    from projections.analysis.comparison import Comparison
 
 FAIL_ON = {
     "any": "a flag or an undecided rule",

@@ -9,7 +9,7 @@ from api.cli.options import FILE, as_json, needs_reason, principal_id, read_text
 from api.cli.terminal import print_json, say, table
 from ledger.ssh.keys import fingerprint, load_key
 from ledger.ssh.signatures import NAMESPACE
-from projections.personal_keys import PersonalKey, PersonalKeys
+from projections.people.personal_keys import PersonalKey, PersonalKeys
 from projections.wording import moment
 from sheets.errors import Invalid, quoted
 

@@ -14,7 +14,7 @@ from projections.report import Finding, Report
 from projections.wording import figure, moment, plural, standing, waived, why
 
 if TYPE_CHECKING:
-    from projections.gate import Gate
+    from projections.releases.gate import Gate
 
 _MOST_ROWS, _MOST_CHARS = 25, 150
 """Together they keep a summary within the 65,536 characters of a comment on GitHub."""

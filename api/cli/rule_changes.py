@@ -16,8 +16,8 @@ from sheets.language.versions import Change
 if TYPE_CHECKING:
     from api.calls.signing import Sign
     from api.client import Client
-    from projections.backtest import Backtest
-    from projections.sheet_review import SheetReview
+    from projections.analysis.backtest import Backtest
+    from projections.reviewing.sheet_review import SheetReview
 
 
 def print_changes(changes: list[Change]) -> None:

@@ -11,8 +11,8 @@ from api.client import Client
 from ledger.commands.requests import WaiverRequest
 from ledger.domain.events import WaiverKind
 from ledger.domain.waiver import State
-from projections.waivers import WaiverFilter, WaiverView
-from projections.wording import WAIVER_ACTS, WAIVER_MEANINGS, moment, plural, waiver_state
+from projections.releases.waivers import WaiverFilter, WaiverView
+from projections.wording import WAIVER_ACTS, WAIVER_MEANINGS, moment, plural
 
 _waiver = click.argument("waiver")
 
@@ -118,9 +118,7 @@ def list_waivers(
     elif not page.items:
         say("No waivers match.")
     else:
-        rows = (
-            (w.id, waiver_state(w), w.expires[:10], w.kind, w.sheet, w.target, w.rule, w.subject) for w in page.items
-        )
+        rows = ((w.id, w.describe(), w.expires[:10], w.kind, w.sheet, w.target, w.rule, w.subject) for w in page.items)
         table(("waiver", "state", "expires", "kind", "sheet", "target", "rule", "subject"), rows)
         if page.next:
             say(f"There are {page.total:,} in all: add --cursor {page.next} --at {page.position}", dim=True)
@@ -128,7 +126,7 @@ def list_waivers(
 
 def print_waiver(waiver: WaiverView) -> None:
     """A waiver, for a person at a terminal."""
-    say(f"Waiver {waiver.id}: {waiver_state(waiver)}", bold=True)
+    say(f"Waiver {waiver.id}: {waiver.describe()}", bold=True)
     what = f"{waiver.tier}, {plural(waiver.occurrences, 'occurrence')}" if waiver.tier else "skipped"
     facts = [
         ("kind", f"{waiver.kind}: {WAIVER_MEANINGS[waiver.kind]}"),

@@ -5,8 +5,8 @@ from typing import Literal
 from api.service.exports import MEDIA_TYPES, Download
 from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS
-from projections.access_review import AccessChanges, AccessReview, review_access, review_changes
 from projections.exports.access import write_access_csv, write_access_xlsx
+from projections.people.access_review import AccessChanges, AccessReview, review_access, review_changes
 from sheets.errors import Invalid
 
 TableFormat = Literal["csv", "xlsx"]

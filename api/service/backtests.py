@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from api.service.queries import Queries
 from ledger.domain.access import REVIEWERS, SHEET_READERS, is_visible, require_on
-from projections.backtest import Backtest, backtest
+from projections.analysis.backtest import Backtest, backtest
 from projections.index.listing import list_runs
-from projections.sheet_review import SheetReview, sheet_review
+from projections.reviewing.sheet_review import SheetReview, sheet_review
 from projections.summary import RunFilter
 from sheets.language.parsing import parse_sheet
 from sheets.model import Sheet

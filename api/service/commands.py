@@ -20,10 +20,10 @@ from ledger.domain.run import Run
 from ledger.domain.waiver import Moment
 from ledger.storage.log import read_bodies
 from ledger.write.transaction import Command, Committed
-from projections.history import newest_run
+from projections.analysis.history import newest_run
 from projections.index.precedents import look_up_precedents
+from projections.releases.waivers import WaiverView, describe_waivers
 from projections.report import Receipt, Report, build_report, report_slots
-from projections.waivers import WaiverView, describe_waivers
 
 E = TypeVar("E", bound=events.Event)
 

@@ -15,8 +15,8 @@ from projections.exports.exceptions import Exceptions
 from projections.exports.extract import Extract
 from projections.exports.lines import write_csv, write_jsonl
 from projections.exports.oscal import write_oscal
+from projections.exports.sampling import Sample, draw_sample
 from projections.exports.workbook import write_xlsx
-from projections.sampling import Sample, draw_sample
 from projections.summary import RunFilter
 from sheets.errors import Invalid
 

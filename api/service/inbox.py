@@ -2,7 +2,7 @@
 
 from api.service.queries import Queries
 from ledger.domain.access import RUN_READERS
-from projections.inbox import Inbox, inbox
+from projections.reviewing.inbox import Inbox, inbox
 from projections.summary import RunFilter
 
 

@@ -7,7 +7,7 @@ from ledger.commands import keys
 from ledger.commands.requests import KeyRemoval, KeyRequest
 from ledger.domain.access import PEOPLE_READERS
 from ledger.errors import NotFound
-from projections.personal_keys import PersonalKeys, personal_keys
+from projections.people.personal_keys import PersonalKeys, personal_keys
 from sheets.errors import quoted
 
 

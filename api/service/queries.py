@@ -31,16 +31,16 @@ from ledger.domain.run_policy import check_allows_relay
 from ledger.domain.scopes import EVERY_SHEET
 from ledger.errors import Forbidden, NotFound, Unavailable, no_such_run
 from ledger.view import View
-from projections.cautions import open_cautions
-from projections.comparison import Comparison, compare
+from projections.analysis.comparison import Comparison, compare
+from projections.analysis.history import Baseline, History, history, last_approved_run, previous_run
 from projections.evidence.bundle import period_bundle, run_bundle
 from projections.evidence.sheet_bundle import sheet_bundle
 from projections.feed import Placed, entries_after, entries_until, in_scope
-from projections.history import Baseline, History, history, last_approved_run, previous_run
 from projections.index.listing import RunPage, list_runs, newer_cursor
 from projections.index.overview import Overview, overview
 from projections.replay import Replay, replay
 from projections.report import EVERYTHING, OpenCaution, Report, load_report
+from projections.reviewing.cautions import open_cautions
 from projections.stored_files import stored_files
 from projections.summary import RunFilter
 from sheets.errors import Invalid, quoted

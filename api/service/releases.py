@@ -11,12 +11,12 @@ from ledger.domain.access import GATE_ASKERS, RUN_READERS, find_waiver, is_visib
 from ledger.domain.run import Run
 from ledger.domain.times import parse_expiry
 from ledger.errors import no_such_waiver
-from projections.attestation import artifact_digest, attest
-from projections.controls import ControlsReport, controls_report
-from projections.gate import Gate, ask_gate
-from projections.statistics import Statistics, statistics
+from projections.analysis.controls import ControlsReport, controls_report
+from projections.analysis.statistics import Statistics, statistics
+from projections.releases.attestation import artifact_digest, attest
+from projections.releases.gate import Gate, ask_gate
+from projections.releases.waivers import Register, WaiverFilter, WaiverView, describe_waivers, register
 from projections.summary import RunFilter
-from projections.waivers import Register, WaiverFilter, WaiverView, describe_waivers, register
 
 
 def gate(ledger: Ledger, queries: Queries, slugs: Sequence[str], reference: str, *, attested: bool = False) -> Gate:

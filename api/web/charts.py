@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import date, timedelta
 from typing import NamedTuple, get_args
 
-from projections.comparison import Delta
-from projections.history import History
+from projections.analysis.comparison import Delta
+from projections.analysis.history import History
 from projections.scoring import Verdict
 from projections.summary import Summary
 from sheets.language.wording import Band, bands

@@ -19,8 +19,8 @@ from projections.evidence.reading import BundleRuns
 from projections.evidence.sequence import blame
 from projections.evidence.verify_bundle import ProvenBundle
 from projections.evidence.verify_proof import compare_kept
+from projections.exports.sampling import CHECKPOINT, METHOD, RECORD, Drawn, Sample, as_drawn, bundle_name, draw_of
 from projections.pages import Progress
-from projections.sampling import CHECKPOINT, METHOD, RECORD, Drawn, Sample, as_drawn, bundle_name, draw_of
 from projections.summary import summarise
 from projections.wording import plural
 from sheets.decoding import decode_as

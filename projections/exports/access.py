@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from tempfile import TemporaryFile
 
-from projections.access_review import AccessChange, AccessChanges, AccessReview, HeldCredential, HeldRole
 from projections.exports.rows import Cell, csv_lines
 from projections.exports.spreadsheet import Spreadsheet, Table
+from projections.people.access_review import AccessChange, AccessChanges, AccessReview, HeldCredential, HeldRole
 from projections.report import ERASED_TEXT
 
 _Item = HeldRole | HeldCredential | AccessChange

@@ -15,7 +15,7 @@ import msgspec
 from ledger.domain.content import Bodies
 from ledger.domain.run import Run
 from ledger.tlog.notes import to_base64
-from projections.control_map import ControlMap, Controls
+from projections.analysis.control_map import ControlMap, Controls
 from projections.exports.extract import Extract, or_erased
 from projections.exports.streaming import array_member, chunked, encode, opened
 from projections.report import ERASED_TEXT, Finding, Report, Undecided, assessment_of

@@ -12,7 +12,7 @@ from ledger.commands import people, runs
 from ledger.commands.drafts import read_submission
 from ledger.commands.requests import Account
 from ledger.domain.access import Caller
-from projections import last_writes
+from projections.people import last_writes
 from tests.api.web.visitor import Visitor, words
 from tests.projections.exports.helpers import csv_rows
 from tests.site import CLEAN, MEMO, MEMO_SHEET, User, ok, refused, sheet_of

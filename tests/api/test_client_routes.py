@@ -11,7 +11,7 @@ from typing import Any, get_origin, get_type_hints
 from api.client import Client
 from api.http.openapi import operations
 from api.http.router import api_router
-from projections.personal_keys import PersonalKeys
+from projections.people.personal_keys import PersonalKeys
 from projections.summary import RunFilter
 from tests.projections.exports.helpers import csv_rows
 from tests.signing import Key

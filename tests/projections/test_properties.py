@@ -9,7 +9,7 @@ from ledger.commands.drafts import draft_outcome
 from ledger.domain.events import RunSubmitted, SheetRegistered
 from ledger.domain.registration import SheetVersion
 from ledger.domain.run import Run
-from projections.comparison import compare
+from projections.analysis.comparison import compare
 from projections.scoring import assess, assess_tally
 from sheets.model import Approval, Blocker, Rule, Sheet, Subcheck
 from sheets.outcomes import Outcome, Reported, accept, is_flag

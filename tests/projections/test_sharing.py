@@ -10,7 +10,8 @@ from threading import Event
 
 import pytest
 
-from projections import backtest, pages, sharing
+from projections import pages, sharing
+from projections.analysis import backtest
 from projections.sharing import map_shared
 from sheets.errors import Invalid
 from sheets.watching import Cancelled, PastAllowance, charge, watched

@@ -12,7 +12,7 @@ from api.service.access import TableFormat, access_at, access_changes, access_or
 from api.service.exports import MEDIA_TYPES
 from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS
-from projections.access_review import AccessChanges, AccessReview
+from projections.people.access_review import AccessChanges, AccessReview
 
 _From = Annotated[str, msgspec.Meta(description="Changed at or after")] | None
 _To = Annotated[str, msgspec.Meta(description="Changed at or before")] | None

@@ -14,7 +14,7 @@ from api.service.exports import MEDIA_TYPES, RunsFormat
 from api.service.queries import Queries
 from ledger.domain.access import RUN_READERS
 from projections.exports.exceptions import ExceptionsReport
-from projections.sampling import MOST_RUNS, SEED_CHARS, Sample
+from projections.exports.sampling import MOST_RUNS, SEED_CHARS, Sample
 
 _EXPORTS = {MEDIA_TYPES[name]: dict if name == "oscal" else bytes for name in get_args(RunsFormat)}
 

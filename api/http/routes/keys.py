@@ -9,7 +9,7 @@ from api.service.commands import Commands
 from api.service.queries import Queries
 from ledger.commands.requests import KeyRemoval, KeyRequest, ReasonRequest
 from ledger.domain.access import PEOPLE_READERS
-from projections.personal_keys import PersonalKeys
+from projections.people.personal_keys import PersonalKeys
 
 
 @get("/v1/me/keys", guards=[Bearer()])

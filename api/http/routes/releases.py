@@ -10,9 +10,9 @@ from api.http.parameters import FilterQuery, NoQuery
 from api.service import releases
 from api.service.queries import Queries
 from ledger.domain.access import GATE_ASKERS, RUN_READERS
-from projections.controls import ControlsReport
-from projections.gate import Gate
-from projections.statistics import GROUPINGS, Statistics
+from projections.analysis.controls import ControlsReport
+from projections.analysis.statistics import GROUPINGS, Statistics
+from projections.releases.gate import Gate
 
 
 class GateQuery(NoQuery, frozen=True):

@@ -15,8 +15,8 @@ from api.service.queries import Queries
 from ledger.commands.drafts import File, Submission, read_submission
 from ledger.commands.requests import DecisionRequest, OutcomesRequest, RunRequest
 from ledger.domain.access import REPORT_READERS, RUN_READERS
-from projections.comparison import Comparison
-from projections.history import Baseline, History
+from projections.analysis.comparison import Comparison
+from projections.analysis.history import Baseline, History
 from projections.index.listing import RunPage
 from projections.replay import Replay
 from projections.report import Report

@@ -12,8 +12,8 @@ from api.service.commands import Commands
 from api.service.queries import Queries
 from ledger.commands.requests import SheetDecisionRequest
 from ledger.domain.access import SHEET_READERS
-from projections.backtest import Backtest
-from projections.sheet_review import SheetReview
+from projections.analysis.backtest import Backtest
+from projections.reviewing.sheet_review import SheetReview
 
 _SOURCE = {JSON: dict, "application/yaml": dict}
 

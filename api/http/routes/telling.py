@@ -8,7 +8,7 @@ from api.schemas import Destinations
 from api.service.inbox import waiting_for_me
 from api.service.queries import Queries
 from ledger.domain.access import PEOPLE_READERS, RUN_READERS, require_on
-from projections.inbox import Inbox
+from projections.reviewing.inbox import Inbox
 from sheets.errors import Invalid
 
 

@@ -14,7 +14,7 @@ from api.service.queries import Queries
 from ledger.commands.requests import ReasonRequest, WaiverDecisionRequest, WaiverRequest
 from ledger.domain.access import RUN_READERS
 from ledger.domain.waiver import State
-from projections.waivers import Register, WaiverFilter, WaiverView
+from projections.releases.waivers import Register, WaiverFilter, WaiverView
 
 
 class WaiversQuery(AtQuery, frozen=True, kw_only=True):

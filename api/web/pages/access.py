@@ -13,7 +13,7 @@ from api.web.rendering import Page
 from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
 from ledger.domain.access import PEOPLE_READERS
-from projections.access_review import AccessChanges, AccessReview
+from projections.people.access_review import AccessChanges, AccessReview
 from sheets.errors import Invalid
 
 

@@ -13,8 +13,8 @@ from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit, url
 from ledger.domain.access import RUN_READERS
 from ledger.errors import NotFound
-from projections.comparison import REVERSED
-from projections.history import Baseline, deltas
+from projections.analysis.comparison import REVERSED
+from projections.analysis.history import Baseline, deltas
 from projections.summary import RunFilter, summarise
 from sheets.errors import Invalid
 

@@ -20,7 +20,7 @@ from ledger.commands.requests import RunRequest
 from ledger.domain.access import SHEET_READERS
 from ledger.errors import Forbidden, NotFound
 from projections.report import Report
-from projections.sheet_review import source_of
+from projections.reviewing.sheet_review import source_of
 from projections.summary import RunFilter
 from projections.trial import trial_report
 from sheets import library

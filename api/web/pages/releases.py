@@ -16,8 +16,8 @@ from api.web.routing import SignedIn, drawn
 from api.web.visit import Visit
 from ledger.domain.access import GATE_ASKERS, RUN_READERS
 from ledger.errors import Conflict, NotFound
-from projections.gate import Gate
-from projections.statistics import GROUPINGS
+from projections.analysis.statistics import GROUPINGS
+from projections.releases.gate import Gate
 from sheets.errors import Invalid
 
 

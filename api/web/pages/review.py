@@ -26,9 +26,9 @@ from ledger.domain.events import ApprovalRecorded, Decision, Event, RuleOutcomeR
 from ledger.domain.run import Pair, Run
 from ledger.domain.run_policy import check_run_command, is_excuse, needs_reason
 from ledger.errors import Unsigned
-from projections.inbox import QUEUES
 from projections.replay import Step
 from projections.report import assessment_of
+from projections.reviewing.inbox import QUEUES
 from projections.summary import RunFilter
 from sheets.errors import Invalid, VerdictError
 from sheets.model import Rule

@@ -19,7 +19,7 @@ from ledger.commands.requests import SheetDecisionRequest
 from ledger.domain.access import SHEET_READERS
 from ledger.domain.change_policy import check_may_review
 from ledger.errors import Conflict, Forbidden
-from projections.sheet_review import diff_versions
+from projections.reviewing.sheet_review import diff_versions
 from sheets.documents import looks_like_json
 from sheets.language.wording import describe
 

@@ -23,7 +23,7 @@ from ledger.domain.access import RUN_READERS, is_visible
 from ledger.domain.coverage import Coverage
 from ledger.domain.run import Pair
 from ledger.domain.waiver_policy import kinds_for, may_decide, may_revoke
-from projections.waivers import WaiverFilter
+from projections.releases.waivers import WaiverFilter
 from sheets.errors import Invalid
 
 

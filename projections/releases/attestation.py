@@ -8,7 +8,7 @@ import msgspec
 
 from ledger.tlog.envelopes import Envelope, seal_statement
 from ledger.view import View
-from projections.gate import Gate
+from projections.releases.gate import Gate
 from sheets.errors import Invalid
 
 PREDICATE_TYPE = "https://slsa.dev/verification_summary/v1"

@@ -7,7 +7,7 @@ import msgspec
 from ledger.domain.coverage import Coverage
 from ledger.domain.run import Run
 from ledger.view import View
-from projections.control_map import ControlMap, Controls
+from projections.analysis.control_map import ControlMap, Controls
 from projections.index.listing import each_batch
 from projections.report import assessment_of
 from projections.summary import RunFilter

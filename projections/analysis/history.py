@@ -8,7 +8,7 @@ import msgspec
 from ledger.domain.run import Run
 from ledger.errors import NotFound
 from ledger.view import View
-from projections.comparison import Delta, Reason, delta_between, scope_changes
+from projections.analysis.comparison import Delta, Reason, delta_between, scope_changes
 from projections.index.listing import list_runs
 from projections.summary import RunFilter, Summary
 from sheets.errors import Invalid, quoted

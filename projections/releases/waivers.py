@@ -60,6 +60,12 @@ class WaiverView(msgspec.Struct, kw_only=True, omit_defaults=True):
     history: list[Act]
     receipt: Receipt | None = None
 
+    def describe(self) -> str:
+        """Where the waiver stands."""
+        if self.state == "requested":
+            return f"requested, {self.grants} of {self.quorum} granted"
+        return self.state.replace("_", " ") + (", expires soon" if self.expires_soon else "")
+
 
 class WaiverFilter(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Which waivers. `expires_by` chooses those in force that end by a date, a time or a number of days (`30d`)."""

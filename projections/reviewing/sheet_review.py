@@ -7,8 +7,8 @@ from ledger.domain.change_policy import baseline, review_basis
 from ledger.domain.events import SheetDecision
 from ledger.domain.registration import SheetStanding, SheetVersion, intact_part
 from ledger.view import View
+from projections.analysis.backtest import Backtest
 from projections.assurance import Assurance, assurance_of
-from projections.backtest import Backtest
 from sheets.language.versions import Change, SheetDiff, diff
 
 

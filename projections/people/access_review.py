@@ -16,7 +16,7 @@ from ledger.domain.times import parse_time
 from ledger.ssh.keys import fingerprint
 from ledger.view import View
 from projections.credentials import CredentialKind, Grants, kind_of
-from projections.last_writes import last_writes
+from projections.people.last_writes import last_writes
 from projections.report import ERASED_TEXT
 from projections.wording import moment
 from sheets.errors import Invalid

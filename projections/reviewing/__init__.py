@@ -1,0 +1,1 @@
+"""What a reviewer has before them: the inbox, cautions and changes of rules."""
