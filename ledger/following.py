@@ -12,7 +12,7 @@ from eventsourcing.projection import Projection
 
 from ledger.application import Ledger
 from ledger.errors import Unavailable
-from ledger.storage.tracking import Progress, Standing
+from ledger.storage.tracking import Progress, Turn
 from sheets.errors import VerdictError
 
 TURN_SECONDS = 90.0
@@ -44,7 +44,7 @@ class Follower:
         self._turn_seconds = turn_seconds
         self._stopping = Event()
         self._thread = Thread(target=self._follow, name=f"follower {name}", daemon=True)
-        self._watched: tuple[Standing, float] | None = None
+        self._watched: tuple[Turn, float] | None = None
 
     def start(self) -> None:
         """Begin to follow."""
@@ -82,7 +82,7 @@ class Follower:
 
     def _step(self) -> float:
         """Do one section of the notification log, or wait for one. Returns how long to pause."""
-        seen = self.progress.standing()
+        seen = self.progress.turn()
         if self._ledger.recorder.max_notification_id() in (None, seen.position):
             self._ledger.watch.wait(seen.position, _IDLE_SECONDS)
             return 0
@@ -103,7 +103,7 @@ class Follower:
                 self.progress.insert_tracking(done)
         return _GATHERING_SECONDS if len(section) < log.section_size else 0
 
-    def _is_free(self, seen: Standing) -> bool:
+    def _is_free(self, seen: Turn) -> bool:
         if seen.holder in ("", self.progress.holder):
             return True
         if self._watched is None or self._watched[0] != seen:

@@ -54,10 +54,12 @@ def stored_document(sheet: Sheet, submitted: RunSubmitted, bodies: Bodies, *, bo
     inline = None if text is None else decode_json(text, bounded=bounded or sheet.scoring.whole_budget)
     if not readers:
         return inline
-    from sheets.readers.documents.files import Source, read_documents
+    from sheets.readers.documents.files import DocumentSource, read_documents
 
     files = {name: content.part(bodies, submitted, part) or b"" for name, part in parts_of(readers).items()}
-    return read_documents(sheet, {name: Source(files[name], reader) for name, reader in readers.items()}, inline)
+    return read_documents(
+        sheet, {name: DocumentSource(files[name], reader) for name, reader in readers.items()}, inline
+    )
 
 
 def has_documents(submitted: RunSubmitted, bodies: Bodies) -> bool:

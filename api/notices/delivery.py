@@ -46,7 +46,7 @@ class Deliveries:
 
     def standings(self) -> list[DestinationView]:
         """How far each destination has come, whichever node sends to it. This blocks."""
-        rows = [(route.destination, route.follower.progress.standing()) for route in self._routes]
+        rows = [(route.destination, route.follower.progress.turn()) for route in self._routes]
         view = self._ledger.view()
         return [
             DestinationView(

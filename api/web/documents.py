@@ -12,7 +12,7 @@ from ledger.domain.run import Run
 from projections.redecide import has_documents, stored_document
 from projections.stored_files import read_as
 from sheets.decoding import encode_json
-from sheets.readers.documents.files import Source, read_source
+from sheets.readers.documents.files import DocumentSource, read_source
 from sheets.readers.documents.names import format_of
 from sheets.scoring_versions import ScoringVersion
 
@@ -43,24 +43,24 @@ def _bodies(queries: Queries, run: Run) -> Bodies:
     return queries.view.bodies(content.slots_of([run.submitted], *parts)) if parts else {}
 
 
-def _sources(run: Run, bodies: Bodies) -> list[Source]:
+def _sources(run: Run, bodies: Bodies) -> list[DocumentSource]:
     sources = []
     for part in document_parts(run.submitted):
         name, reader = read_as(run.submitted, part)
         if data := content.part(bodies, run.submitted, part):
-            sources.append(Source(data, reader or "", name or ""))
+            sources.append(DocumentSource(data, reader or "", name or ""))
     return sources
 
 
-def _format(source: Source) -> str:
+def _format(source: DocumentSource) -> str:
     return format_of(source.reader) if source.reader else "json"
 
 
-def _cost(source: Source) -> int:
+def _cost(source: DocumentSource) -> int:
     return len(source.data) * _COSTS.get(_format(source), 1)
 
 
-def _as_text(source: Source, scoring: ScoringVersion) -> str:
+def _as_text(source: DocumentSource, scoring: ScoringVersion) -> str:
     form, is_small = _format(source), _cost(source) <= _WORKED_BYTES
     if form == "xlsx":
         if not is_small:

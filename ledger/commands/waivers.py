@@ -12,7 +12,7 @@ from ledger.domain.access import Caller, check_visible, find_waiver
 from ledger.domain.content import Draft
 from ledger.domain.coverage import Coverage
 from ledger.domain.events import NOW, REGISTRY_STREAM, RuleOutcomeRecorded, WaiverDecided, WaiverRevoked
-from ledger.domain.findings import identity_slots, sighting
+from ledger.domain.findings import identity_slots, raised_flag
 from ledger.domain.times import parse_expiry
 from ledger.domain.waiver_policy import excuse_for, is_fresh, request_for
 from ledger.write.transaction import Command, Transaction
@@ -28,7 +28,7 @@ def request_waiver(caller: Caller, request: WaiverRequest) -> Command:
         event = request_for(transaction.registry, run, request.rule, request.subject, request.kind, NOW)
         event = replace(event, id=waiver_id, expires=parse_expiry(request.expires, transaction.now, "expires"))
         pair = request.rule, request.subject
-        found = sighting(run, pair, transaction.read_bodies(identity_slots(run, [pair]))).identities or ()
+        found = raised_flag(run, pair, transaction.read_bodies(identity_slots(run, [pair]))).identities or ()
         identities = "\n".join(found) if any(found) else None
         transaction.append((REGISTRY_STREAM, [draft(event, reason=reason, identities=identities)]))
 

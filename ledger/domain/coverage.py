@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 from ledger.domain.content import Bodies, BodyReader
 from ledger.domain.events import RuleOutcomeRecorded, WaivedFinding, WaiverKind
-from ledger.domain.findings import Sighting, identity_slots, sighting
+from ledger.domain.findings import RaisedFlag, identity_slots, raised_flag
 from ledger.domain.registry import Registry
 from ledger.domain.run import Pair, Run
 from ledger.domain.subjects import portable
@@ -94,7 +94,7 @@ class Coverage:
             return True
         if run.id == asked.run and pair[1] == asked.subject and run.raisings(pair)[-1].position < asked.position:
             return True
-        return Sighting(asked.finding.tier, waiver.identities).covers(sighting(run, pair, self._bodies))
+        return RaisedFlag(asked.finding.tier, waiver.identities).covers(raised_flag(run, pair, self._bodies))
 
     def granters(self, waiver: Waiver) -> tuple[str, ...]:
         """Those whose grants count for the run, if they make the quorum. Nobody's counts for their own work."""

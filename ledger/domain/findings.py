@@ -23,7 +23,7 @@ _VOTERS = 20
 _MISS = re.compile(rf"{OFF_BY}([0-9]+(?:\.[0-9]+)?(?:E[+-][0-9]{{1,5}})?)")
 
 
-class Sighting(msgspec.Struct, frozen=True):
+class RaisedFlag(msgspec.Struct, frozen=True):
     """A flag as one run has it. `identities` has one for each occurrence, sorted, or is None once they are erased.
 
     The identity is empty where the rule and subject say it all, as for a test. That of a miss is its size.
@@ -32,7 +32,7 @@ class Sighting(msgspec.Struct, frozen=True):
     tier: Tier
     identities: tuple[str, ...] | None
 
-    def covers(self, later: "Sighting") -> bool:
+    def covers(self, later: "RaisedFlag") -> bool:
         """Whether a later flag brings nothing new: no other occurrence, no higher tier, and no larger miss."""
         if self.identities is None or later.identities is None or gravest(self.tier, later.tier) != self.tier:
             return False
@@ -46,11 +46,11 @@ class Sighting(msgspec.Struct, frozen=True):
 
 
 def identity_slots(run: Run, pairs: Iterable[Pair]) -> list[int]:
-    """The content that `sighting` reads for these flags."""
+    """The content that `raised_flag` reads for these flags."""
     return content.slots_of((event for pair in pairs for event in run.raisings(pair)), "identities")
 
 
-def sighting(run: Run, pair: Pair, bodies: Bodies) -> Sighting:
+def raised_flag(run: Run, pair: Pair, bodies: Bodies) -> RaisedFlag:
     """One flag. An occurrence that several reports have counts once."""
     tier, events = run.outcomes[pair].tier or run.sheet.by_id[pair[0]].tier, run.raisings(pair)
     found: Counter[str] = Counter()
@@ -58,20 +58,22 @@ def sighting(run: Run, pair: Pair, bodies: Bodies) -> Sighting:
         if "identities" not in (event.content or ()):
             found |= Counter({"": event.occurrences})
         elif (text := content.text(bodies, event, "identities")) is None:
-            return Sighting(tier, None)
+            return RaisedFlag(tier, None)
         else:
             found |= Counter(text.split("\n"))
-    return Sighting(tier, tuple(sorted(found.elements())))
+    return RaisedFlag(tier, tuple(sorted(found.elements())))
 
 
 def count_occurrences(run: Run, pair: Pair, bodies: Bodies) -> int:
     """How often a flag occurs. Only one that several commands raised needs its content."""
     if pair not in run.repeated:
         return run.outcomes[pair].occurrences
-    return len(sighting(run, pair, bodies).identities or ()) or max(event.occurrences for event in run.raisings(pair))
+    return len(raised_flag(run, pair, bodies).identities or ()) or max(
+        event.occurrences for event in run.raisings(pair)
+    )
 
 
-def counterparts(earlier: Mapping[Pair, Sighting], later: Mapping[Pair, Sighting]) -> dict[Pair, Pair]:
+def counterparts(earlier: Mapping[Pair, RaisedFlag], later: Mapping[Pair, RaisedFlag]) -> dict[Pair, Pair]:
     """For each later flag that has one, the earlier flag of the same rule and file, in whichever checkout folder."""
     same = {pair: pair for pair in later if pair in earlier}
     gone = {pair: found for pair, found in earlier.items() if pair not in same and any(found.identities or ())}
@@ -95,7 +97,7 @@ def counterparts(earlier: Mapping[Pair, Sighting], later: Mapping[Pair, Sighting
     return same
 
 
-def _likeliest_move(gone: Mapping[Pair, Sighting], come: Mapping[Pair, Sighting]) -> tuple[str, str] | None:
+def _likeliest_move(gone: Mapping[Pair, RaisedFlag], come: Mapping[Pair, RaisedFlag]) -> tuple[str, str] | None:
     """The one change of folder that carries most flags over. A tool that writes relative paths shows none."""
     namesakes: defaultdict[tuple[str, ...], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, flags in enumerate((gone, come)):

@@ -15,7 +15,7 @@ FOLLOWERS = Table(
 """`beat` counts the holder's signs of life, so that no node has to trust another's clock."""
 
 
-class Standing(NamedTuple):
+class Turn(NamedTuple):
     """A follower's row. With no holder, any node may take the turn."""
 
     position: int
@@ -38,13 +38,13 @@ class Progress(TrackingRecorder):
     @property
     def position(self) -> int:
         """The last position that is dealt with."""
-        return self.standing().position
+        return self.turn().position
 
-    def standing(self) -> Standing:
+    def turn(self) -> Turn:
         """The row as it is now."""
-        columns = ", ".join(Standing._fields)
+        columns = ", ".join(Turn._fields)
         with self.database.session() as session:
-            return Standing(*session.rows(f"SELECT {columns} FROM followers WHERE name = ?", self.name)[0])
+            return Turn(*session.rows(f"SELECT {columns} FROM followers WHERE name = ?", self.name)[0])
 
     def max_tracking_id(self, application_name: str) -> int | None:
         """The same position. There is only one application to follow."""
@@ -67,7 +67,7 @@ class Progress(TrackingRecorder):
         if not moved:
             raise IntegrityError(f"position {position} of {self.name} is done, or another node has the turn")
 
-    def take(self, seen: Standing) -> bool:
+    def take(self, seen: Turn) -> bool:
         """Take or renew the turn, unless the row has changed since it was seen."""
         take = "UPDATE followers SET holder = ?, beat = beat + 1 WHERE name = ? AND beat = ? RETURNING beat"
         with self.database.session("write") as session:

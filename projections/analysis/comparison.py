@@ -8,7 +8,7 @@ import msgspec
 
 from ledger.domain.content import BodyReader
 from ledger.domain.events import RuleOutcomeRecorded
-from ledger.domain.findings import Sighting, counterparts, identity_slots, sighting
+from ledger.domain.findings import RaisedFlag, counterparts, identity_slots, raised_flag
 from ledger.domain.run import Pair, Run
 from projections.report import assessment_of
 from sheets.language.versions import unchanged_rules
@@ -76,7 +76,7 @@ def compare(before: Run, after: Run, position: int, read: BodyReader) -> Compari
     reasons = scope_changes(before.sheet, old.scope, after.sheet, new.scope)
     old_direct, new_direct = _direct(before), _direct(after)
     unchanged = unchanged_rules(before.sheet, after.sheet) if before.sheet is not after.sheet else before.sheet.by_id
-    earlier, later = _sightings(before, read), _sightings(after, read)
+    earlier, later = _raised_flags(before, read), _raised_flags(after, read)
     same = counterparts(earlier, later)
     persisting = {pair for pair, found in later.items() if pair in same and earlier[same[pair]].covers(found)}
     remaining, aftermath = set(same.values()), _Aftermath(before, after, unchanged)
@@ -142,7 +142,7 @@ class _Aftermath:
         rescanned = scanners[0] and scanners[0] <= scanners[1] and not (after.incomplete or listed)
         self._scanned = {event.rule for event in after.outcomes.values() if rescanned and event.source == "file"}
 
-    def fate(self, pair: Pair, flag: Sighting) -> _Fate:
+    def fate(self, pair: Pair, flag: RaisedFlag) -> _Fate:
         outcome = self._after.outcomes.get(pair)
         if pair in self._lifted:
             return "lifted"
@@ -179,10 +179,10 @@ def _as_reported(run: Run) -> dict[Pair, RuleOutcomeRecorded]:
     return {pair: event for pair, event in said.items() if pair[1] and event.source == "file"}
 
 
-def _sightings(run: Run, read: BodyReader) -> dict[Pair, Sighting]:
+def _raised_flags(run: Run, read: BodyReader) -> dict[Pair, RaisedFlag]:
     flags = assessment_of(run).flags
     bodies = read(identity_slots(run, flags))
-    return {pair: sighting(run, pair, bodies) for pair in flags}
+    return {pair: raised_flag(run, pair, bodies) for pair in flags}
 
 
 def _direct(run: Run) -> dict[Pair, str]:

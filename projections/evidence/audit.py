@@ -44,7 +44,7 @@ from ledger.storage.database import Source
 from ledger.storage.streams import Stream, find_event, load_streams
 from ledger.tlog.merkle import HASH_BYTES, unpack
 from projections.evidence.outcome import ERASED, NO_MEMORY, AuditCounts
-from projections.evidence.precedents import moments_of
+from projections.evidence.precedents import review_steps_of
 from projections.evidence.reperforming import check_decided
 from projections.evidence.sequence import blame
 from projections.evidence.waived import check_waivers
@@ -107,7 +107,7 @@ def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts:
                 _check_succession(registry, run, first, find)
                 if run.decisions:
                     cautious = registry.format_at(first.position).records_cautions
-                    counts.moments += moments_of(run, first, cautious=cautious)
+                    counts.review_steps += review_steps_of(run, first, cautious=cautious)
                 counts.commands.note(run.submitted.sheet, first)
         assert run is not None
         counts.decisions += len(run.decisions)

@@ -6,8 +6,8 @@ from ledger.domain.events import RestoreRecorded
 from ledger.domain.misdating import is_ahead
 from ledger.domain.registry import Registry
 from ledger.domain.times import system_clock
-from projections.evidence.precedents import Moment
-from projections.evidence.serials import Commands
+from projections.evidence.precedents import ReviewStep
+from projections.evidence.serials import CommandNumbers
 from projections.evidence.signers import Acts
 from projections.wording import moment, plural
 
@@ -60,22 +60,22 @@ class AuditCounts(msgspec.Struct):
     """How many runs that the filter chooses were submitted after the position that a bundle reports."""
     changed: int = 0
     """How many that it chooses, then or now, have changed since."""
-    moments: list[Moment] = []
+    review_steps: list[ReviewStep] = []
     """What the cautions of approvals are checked by, once every run has been seen."""
     left: dict[str, tuple[int, list[str]]] = {}
     """By cause, how many runs could not be re-performed, and the first few of them."""
     sheets: list[str] = []
     """Each sheet whose rules could not be checked against its source, with the cause."""
-    commands: Commands = msgspec.field(default_factory=Commands)
+    commands: CommandNumbers = msgspec.field(default_factory=CommandNumbers)
     acts: Acts = msgspec.field(default_factory=Acts)
 
     def add(self, other: "AuditCounts") -> None:
         """Take in the counts of one more page."""
-        for name in set(self.__struct_fields__) - {"left", "commands", "acts", "moments"}:
+        for name in set(self.__struct_fields__) - {"left", "commands", "acts", "review_steps"}:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.commands.add(other.commands)
         self.acts.add(other.acts)
-        self.moments += other.moments
+        self.review_steps += other.review_steps
         for cause, (count, first) in other.left.items():
             cause = cause if cause in self.left or len(self.left) < _MOST_CAUSES else "of further such causes"
             before, named = self.left.get(cause, (0, []))

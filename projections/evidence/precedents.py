@@ -14,7 +14,7 @@ from ledger.errors import Unproven
 _position_of = attrgetter("position")
 
 
-class Moment(msgspec.Struct, frozen=True, gc=False):
+class ReviewStep(msgspec.Struct, frozen=True, gc=False):
     """A command at `position` on a run that people have decided on, and the precedent that the run then set."""
 
     position: int
@@ -25,17 +25,17 @@ class Moment(msgspec.Struct, frozen=True, gc=False):
     """For an approval: the run, and the cautions about other runs that it records."""
 
 
-def moments_of(run: Run, first: Event, *, cautious: bool) -> list[Moment]:
+def review_steps_of(run: Run, first: Event, *, cautious: bool) -> list[ReviewStep]:
     """What to remember of a command that has just been folded. `cautious` says that its format records cautions."""
     precedent, lines = precedent_of(run)
     claim = None
     if cautious and type(first) is ApprovalRecorded and first.decision == "approve":
         candidate, recorded = candidate_of(run), tuple(caution for caution in first.despite if caution.run)
         claim = (run.id, candidate, recorded) if candidate.lines or recorded else None
-    return [Moment(first.position, run.submitted.position, lines, precedent, claim)] if lines or claim else []
+    return [ReviewStep(first.position, run.submitted.position, lines, precedent, claim)] if lines or claim else []
 
 
-def check_moments(moments: list[Moment]) -> None:
+def check_review_steps(steps: list[ReviewStep]) -> None:
     """Raise unless each approval records the cautions that the precedents gave at its position."""
     book: defaultdict[Line, list[Precedent]] = defaultdict(list)
 
@@ -44,13 +44,13 @@ def check_moments(moments: list[Moment]) -> None:
         places = reversed(range(bisect_left(earlier, before, key=_position_of)))
         return next((earlier[place] for place in places if not approved or earlier[place].review == "approved"), None)
 
-    for moment in sorted(moments, key=_position_of):
-        if moment.claim and moment.claim[1].cautions(find) != moment.claim[2]:
+    for step in sorted(steps, key=_position_of):
+        if step.claim and step.claim[1].cautions(find) != step.claim[2]:
             cause = "the approval does not record the cautions that earlier runs gave"
-            raise Unproven(cause, f"run {moment.claim[0]}: position {moment.position}")
-        for earlier in map(book.__getitem__, moment.lines):
-            place = bisect_left(earlier, moment.submitted, key=_position_of)
-            if place < len(earlier) and earlier[place].position == moment.submitted:
+            raise Unproven(cause, f"run {step.claim[0]}: position {step.position}")
+        for earlier in map(book.__getitem__, step.lines):
+            place = bisect_left(earlier, step.submitted, key=_position_of)
+            if place < len(earlier) and earlier[place].position == step.submitted:
                 del earlier[place]
-            if moment.precedent:
-                insort(earlier, moment.precedent)
+            if step.precedent:
+                insort(earlier, step.precedent)

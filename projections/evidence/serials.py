@@ -25,7 +25,7 @@ class Hole(msgspec.Struct, frozen=True):
         return Unproven(f"its command number {self.serial:,} is missing, {where}", f"sheet {self.sheet}")
 
 
-class Commands:
+class CommandNumbers:
     """The position and the number of each command that an audit has passed, in 16 bytes each."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class Commands:
             raise Unproven(f"the command has the impossible number {first.serial}", f"position {first.position}")
         self._of(slug).extend((first.position, first.serial))
 
-    def add(self, other: "Commands") -> None:
+    def add(self, other: "CommandNumbers") -> None:
         """Take in those of one more page."""
         for slug, pairs in other._by_sheet.items():
             self._of(slug).extend(pairs)

@@ -45,7 +45,7 @@ from projections.evidence.extent import state_period, state_run
 from projections.evidence.format import FileDigest, Manifest
 from projections.evidence.outcome import NO_KEY, AuditCounts, Verification, dated_ahead, on_trust
 from projections.evidence.outsiders import Outsiders, Timeline
-from projections.evidence.precedents import check_moments
+from projections.evidence.precedents import check_review_steps
 from projections.evidence.reach import Reach, check_numbers
 from projections.evidence.sequence import blame
 from projections.evidence.sighted import Sighted
@@ -113,7 +113,7 @@ def open_proven(
             reach = check_numbers(manifest, registry, counts, unpacked)
             _check_misdated(manifest, reach, registry)
             if manifest.kind != "run" and reach.first == 1 and not (reach.unchecked or counts.unfolded):
-                check_moments(counts.moments)
+                check_review_steps(counts.review_steps)
             _check_plain_files(manifest, unpacked)
             if counts.parts != unpacked.parts:
                 raise Unproven("it holds content of runs that are not selected", format.CONTENT)

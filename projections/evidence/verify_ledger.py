@@ -32,7 +32,7 @@ from projections.evidence.audit import audit_content, audit_digests, audit_entri
 from projections.evidence.delays import check_dates
 from projections.evidence.outcome import ERASED, AuditCounts, Verification, dated_ahead, on_trust
 from projections.evidence.outsiders import Outsiders, Timeline
-from projections.evidence.precedents import check_moments
+from projections.evidence.precedents import check_review_steps
 from projections.evidence.rehash import rehash
 from projections.evidence.sequence import check_sequence
 from projections.evidence.serials import NUMBERED
@@ -177,7 +177,7 @@ def _audit_runs(
     if counts.events != size:
         raise Unproven(f"{plural(size - counts.events, 'entry is', 'entries are')} not filed under any run")
     if not counts.unfolded:
-        check_moments(counts.moments)
+        check_review_steps(counts.review_steps)
     if stored_index and not counts.unfolded:
         stored_index.check(rebuilt)
     return counts

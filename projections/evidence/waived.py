@@ -3,7 +3,7 @@
 from ledger.domain.content import Bodies, BodyReader, slots_of
 from ledger.domain.coverage import Coverage
 from ledger.domain.events import NOW
-from ledger.domain.findings import sighting
+from ledger.domain.findings import raised_flag
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run, each_state
 from ledger.errors import Unproven
@@ -28,7 +28,7 @@ def check_waivers(registry: Registry, run: Run, stream: Stream, bodies: Bodies, 
         while requests and (following is None or requests[-1].requested.position < following.position):
             waiver = requests.pop()
             asked = waiver.requested
-            found = sighting(state, (asked.rule, asked.subject), bodies).identities
+            found = raised_flag(state, (asked.rule, asked.subject), bodies).identities
             if waiver.identities not in (None, found):
                 raise Unproven(f"the waiver {waiver.id} names other occurrences than this run's finding has")
         coverage = Coverage(registry, state, state.position, lambda _: bodies)

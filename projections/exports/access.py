@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from tempfile import TemporaryFile
 
 from projections.exports.rows import Cell, csv_lines
-from projections.exports.spreadsheet import Spreadsheet, Table
+from projections.exports.spreadsheet import Spreadsheet, WorkbookTable
 from projections.people.access_review import AccessChange, AccessChanges, AccessReview, HeldCredential, HeldRole
 from projections.report import ERASED_TEXT
 
@@ -45,12 +45,14 @@ def write_access_xlsx(review: AccessReview | AccessChanges, checkpoint: str) -> 
     with TemporaryFile() as spill:
         book = Spreadsheet(f"Verdict Ledger, at position {review.position}", spill)
 
-        def table(name: str, items: Sequence[_Item]) -> Table:
+        def table(name: str, items: Sequence[_Item]) -> WorkbookTable:
             columns = _COLUMNS[name]
-            return Table(name, columns, (book.row(columns, _cells(item, columns)) for item in items), ("position",))
+            return WorkbookTable(
+                name, columns, (book.row(columns, _cells(item, columns)) for item in items), ("position",)
+            )
 
         tables = [table(name, items) for name, items in _tables(review).items()]
-        yield from book.write([*tables, Table("about", _ABOUT, (book.row(_ABOUT, cells) for cells in about))])
+        yield from book.write([*tables, WorkbookTable("about", _ABOUT, (book.row(_ABOUT, cells) for cells in about))])
 
 
 def _tables(review: AccessReview | AccessChanges) -> dict[str, Sequence[_Item]]:

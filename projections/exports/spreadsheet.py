@@ -51,7 +51,7 @@ _STYLES = f"""{_XML}<styleSheet {_MAIN}>
 <cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>"""
 
 
-class Table(NamedTuple):
+class WorkbookTable(NamedTuple):
     """A sheet: the width of each of up to 702 columns by header, rows from `Spreadsheet.row`, and which are numbers."""
 
     name: str
@@ -90,7 +90,7 @@ class Spreadsheet:
         height = f' ht="{min(13 * lines + 4, _TALLEST_ROW)}" customHeight="1"' if lines > 1 else ""
         return f"{height}>{''.join(parts)}</row>\n".encode()
 
-    def write(self, tables: Iterable[Table]) -> Iterator[bytes]:
+    def write(self, tables: Iterable[WorkbookTable]) -> Iterator[bytes]:
         """The file. A table's rows are not read until those of the table before have ended."""
         return stream_zip(self._parts(tables), zip64=False)
 
@@ -100,20 +100,22 @@ class Spreadsheet:
             self._spill.write(self.row(_LONG_COLUMNS, (self._long_texts, piece, text[start : start + _PIECE_CHARS])))
         return f"{text[:200]}… [{len(text):,} characters: see text {self._long_texts} on the sheet “{LONG_TEXT}”]"
 
-    def _parts(self, tables: Iterable[Table]) -> Iterator[tuple[str, Iterable[bytes]]]:
+    def _parts(self, tables: Iterable[WorkbookTable]) -> Iterator[tuple[str, Iterable[bytes]]]:
         yield "_rels/.rels", _relationships([("officeDocument", "xl/workbook.xml")])
         yield "xl/styles.xml", [_STYLES.encode()]
         for table in tables:
             yield from self._sheets_of(table)
         if self._long_texts:
-            yield from self._sheets_of(Table(LONG_TEXT, _LONG_COLUMNS, replayed(self._spill), ("text", "piece")))
+            yield from self._sheets_of(
+                WorkbookTable(LONG_TEXT, _LONG_COLUMNS, replayed(self._spill), ("text", "piece"))
+            )
         paths = [f"worksheets/sheet{number}.xml" for number in range(1, len(self._sheets) + 1)]
         related = [*(("worksheet", path) for path in paths), ("styles", "styles.xml")]
         yield "xl/workbook.xml", [self._contents().encode()]
         yield "xl/_rels/workbook.xml.rels", _relationships(related)
         yield "[Content_Types].xml", _content_types([("sheet.main", "workbook.xml"), *related])
 
-    def _sheets_of(self, table: Table) -> Iterator[tuple[str, Iterable[bytes]]]:
+    def _sheets_of(self, table: WorkbookTable) -> Iterator[tuple[str, Iterable[bytes]]]:
         """A table that outgrows a sheet goes on in `name 2`, `name 3` and so on."""
         rows = iter(table.rows)
         ahead: list[bytes] = []
@@ -123,7 +125,7 @@ class Spreadsheet:
             if not (ahead := list(filter(None, [next(rows, None)]))):
                 return
 
-    def _sheet(self, name: str, table: Table, rows: Iterator[bytes]) -> Iterator[bytes]:
+    def _sheet(self, name: str, table: WorkbookTable, rows: Iterator[bytes]) -> Iterator[bytes]:
         columns = table.columns
         widths = "".join(
             f'<col min="{place}" max="{place}" width="{width}" customWidth="1"/>'

@@ -10,7 +10,7 @@ from ledger.tlog.notes import to_base64
 from projections.exports.exceptions import ExceptionItem, Exceptions, exception_slots
 from projections.exports.extract import cells_naming, first_page_slots, or_erased
 from projections.exports.rows import Cell
-from projections.exports.spreadsheet import Spreadsheet, Table, replayed
+from projections.exports.spreadsheet import Spreadsheet, WorkbookTable, replayed
 from projections.report import ERASED_TEXT, Report, assessment_of
 from projections.wording import DECISION_MEANINGS, VERDICT_MEANINGS, not_applied, waived
 
@@ -47,9 +47,9 @@ def write_xlsx(exceptions: Exceptions) -> Iterator[bytes]:
         rows = _Rows(exceptions, book, waiting)
         yield from book.write(
             [
-                Table("runs", rows.run_columns, rows.runs(), _NUMERIC),
-                *(Table(name, _WAITING[name], replayed(file), _NUMERIC) for name, file in waiting.items()),
-                Table("about", _ABOUT, (book.row(_ABOUT, cells) for cells in rows.about()), _NUMERIC),
+                WorkbookTable("runs", rows.run_columns, rows.runs(), _NUMERIC),
+                *(WorkbookTable(name, _WAITING[name], replayed(file), _NUMERIC) for name, file in waiting.items()),
+                WorkbookTable("about", _ABOUT, (book.row(_ABOUT, cells) for cells in rows.about()), _NUMERIC),
             ]
         )
 

@@ -59,7 +59,7 @@ def test_an_event_that_fails_is_tried_again_and_holds_up_no_other_follower(lite)
 
 def test_a_silent_holder_loses_its_turn_and_can_record_nothing_more(site):
     dead, seen = Progress(site.ledger.database, "test"), []
-    assert dead.take(dead.standing())
+    assert dead.take(dead.turn())
     heir = follower(site.ledger, seen.extend, turn_seconds=0.3)
     until(lambda: len(seen) == site.size())
     heir.stop()

@@ -43,7 +43,7 @@ _UNREAD_PACKAGES = {b"word/document": "a Word file", b"ppt/presentation": "a pre
 _XML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<\?xml")
 
 
-class Source(NamedTuple):
+class DocumentSource(NamedTuple):
     """A document's bytes and reader. `filename` is only for messages."""
 
     data: bytes
@@ -51,7 +51,7 @@ class Source(NamedTuple):
     filename: str = ""
 
 
-def choose_reader(data: bytes, filename: str, scoring: ScoringVersion) -> Source:
+def choose_reader(data: bytes, filename: str, scoring: ScoringVersion) -> DocumentSource:
     """A file's name gives its format. Under an unknown name, what opens like JSON or XML has to be that."""
     with naming(filename):
         check_not_empty(data)
@@ -61,10 +61,10 @@ def choose_reader(data: bytes, filename: str, scoring: ScoringVersion) -> Source
             )
     guess = "json" if looks_like_json(data) else "xml" if _XML_START.match(data) else "text"
     form = "xlsx" if data.startswith(ZIP_SIGNATURE) else _SUFFIXES.get(PurePosixPath(filename).suffix.lower(), guess)
-    return Source(data, reader_name(form, scoring), filename)
+    return DocumentSource(data, reader_name(form, scoring), filename)
 
 
-def read_documents(sheet: Sheet, sources: Mapping[str, Source], inline: Any = None) -> Any:
+def read_documents(sheet: Sheet, sources: Mapping[str, DocumentSource], inline: Any = None) -> Any:
     """The unnamed document, or the request's own, with each named one as a field of it."""
     uses, named = uses_of(sheet), {}
     for name, source in sources.items():
@@ -80,7 +80,7 @@ def read_documents(sheet: Sheet, sources: Mapping[str, Source], inline: Any = No
     return main | named
 
 
-def read_source(source: Source, scoring: ScoringVersion) -> Content:
+def read_source(source: DocumentSource, scoring: ScoringVersion) -> Content:
     """One document as it is, before any sheet has said which parts are lists or text."""
     form, data = format_of(source.reader), source.data
     charge(len(data) >> 4)
@@ -104,7 +104,7 @@ def is_report(data: bytes) -> bool:
     return any(is_header(cells.values()) for _, rows in worksheets(data, CURRENT) for _, cells in rows[:50])
 
 
-def check_no_report(sheet: Sheet, source: Source, value: Any) -> None:
+def check_no_report(sheet: Sheet, source: DocumentSource, value: Any) -> None:
     """Refuse a tool's report as the document, unless the rules were written to read it."""
     keys = value.keys() if type(value) is dict else ()
     if any(use.place[0] in keys for use in uses_of(sheet) if use.place) or not is_report(source.data):
@@ -125,7 +125,7 @@ def _within(name: str, uses: list[Use]) -> list[Use]:
     return [Use(use.place[1:], use.want) for use in uses if use.reaches((name,))] if name else uses
 
 
-def _read_for(source: Source, uses: list[Use], scoring: ScoringVersion) -> Any:
+def _read_for(source: DocumentSource, uses: list[Use], scoring: ScoringVersion) -> Any:
     value, faults = read_source(source, scoring)
     for place, fault in faults.items():
         charge(len(uses))

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from projections.exports import spreadsheet
-from projections.exports.spreadsheet import Spreadsheet, Table
+from projections.exports.spreadsheet import Spreadsheet, WorkbookTable
 from tests.projections.exports.helpers import csv_rows, sheets_of
 from tests.shared import require
 
@@ -17,7 +17,7 @@ def workbook(*cells):
     book = Spreadsheet("footer", io.BytesIO())
     columns = {"n": 9, "cell": 40}
     rows = (book.row(columns, row) for row in enumerate(cells))
-    return b"".join(book.write([Table("t", columns, rows), Table("after", {"x": 9}, [])]))
+    return b"".join(book.write([WorkbookTable("t", columns, rows), WorkbookTable("after", {"x": 9}, [])]))
 
 
 def test_any_text_and_number_is_read_back_as_it_was():
