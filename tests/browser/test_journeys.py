@@ -13,7 +13,7 @@ def test_an_auditor_goes_from_the_demos_link_to_a_bundle_that_verifies(demo, ope
     page.get_by_role("link", name="Stopped: at least one high flag").click()
     page.get_by_role("combobox", name="Sheet").select_option("invoice")
     page.get_by_role("button", name="Apply").click()
-    page.wait_for_url("**/runs?sheet=invoice&verdict=propolis*")
+    page.wait_for_url("**/runs?search=&sheet=invoice&verdict=propolis*")
     page.get_by_text("Export this view").click()
     assert "loan-memo" not in (table := saved(page, "CSV table", tmp_path).read_text()) and "INV-" in table
 
@@ -122,6 +122,8 @@ def test_the_keyboard_reaches_every_area_and_then_asks_the_gate(demo, open_page)
         expect(link).to_be_focused()
         expect(link).to_be_in_viewport()
     page.get_by_label("Sheets, with spaces").focus()
-    page.keyboard.type("release-gate\tv2.0\n")
+    for text, key in (("release-gate", "Tab"), ("v2.0", "Enter")):
+        page.keyboard.type(text)
+        page.keyboard.press(key)
     page.get_by_role("link", name="Accepted risk").press("Enter")
     expect(page.get_by_role("heading", name="Waiver: Unit tests pass")).to_be_visible()
