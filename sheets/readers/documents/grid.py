@@ -22,7 +22,7 @@ Line = tuple[int, dict[int, Any]]
 
 _HEADER_ROWS = 50
 _SAMPLE_ROWS = 200
-_UNIT = re.compile(r"[(\[]?(?:[$€£¥%]|[A-Za-z]{1,12})(?: ?'?000s?)?[)\]]?")
+_UNIT = re.compile(r"[-–$€£¥%#]|[A-Z]{3}|days|units|qty|[$€£¥]?'?000s?|[(\[][^0-9]{1,20}[)\]]")
 
 
 def read_table(lines: list[Line], presumed: set[str], *, ragged: bool) -> Content:

@@ -73,6 +73,7 @@ def test_titles_totals_and_notes_are_kept_beside_the_rows():
         ("name,amount\nAcme,5\nBeta,1\n,9\n", ["Acme", "Beta", None]),
         ("name,amount\nAcme,5\nBeta Ltd\n", ["Acme", "Beta Ltd"]),
         ("name\nAcme\n\nBeta Ltd\n", ["Acme", "Beta Ltd"]),
+        ("name,amount\nunknown,none\n7,1\n", ["unknown", 7]),
         ("name,amount\n", []),
         ("name,2025,2026\nAcme,1,2\n", ["Acme"]),
         ("name,amount\n0042,1\n43,1\n", ["0042", "43"]),
