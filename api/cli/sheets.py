@@ -2,6 +2,7 @@
 
 import re
 import sys
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -91,7 +92,7 @@ def convert_sheet(file: Path) -> None:
 @sheet_group.command("read")
 @click.argument("file", type=FILE)
 def read_document(file: Path) -> None:
-    """Print a document as JSON, as rules read it. Exits 1 if a part of it cannot be read, and says why."""
+    """Print a document as JSON, as rules read it. A part that cannot be read is left out, with the reason."""
     from sheets.readers.documents.files import choose_reader, read_source
     from sheets.readers.reports import naming
 
@@ -99,9 +100,8 @@ def read_document(file: Path) -> None:
     with naming(file.name):
         value, faults = read_source(source, CURRENT)
     click.echo(msgspec.json.format(encode_json(value)))
-    for place, fault in faults.items():
-        click.echo(inert(f"No rule can read {'.'.join(place)}: {fault}"), err=True)
-    sys.exit(1 if faults else 0)
+    for fault, places in groupby(faults, faults.__getitem__):
+        click.echo(inert(f"Left out, {', '.join(map('.'.join, places))}: {fault}"), err=True)
 
 
 @sheet_group.command("init")

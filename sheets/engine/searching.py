@@ -163,6 +163,9 @@ def _over(evaluation: Evaluation, values: dict[Keys, Any], test: _Test) -> Outco
     whole, view = evaluation.doc, dict[str, Any]()
     for keys, value in sorted(values.items(), key=lambda pair: -len(pair[0])):
         (view.setdefault(keys[0], {}) if keys[1:] else view)[keys[-1]] = value
+    if type(whole) is dict:
+        evaluation.spend(len(whole))
+        view = whole | view
     evaluation.doc, evaluation.known = view if values else whole, {}
     try:
         return test(evaluation)

@@ -70,6 +70,7 @@ def test_an_expression_passes_right_work_flags_wrong_work_and_waits_without_its_
         ("ratio < 0.3", {"ratio": 0.3}, PASS),
         ("ratio < 0.3", {"ratio": 0.2}, FAIL),
         ("ratio < 0.3", {}, WAITS),
+        ("ratio < 0.3 and 'waiver' not in doc", {"ratio": 0.2, "waiver": "W-1"}, PASS),
         ("ratio < 0.3", {"ratio": "0.2"}, WAITS),
         ("ratio < 0.3", {"ratio": None}, WAITS),
         ("ratio < 0.3 AND size > 9", {"ratio": 0.5}, WAITS),

@@ -10,7 +10,7 @@ from typing import Any
 from sheets.decoding import VALUES
 from sheets.errors import Invalid, TooLarge, VerdictError, quoted
 from sheets.readers.documents.cells import read_cell
-from sheets.readers.documents.columns import Column, is_total_label, key_of, shown_conventions, value_of
+from sheets.readers.documents.columns import SHARED_NUMBER, Column, is_total_label, key_of, shown_conventions, value_of
 from sheets.readers.documents.content import Content
 from sheets.readers.documents.totals import Record, split_totals
 from sheets.readers.records import UNCOMPUTED
@@ -112,7 +112,7 @@ def _end_of_rows(lines: list[Line], header_at: int) -> int:
 
 
 def _note(cells: dict[int, Any]) -> str:
-    return " ".join(str(raw) if str(raw) < UNCOMPUTED or len(raw) > 1 else "?" for _, raw in sorted(cells.items()))
+    return " ".join("?" if raw in (UNCOMPUTED, SHARED_NUMBER) else str(raw) for _, raw in sorted(cells.items()))
 
 
 def _labelled(cells: dict[int, Any]) -> list[tuple[Any, Any]]:

@@ -186,4 +186,5 @@ def _of_schema(schema: Any, place: Place, root: Any, followed: set[str]) -> Iter
     if (reference := schema.get("$ref", "")).count("/") == 2 and reference not in followed:
         followed.add(reference)
         _, group, name = reference.split("/")
-        yield from _of_schema(root.get(group, {}).get(name), place, root, followed)
+        if type(root.get(group)) is dict:
+            yield from _of_schema(root[group].get(name), place, root, followed)

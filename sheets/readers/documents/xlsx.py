@@ -44,7 +44,8 @@ def read(data: bytes, scoring: ScoringVersion) -> Content:
         table = read_table(lines, set(), ragged=True)
         if (cells := cells + _size(table) + len(lines)) > VALUES:
             raise TooLarge(f"the workbook holds more than the limit of {VALUES:,} cells")
-        tabs[key] = Content(table.value, {place: _within(name, fault) for place, fault in table.faults.items()})
+        named = {fault: _within(name, fault) for fault in table.faults.values()}
+        tabs[key] = Content(table.value, {place: named[fault] for place, fault in table.faults.items()})
         book.value["tabs"][key] = table.value
         book.faults.update({("tabs", key, *place): fault for place, fault in tabs[key].faults.items()})
     if not tabs:
@@ -57,9 +58,10 @@ def read(data: bytes, scoring: ScoringVersion) -> Content:
         joined = {part: [row for key in meant for row in tabs[key].value[part]] for part in ("rows", "totals")}
         book.value.update(joined)
     names = ", ".join(map(quoted, meant[:10]))
-    for part in sorted({"rows", "totals", "fields", "notes"} - book.value.keys()):
-        cause = f"has several worksheets ({names}), so `{part}` is in doubt; keep one, or read tabs.{meant[0]}.{part}"
-        book.faults[part,] = Invalid(cause)
+    doubt = Invalid(
+        f"has several worksheets ({names}); keep one, or have rules name theirs, as in tabs.{meant[0]}.rows"
+    )
+    book.faults.update({(part,): doubt for part in ("rows", "totals", "fields", "notes") if part not in book.value})
     return book
 
 
@@ -67,8 +69,8 @@ def _with_rows(tabs: dict[str, Content]) -> list[str]:
     """A worksheet that is only a few lines of words is notes, where another has a table."""
 
     def is_prose(table: Content) -> bool:
-        rows = table.value.get("rows", [{"": None, "unread": None}])
-        return all(len(row) == 1 and all(" " in str(value) for value in row.values()) for row in rows)
+        rows = table.value.get("rows")
+        return rows is not None and all(len(row) == 1 and " " in str(*row.values()) for row in rows)
 
     return [key for key, table in tabs.items() if not is_prose(table)] or list(tabs)
 
