@@ -4,11 +4,10 @@ Deciding, replay, compiling and decoding all report their steps to the watch tha
 A watch can only abandon the work, by raising `Stopped`. No outcome and no refusal ever comes from one.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from math import inf
 from threading import Event
+from typing import Self
 
 QUICK_STEPS = 20_000
 """An allowance for work on an event loop or under a lock: a few milliseconds."""
@@ -29,10 +28,17 @@ class PastAllowance(Stopped):
 class Watch:
     """The steps that are left of an allowance, and the event that cancels the work."""
 
-    __slots__ = ("cancel", "left", "outer")
+    __slots__ = ("_token", "cancel", "left", "outer")
 
     def __init__(self, left: float, cancel: Event | None, outer: "Watch | None") -> None:
         self.left, self.cancel, self.outer = left, cancel, outer
+
+    def __enter__(self) -> Self:
+        self._token = _watch.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _watch.reset(self._token)
 
     def charge(self, steps: int) -> None:
         """Report steps that are about to be taken."""
@@ -49,15 +55,9 @@ _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 current_watch = _watch.get
 
 
-@contextmanager
-def watched(*, steps: float = inf, cancel: Event | None = None) -> Iterator[Watch]:
+def watched(*, steps: float = inf, cancel: Event | None = None) -> Watch:
     """Within this block, work raises `PastAllowance` before it passes `steps`, and `Cancelled` once `cancel` is set."""
-    watch = Watch(steps, cancel, _watch.get())
-    token = _watch.set(watch)
-    try:
-        yield watch
-    finally:
-        _watch.reset(token)
+    return Watch(steps, cancel, _watch.get())
 
 
 def charge(steps: int) -> None:

@@ -15,10 +15,13 @@ def document_parts(submitted: RunSubmitted) -> list[str]:
 def check_documents(submitted: RunSubmitted) -> None:
     """Raise unless each stored document has a reader of the run's scoring version, and each reader its document."""
     readers, scoring = submitted.documents or {}, scoring_version(submitted.scoring_version)
+    found = set(document_parts(submitted))
+    if not readers and found <= {"document"}:
+        return
     for reader in readers.values():
         if reader != reader_name(format_of(reader), scoring):
             raise Invalid(f"{reader} does not read for scoring version {scoring.number}", "documents")
     check_names(readers)
-    expected, found = set(parts_of(readers).values()), set(document_parts(submitted))
+    expected = set(parts_of(readers).values())
     if scoring.reads_documents and not expected <= found <= expected | {"document"}:
         raise Invalid("are not the documents that the run stores", "documents")

@@ -20,8 +20,9 @@ def abridge(entries: bytes) -> bytes:
     first, newline, rest = entries.partition(b"\n")
     if not rest or not (found := _REPEATED.match(first)):
         return entries
-    rest = rest.replace(found[1], b"\1", BLOCK_ENTRIES).replace(found[2], b"\2", BLOCK_ENTRIES)
-    return first + newline + rest.replace(_OUTCOME, b"\3", BLOCK_ENTRIES)
+    for phrase, mark in (found[2], b"\2"), (found[1], b"\1"), (_OUTCOME, b"\3"):
+        rest = mark.join(rest.split(phrase, BLOCK_ENTRIES))  # `replace` would search twice.
+    return first + newline + rest
 
 
 def expand(stored: bytes) -> bytes:
