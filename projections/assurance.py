@@ -96,8 +96,13 @@ def admins_behind(registry: Registry, events: Iterable[Event]) -> set[str]:
     """The admins whom a report or a replay of these events names."""
     admins, end = set(), 0
     for event in events:
-        if event.end != end:
-            end, assurance = event.end, assurance_of(registry, event)
+        if event.end == end:
+            continue
+        end = event.end
+        if event.token in registry.tokens and person_behind(event) not in registry.key_sets:
+            admins.add(registry.tokens[event.token].issued.actor)  # Most acts: a token is all that there is to tell of.
+        else:
+            assurance = assurance_of(registry, event)
             admins |= {assurance.issuer, *(reset.admin for reset in assurance.resets)}
             if assurance.key and (carried := next(grants_of(registry).behind(event), None)):
                 admins.add(carried.issuer)

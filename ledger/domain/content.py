@@ -45,7 +45,11 @@ def slots(event: Event) -> dict[str, int]:
 def slots_of(events: Iterable[Event], *names: str) -> list[int]:
     """The slots of these events' parts: those named, or else all."""
     return [
-        slot for event in events if event.content for name, slot in slots(event).items() if not names or name in names
+        slot
+        for event in events
+        if event.content
+        for slot, name in enumerate(event.content, event.position * SLOTS_PER_ENTRY)
+        if not names or name in names
     ]
 
 

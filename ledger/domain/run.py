@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from hashlib import sha256
 from itertools import groupby
 from typing import Literal, Self, cast
@@ -75,8 +76,6 @@ class Run:
         """Where the people stand."""
         self.erasures: tuple[RunErased, ...] = ()
         self.superseded_by: str | None = None
-        self.volume = 0
-        """The bytes of text in all the outcomes that were ever recorded."""
         self._shares = False
         """Whether a copy has the same outcomes, corrections and raisers. They are copied when they change."""
         self._counted: list[Tally] = []
@@ -140,6 +139,11 @@ class Run:
             self._counted.append(tally_of(self.sheet, self.outcomes.values()))
         return self._counted[0]
 
+    @cached_property
+    def volume(self) -> int:
+        """The bytes of text in all the outcomes ever recorded. It is first counted when a later command adds to it."""
+        return volume_of(self.sheet, self.outcomes.values())
+
     @property
     def has_report(self) -> bool:
         """Whether the run came from a tool's report."""
@@ -202,11 +206,11 @@ class Run:
 
     def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
         counted, self._counted = self._counted, []
-        self.volume += volume_of(self.sheet, command)
         if first is self.submitted:
             outcomes = self._take_reports(command[1:]) if self.reports else command[1:]
             self.outcomes = {(event.rule, event.subject): event for event in outcomes}
             return
+        self.volume += volume_of(self.sheet, command)
         if self._shares:
             self.outcomes, self.corrections, self.raisers = (
                 self.outcomes.copy(),

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from threading import Lock
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import msgspec
 from eventsourcing.persistence import PersistenceError
@@ -54,6 +54,7 @@ _SETTINGS = """
 
 class _Pool(SQLiteConnectionPool):
     read_only = False
+    settings = _SETTINGS
 
     def _create_connection(self) -> SQLiteConnection:
         # With mode=rw a file that has gone is a fault. By default it would come back as an empty database.
@@ -65,7 +66,7 @@ class _Pool(SQLiteConnectionPool):
             check_same_thread=False,
             cached_statements=512,
         )
-        raw.executescript(f"{_SETTINGS} PRAGMA query_only = {self.read_only};")
+        raw.executescript(f"{self.settings} PRAGMA query_only = {self.read_only};")
         return SQLiteConnection(raw, max_age=None)
 
 
@@ -282,6 +283,13 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
             os.close(self._folder)
             self._claim.close()
             self._claim = None
+
+
+def scratch_database(path: Path) -> SQLiteDatabase:
+    """A database that is thrown away after use, and so never waits for the disk."""
+    database = SQLiteDatabase(path)
+    cast("_Pool", database.datastore.pool).settings += "PRAGMA synchronous = OFF;"
+    return database
 
 
 def is_sqlite_file(path: Path) -> bool:

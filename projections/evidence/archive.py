@@ -3,10 +3,11 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 from zipfile import BadZipFile, ZipFile
 
 import msgspec
@@ -57,13 +58,12 @@ class Archive:
             self.manifest = reshape(signed, Manifest)
         listed = {*format.FILES, *self.manifest.files}
         _check_names(names, {*listed, format.MANIFEST, format.SIGNATURE})
-        for name in sorted(listed):
-            digest = sha256()
-            with file.open(name) as member:
-                for chunk in chunks_of(member):
-                    digest.update(chunk)
-            if self.manifest.files.get(name) != FileDigest(file.getinfo(name).file_size, digest.digest()):
-                raise Unproven("the file is not the one that the signed manifest lists", name)
+        # Inflating and hashing need no GIL. Members are opened by this thread alone, since a zip counts them unlocked.
+        with ExitStack() as opened, ThreadPoolExecutor(2) as threads:
+            members = {name: opened.enter_context(file.open(name)) for name in sorted(listed)}
+            for name, digest in zip(members, threads.map(_digest, members.values()), strict=True):
+                if self.manifest.files.get(name) != FileDigest(file.getinfo(name).file_size, digest):
+                    raise Unproven("the file is not the one that the signed manifest lists", name)
 
     def small(self, name: str) -> bytes:
         """The whole of a short file."""
@@ -75,18 +75,30 @@ class Archive:
 
     def batches(self, name: str) -> Iterator[list[bytes]]:
         """A file's lines without their newlines, a few megabytes at a time."""
-        with self._file.open(name) as member:
-            while chunk := member.read(_BATCH_BYTES):
-                if not chunk.endswith(b"\n"):
-                    chunk += member.readline(_LINE_BYTES)
+        with self._file.open(name) as member, ThreadPoolExecutor(1) as thread:
+            ahead = thread.submit(_whole_lines, member)
+            while chunk := ahead.result():
                 if not chunk.endswith(b"\n"):
                     raise Unproven("a line has no end", name)
+                ahead = thread.submit(_whole_lines, member)
                 yield chunk[:-1].split(b"\n")
 
     def lines(self, name: str) -> Iterator[bytes]:
         """A file's lines, one at a time."""
         for batch in self.batches(name):
             yield from batch
+
+
+def _digest(member: IO[bytes]) -> bytes:
+    digest = sha256()
+    for chunk in chunks_of(member):
+        digest.update(chunk)
+    return digest.digest()
+
+
+def _whole_lines(member: IO[bytes]) -> bytes:
+    chunk = member.read(_BATCH_BYTES)
+    return chunk if chunk.endswith(b"\n") else chunk + member.readline(_LINE_BYTES)
 
 
 def _check_names(found: Counter[str], expected: set[str]) -> None:

@@ -1,11 +1,12 @@
 """Writing bundles."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import groupby, islice, pairwise
 from operator import itemgetter
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 
@@ -95,7 +96,7 @@ class BundleWriter:
             None if since is None else Consistency(since, view.consistency(since, view.head.size, "since"))
         )
         self.sightings = Sightings(view.ledger.database, view.head.size)
-        self.digests: dict[str, FileDigest] = {}
+        self._sizes, self._hashes = Counter[str](), defaultdict[str, Any](sha256)
         self.runs = 0
 
     def write(
@@ -114,17 +115,17 @@ class BundleWriter:
         with TemporaryFile(buffering=2**20) as reports, TemporaryFile() as table:
 
             def files() -> Iterator[tuple[str, Iterable[bytes]]]:
-                yield self._file(format.README, [_README])
-                yield self._file(format.CHECKPOINT, [self.view.head.checkpoint.encode()])
-                yield self._file(format.ENTRIES, self._entries(held))
-                yield self._file(format.GAPS, self._gaps(held))
-                yield self._file(format.CONTENT, self._content(pages, chosen, registered, reports, table))
-                yield self._file(format.REPORTS, chunks_of(reports))
-                yield self._file(format.TABLE, chunks_of(table))
+                yield format.README, [_README]
+                yield format.CHECKPOINT, [self.view.head.checkpoint.encode()]
+                yield format.ENTRIES, self._entries(held)
+                yield format.GAPS, self._gaps(held)
+                yield format.CONTENT, self._content(pages, chosen, registered, reports, table)
+                yield format.REPORTS, chunks_of(reports)
+                yield format.TABLE, chunks_of(table)
                 if self.sightings:
                     self.sightings.wait_for(held[-1][1])
-                    yield self._file(format.SIGHTINGS, (msgspec.json.encode(one) + b"\n" for one in sighted))
-                yield from (self._file(name, [data]) for name, data in self._plain_files(run).items())
+                    yield format.SIGHTINGS, (msgspec.json.encode(one) + b"\n" for one in sighted)
+                yield from ((name, [data]) for name, data in self._plain_files(run).items())
                 manifest = self._manifest(run, chosen, serials)
                 yield format.MANIFEST, [manifest]
                 yield (
@@ -132,18 +133,11 @@ class BundleWriter:
                     [sign_statement(self.signer, "manifest", to_base64(sha256(manifest).digest())).encode()],
                 )
 
-            yield from stream_zip(files())
+            yield from stream_zip(files(), see=self._see)
 
-    def _file(self, name: str, chunks: Iterable[bytes]) -> tuple[str, Iterator[bytes]]:
-        def hashed() -> Iterator[bytes]:
-            digest, size = sha256(), 0
-            for chunk in chunks:
-                digest.update(chunk)
-                size += len(chunk)
-                yield chunk
-            self.digests[name] = FileDigest(size, digest.digest())
-
-        return name, hashed()
+    def _see(self, name: str, piece: bytes) -> None:
+        self._sizes[name] += len(piece)
+        self._hashes[name].update(piece)
 
     def _entries(self, spans: list[Span]) -> Iterator[bytes]:
         """One read serves all the spans in a page of the log."""
@@ -182,8 +176,11 @@ class BundleWriter:
                 if run and (not chosen or chosen.matches(summarise(run), view.registry.corrections))
             ]
             wanted = [content.slots_of(stream[0]) for stream, _ in selected]
-            for (stream, run), bodies in zip(selected, with_bodies(view.ledger.database, wanted), strict=True):
-                _check_whole(view.registry, stream[0], bodies)
+            for (stream, run), slots, bodies in zip(
+                selected, wanted, with_bodies(view.ledger.database, wanted), strict=True
+            ):
+                if not all(map(bodies.__contains__, slots)):
+                    _check_whole(view.registry, stream[0], bodies)
                 yield b"".join(format.content_lines(stream[0], bodies))
                 report, row = format.record_of(run, view.registry, bodies, view.position, format.BUNDLE_FORMAT)
                 reports.write(report)
@@ -227,7 +224,7 @@ class BundleWriter:
             key=str(self.signer.verifier),
             rotations=self.view.registry.rotations,
             consistency=self.consistency,
-            files=self.digests,
+            files={name: FileDigest(size, self._hashes[name].digest()) for name, size in self._sizes.items()},
         )
         return msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
 

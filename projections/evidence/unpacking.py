@@ -13,7 +13,7 @@ from ledger.errors import Unproven
 from ledger.storage import log
 from ledger.storage.blocks import ENTRIES, EVENTS, block_rows
 from ledger.storage.database import Database, Table, replacing
-from ledger.storage.sqlite import SQLiteDatabase
+from ledger.storage.sqlite import scratch_database
 from ledger.tlog.checkpoints import Checkpoint
 from ledger.tlog.merkle import HASH_BYTES, Frontier, leaf_hashes, subtrees
 from ledger.tlog.notes import from_base64
@@ -142,7 +142,7 @@ class Unpacked:
 @contextmanager
 def unpack(archive: Archive, checkpoint: Checkpoint, scratch: Path, earlier_size: int) -> Iterator[Unpacked]:
     """Unpack into a folder, for as long as the block lasts."""
-    with closing(SQLiteDatabase(scratch / "bundle.db")) as database:
+    with closing(scratch_database(scratch / "bundle.db")) as database:
         database.create(_EVENTS, _CONTENTS)
         unpacked = Unpacked(archive, database, earlier_size)
         unpacked.read_entries(checkpoint)

@@ -1,7 +1,7 @@
 """Writing a zip as a stream, in flat memory."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import IO, Any
@@ -24,17 +24,30 @@ class _Sink(io.RawIOBase):
         return taken
 
 
-def stream_zip(files: Iterable[tuple[str, Iterable[bytes]]], *, zip64: bool = True) -> Iterator[bytes]:
-    """Zip files that are given as names and chunks. The directory comes last, so a zip that was cut will not open."""
+def stream_zip(
+    files: Iterable[tuple[str, Iterable[bytes]]],
+    *,
+    zip64: bool = True,
+    see: Callable[[str, bytes], None] = lambda name, piece: None,
+) -> Iterator[bytes]:
+    """Zip files that are given as names and chunks. The directory comes last, so a zip that was cut will not open.
+
+    `see` has had all of a file before the next is asked for.
+    """
     sink = _Sink()
+
+    def write(name: str, member: IO[bytes], piece: bytes) -> int:
+        see(name, piece)
+        return member.write(piece)
+
     with ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, chunks in files:
-            # Compressing needs no GIL, so a thread does it while the next chunks are made.
+            # Compressing and hashing need no GIL, so a thread does them while the next chunks are made.
             with archive.open(name, "w", force_zip64=zip64) as member, ThreadPoolExecutor(1, "zip") as thread:
                 writing: Future[int] | None = None
                 for piece in _gathered(chunks):
                     written = sink.take() if writing and writing.result() else b""
-                    writing = thread.submit(member.write, piece)
+                    writing = thread.submit(write, name, member, piece)
                     if written:
                         yield written
                 if writing:
@@ -43,14 +56,14 @@ def stream_zip(files: Iterable[tuple[str, Iterable[bytes]]], *, zip64: bool = Tr
 
 
 def _gathered(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Larger pieces. Even an empty file has one."""
     pieces, size = [], 0
     for chunk in chunks:
         pieces.append(chunk)
         if (size := size + len(chunk)) >= _PIECE_BYTES:
             yield b"".join(pieces)
             pieces, size = [], 0
-    if size:
-        yield b"".join(pieces)
+    yield b"".join(pieces)
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
