@@ -198,7 +198,7 @@ def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies, effects:
         and (rule := draft.by_id.get(event.rule))
         and (event.rule in unchanged or rule.kind == run.sheet.by_id[rule.id].kind == "reported")
     ]
-    for said in accept(draft, kept, "submitter", blocked=run.submitted.blocked):
+    for said in accept(draft, kept, "submitter", blocked=run.submitted.blocked) if kept else ():
         read = outcomes.get((said.rule, said.subject))
         again = read and is_flag(read) and is_flag(said)
         outcomes[said.rule, said.subject] = joined(draft.by_id[said.rule], said, read) if read and again else said
@@ -222,11 +222,12 @@ def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies, effects:
 
 
 def _difference(pair: Pair, run: Run, draft: Sheet, new: Outcome | None) -> Difference | None:
-    def standing(sheet: Sheet, outcome: Facts | None) -> tuple[Status | None, Tier | None]:
-        rule = sheet.by_id.get(pair[0])
-        if outcome is None or outcome.status == "not_evaluated":
-            return ("not_evaluated", rule.tier) if rule else (None, None)
-        return outcome.status, outcome.tier
-
-    before, after = standing(run.sheet, run.outcomes.get(pair)), standing(draft, new)
+    before, after = _standing(run.sheet, pair[0], run.outcomes.get(pair)), _standing(draft, pair[0], new)
     return None if before == after else Difference(*pair, before[0], *after, new.detail if new else None)
+
+
+def _standing(sheet: Sheet, rule_id: str, outcome: Facts | None) -> tuple[Status | None, Tier | None]:
+    if outcome is None or outcome.status == "not_evaluated":
+        rule = sheet.by_id.get(rule_id)
+        return ("not_evaluated", rule.tier) if rule else (None, None)
+    return outcome.status, outcome.tier
