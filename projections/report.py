@@ -191,6 +191,10 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Given to those who review, when they read a run as it stands now and it is yet to be approved."""
     receipt: Receipt | None = None
 
+    def rules_not_applied(self) -> list[str]:
+        """The ids of the rules that did not apply."""
+        return [rule for rule, result in self.results.items() if result == "not_applicable"]
+
 
 def assessment_of(run: Run) -> Assessment:
     """Score a run, once for as long as its outcomes stay the same."""

@@ -7,6 +7,7 @@ from typing import Protocol
 from ledger.domain.cautions import caution_text
 from ledger.domain.events import Caution, Decision, WaiverKind
 from ledger.domain.run import Review
+from ledger.domain.times import date_of
 from projections.notes import Note
 from projections.report import Bucket, Finding, Report
 from projections.scoring import Verdict
@@ -72,7 +73,7 @@ def signed(delta: float | None) -> str:
 
 def moment(time: str) -> str:
     """A ledger time, to the second."""
-    return f"{time[:10]} {time[11:19]} UTC"
+    return f"{date_of(time)} {time[11:19]} UTC"
 
 
 def duration(seconds: float) -> str:
@@ -86,8 +87,8 @@ def waived(finding: Finding) -> str | None:
     if (waiver := finding.waiver) is None:
         return None
     if finding.accepted:
-        return f"accepted until {waiver.expires[:10]}, by the waiver {waiver.id}"
-    return f"its waiver {waiver.id} " + ("was revoked" if waiver.revoked else f"expired on {waiver.expires[:10]}")
+        return f"accepted until {date_of(waiver.expires)}, by the waiver {waiver.id}"
+    return f"its waiver {waiver.id} " + ("was revoked" if waiver.revoked else f"expired on {date_of(waiver.expires)}")
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
@@ -164,7 +165,7 @@ def covered(note: Note) -> str:
 
 def not_applied(report: Report, most: int | None) -> str:
     """The ids of the rules that did not apply."""
-    return listed([rule for rule, result in report.results.items() if result == "not_applicable"], most)
+    return listed(report.rules_not_applied(), most)
 
 
 def listed(names: list[str], most: int | None) -> str:

@@ -53,7 +53,7 @@ def report_lines(report: Report) -> Iterator[str]:
         for change in report.corrections[:_MOST_ROWS]
     ]
     yield from _section("Corrections", corrections, report.corrections)
-    left_out = [rule for rule, result in report.results.items() if result == "not_applicable"]
+    left_out = report.rules_not_applied()
     yield from _section("Rules that did not apply", list(map(_code, left_out[:_MOST_ROWS])), left_out)
 
 

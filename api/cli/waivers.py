@@ -10,6 +10,7 @@ from api.cli.terminal import print_json, say, table
 from api.client import Client
 from ledger.commands.requests import WaiverRequest
 from ledger.domain.events import WaiverKind
+from ledger.domain.times import date_of
 from ledger.domain.waiver import State
 from projections.releases.waivers import WaiverFilter, WaiverView
 from projections.wording import WAIVER_ACTS, WAIVER_MEANINGS, moment, plural
@@ -118,7 +119,9 @@ def list_waivers(
     elif not page.items:
         say("No waivers match.")
     else:
-        rows = ((w.id, w.describe(), w.expires[:10], w.kind, w.sheet, w.target, w.rule, w.subject) for w in page.items)
+        rows = (
+            (w.id, w.describe(), date_of(w.expires), w.kind, w.sheet, w.target, w.rule, w.subject) for w in page.items
+        )
         table(("waiver", "state", "expires", "kind", "sheet", "target", "rule", "subject"), rows)
         if page.next:
             say(f"There are {page.total:,} in all: add --cursor {page.next} --at {page.position}", dim=True)

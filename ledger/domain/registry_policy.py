@@ -7,7 +7,7 @@ from ledger.domain.access import Caller, check_invitation, require_on
 from ledger.domain.change_policy import check_retirement, check_review
 from ledger.domain.content import Bodies
 from ledger.domain.events import Event
-from ledger.domain.holds import check_not_held, holds_on_person
+from ledger.domain.holds import check_not_held, held_runs, holds_on_person
 from ledger.domain.lockout_policy import check_a_token_is_left, check_an_admin_is_left
 from ledger.domain.misdating import check_correction
 from ledger.domain.personal_keys import KeyChange
@@ -180,9 +180,8 @@ def _check_held_sheet(registry: Registry, event: events.HoldPlaced | events.Hold
 def _check_name_is_free(registry: Registry, event: events.PrincipalErased, find_run: RunFinder) -> None:
     """A hold on a run protects the names in its report too."""
     check_not_held(holds_on_person(registry, registry.principal(event.principal).id, event.position))
-    for hold in registry.holds.values():
-        run = find_run(hold.placed.run) if hold.placed.run and hold.is_active(event.position) else None
-        if run and event.principal in run.people():
+    for hold, run in held_runs(registry, find_run, event.position):
+        if event.principal in run.people():
             check_not_held([hold])
 
 

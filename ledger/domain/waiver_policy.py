@@ -19,9 +19,11 @@ from ledger.domain.events import (
     WaiversErased,
     WaiverUse,
 )
+from ledger.domain.holds import held_runs
 from ledger.domain.registry import Principal, Registry
 from ledger.domain.run import Run, RunFinder
 from ledger.domain.signature_policy import check_registry_signature
+from ledger.domain.times import date_of
 from ledger.domain.waiver import Moment, Waiver
 from ledger.errors import Conflict, Forbidden, no_such_waiver
 from sheets.errors import Invalid, did_you_mean, quoted
@@ -133,9 +135,8 @@ def check_waiver_event(registry: Registry, actor: Principal, event: WaiverEvent,
 
 def check_waivers_erased(registry: Registry, event: WaiversErased, find_run: RunFinder) -> None:
     """A hold on a run protects the content of the waivers that it rests on."""
-    for hold in registry.holds.values():
-        run = find_run(hold.placed.run) if hold.placed.run and hold.is_active(event.position) else None
-        used = _may_rest_on(Coverage(registry, run, event.position), run) if run else set()
+    for hold, run in held_runs(registry, find_run, event.position):
+        used = _may_rest_on(Coverage(registry, run, event.position), run)
         if not used.isdisjoint(registry.waivers_from.get(event.run, ())):
             cause = f"the legal hold {hold.placed.id} is on a run that rests on a waiver of this one's"
             raise Conflict(f"{cause}, and forbids erasure until it is released")
@@ -204,7 +205,7 @@ def _check_request(registry: Registry, actor: Principal, event: WaiverRequested,
         raise Conflict(f"the id {quoted(event.id)} is taken")
     if event.expires <= event.time:
         raise Invalid("is in the past", "expires")
-    if event.expires[:10] > f"{int(event.time[:4]) + 1}{event.time[4:10]}":
+    if date_of(event.expires) > f"{int(event.time[:4]) + 1}{event.time[4:10]}":
         raise Invalid("is more than a year away", "expires")
     if event.quorum != _quorum(registry, event.sheet, event.sheet_version, event.position):
         raise Invalid("is not the sheet's", "quorum")

@@ -12,6 +12,7 @@ import msgspec
 from ledger.domain.events import RunSubmitted
 from ledger.domain.labels import labels_of
 from ledger.domain.run import Run
+from ledger.domain.times import date_of
 from ledger.view import View
 from projections.index.listing import each_batch
 from projections.index.overview import FlaggedRule
@@ -24,8 +25,8 @@ MOST_GROUPS = 10_000
 _MOST_RULES = 10
 
 GROUPINGS: dict[str, Callable[[RunSubmitted], str | None]] = {
-    "day": lambda run: run.time[:10],
-    "week": lambda run: f"{date.fromisoformat(run.time[:10]):%G-W%V}",
+    "day": lambda run: date_of(run.time),
+    "week": lambda run: f"{date.fromisoformat(date_of(run.time)):%G-W%V}",
     "month": lambda run: run.time[:7],
     "quarter": lambda run: f"{run.time[:4]}-Q{(int(run.time[5:7]) + 2) // 3}",
     "year": lambda run: run.time[:4],

@@ -26,6 +26,7 @@ from ledger.domain.events import RuleOutcomeRecorded as Outcome
 from ledger.domain.registration import SheetVersion
 from ledger.domain.run import Run
 from ledger.domain.scopes import covers
+from ledger.domain.times import date_of
 from ledger.domain.waiver import Waiver
 from ledger.ssh.keys import fingerprint
 from projections.assurance import assurance_of
@@ -243,7 +244,7 @@ class Exceptions:
             what = f"the risk of {_pair(outcome)}" if asked.kind == "accepted_risk" else _pair(outcome)
             verb = "accepted" if asked.kind == "accepted_risk" else "excused"
             detail = f"{verb} {what} by the waiver {waiver.id}, which {named(self.registry, asked.actor)} requested"
-            yield "waiver", given[-1], f"{detail} until {asked.expires[:10]}", asked
+            yield "waiver", given[-1], f"{detail} until {date_of(asked.expires)}", asked
         for change in (change for change in run.corrections if not change.after.waiver):
             verb = "excused" if change.after.excused else "changed"
             detail = f"{verb} {_pair(change.after)} from {_status(change.before)} to {_status(change.after)}"

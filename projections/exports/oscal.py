@@ -106,7 +106,7 @@ def _about(run: Run, report: Report, scope: bytes) -> _Json:
         "superseded-by": report.superseded_by,
         "position": report.position,
     }
-    idle = [rule for rule, result in report.results.items() if result == "not_applicable"]
+    idle = report.rules_not_applied()
     about: _Json = {
         "uuid": _uuid(scope, ""),
         "title": _prose(f"{report.sheet_name}: {report.target or report.id}"),

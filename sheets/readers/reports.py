@@ -24,8 +24,6 @@ from sheets.reading import FileReading, Reading
 from sheets.scoring_versions import ScoringVersion
 from sheets.watching import charge
 
-__all__ = ["Upload", "open_report", "read_reports", "recognise"]
-
 _KILLED = frozenset({124, *range(129, 160)})
 """How `timeout` and a shell tell of a process that was ended from outside."""
 

@@ -11,6 +11,7 @@ from api.web.rendering import Page
 from api.web.routing import drawn
 from api.web.visit import Visit
 from ledger.domain.access import REVIEWERS, RUN_READERS
+from ledger.domain.times import date_of
 from ledger.errors import Forbidden
 from projections.summary import RunFilter
 from sheets.errors import Invalid, VerdictError
@@ -26,7 +27,7 @@ def front(visit: Given[Visit]) -> Page:
 
 
 def _overview(queries: Queries, visit: Visit) -> Page:
-    span, today = visit.number("days", 180), date.fromisoformat(visit.node.ledger.now()[:10])
+    span, today = visit.number("days", 180), date.fromisoformat(date_of(visit.node.ledger.now()))
     if span not in _SPANS:
         raise Invalid(f"must be one of {', '.join(map(str, _SPANS))}", "days")
     since = (today - timedelta(span - 1)).isoformat()

@@ -22,6 +22,7 @@ from ledger.domain import content
 from ledger.domain.access import RUN_READERS, is_visible
 from ledger.domain.coverage import Coverage
 from ledger.domain.run import Pair
+from ledger.domain.times import date_of
 from ledger.domain.waiver_policy import kinds_for, may_decide, may_revoke
 from projections.releases.waivers import WaiverFilter
 from sheets.errors import Invalid
@@ -75,7 +76,7 @@ def request_form(queries: Given[Queries], visit: Given[Visit], id: FromPath[str]
         finding=urlencode({"rule": rule, "subject": subject}),
         kinds=kinds,
         others=[one for one in others if one.requested.run == run.id and one.state(now) in ("requested", "in_force")],
-        today=now.time[:10],
+        today=date_of(now.time),
     )
 
 

@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from sheets.readers.reports import open_report, recognise
+from sheets.readers.formats import recognise
+from sheets.readers.reports import open_report
 from sheets.scoring_versions import NEWEST, scoring_version
 from tests.shared import public_file
 from tests.sheets.readers.helpers import drafted, read_report, sheet_of, statuses

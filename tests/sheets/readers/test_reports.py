@@ -6,7 +6,7 @@ import pytest
 
 from sheets import library, limits
 from sheets.errors import Invalid, TooLarge, Unsupported, VerdictError
-from sheets.readers.reports import recognise
+from sheets.readers.formats import recognise
 from tests.sheets.readers.helpers import (
     drafted,
     outcomes,
