@@ -7,7 +7,7 @@ import msgspec
 
 from sheets.decoding import encode_json
 from sheets.engine.expressions.budget import RUN_STEPS
-from sheets.engine.expressions.dates import as_moment
+from sheets.engine.expressions.dates import as_date_value
 from sheets.engine.program import decide
 from sheets.errors import Invalid, quoted
 from sheets.language import schema
@@ -58,7 +58,7 @@ def _run(sheet: Sheet, example: Section, steps: int) -> Example:
         raise Invalid("needs the `verdict` or the `flags` that it expects", example.path)
     expected = {declared_rule(sheet, as_text(rule, path), path).id for rule, path in example.items("flags")}
     today = example.text("today") if sheet.reads_today or "today" in example else None
-    if today is not None and not (len(today) == 10 and as_moment(today)):
+    if today is not None and not (len(today) == 10 and as_date_value(today)):
         raise Invalid("must be a date such as 2026-03-31", example.at("today"))
     with located(example.path):
         document = example.fields.get("document") if "reports" in example else example.required("document")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from sheets.decoding import decode_json
-from sheets.engine.expressions.dates import as_moment
+from sheets.engine.expressions.dates import as_date_value
 from sheets.engine.expressions.printing import render
 from sheets.engine.expressions.signatures import ANY, CONDITION, DATE, FUNCTIONS, LIST, NUMBER, NUMBERS, OBJECT, TEXT
 from sheets.engine.expressions.syntax import ITEM
@@ -92,7 +92,7 @@ class Kinds:
 
     def _of(self, node: Node, bound: Bound) -> set[str]:
         if kind := gives(node):
-            return {DATE if node.op == "string" and as_moment(node.text) else kind}
+            return {DATE if node.op == "string" and as_date_value(node.text) else kind}
         place = _place(node, bound)
         return set() if place is None else self._declared.get(place, set())
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from sheets.engine.expressions.budget import ITEM_BYTES
-from sheets.engine.expressions.dates import Moment, as_moment, on_one_scale
+from sheets.engine.expressions.dates import DateValue, as_date_value, on_one_scale
 from sheets.engine.expressions.scope import Scope
 from sheets.engine.expressions.values import KINDS, Defect, numeral
 from sheets.model import Node
@@ -36,8 +36,8 @@ def identity(scope: Scope, value: Any, *, instants: bool = False) -> Hashable:
     kind = type(value)
     scope.spend(4 + (len(value) >> 6 if kind is str else 0))
     if kind is str:
-        moment = as_moment(value) if instants else None
-        return value if moment is None or moment.instant is None else (moment.zoned, b"%d" % moment.instant)
+        found = as_date_value(value) if instants else None
+        return value if found is None or found.instant is None else (found.zoned, b"%d" % found.instant)
     if kind is int or kind is Decimal:
         return numeral(value).encode()
     if kind is not list and kind is not dict:
@@ -59,7 +59,7 @@ def identities(scope: Scope, node: Node, values: list[Any]) -> Iterator[Hashable
         yield identity(scope, value, instants=True)
 
 
-def _scaled(scope: Scope, start: Moment, end: Moment, *nodes: Node) -> tuple[int, int]:
+def _scaled(scope: Scope, start: DateValue, end: DateValue, *nodes: Node) -> tuple[int, int]:
     scope.work(15)
     if (pair := on_one_scale(start, end)) is None:
         raise Defect(f"missing input: only one of {' and '.join(map(scope.name, nodes))} has a time zone")
@@ -71,7 +71,7 @@ def _ordering(holds: Callable[[Any, Any], bool], left: Node, right: Node) -> Com
         if type(first) in _NUMBERS and type(second) in _NUMBERS:
             return holds(first, second)
         # Other text has no order: "9" would beat "10", and "unknown" every date.
-        start, end = scope.moment(first), scope.moment(second)
+        start, end = scope.date_value(first), scope.date_value(second)
         if start and end:
             return holds(*_scaled(scope, start, end, left, right))
         if (start or end) and "number" not in (left.op, right.op):
@@ -109,7 +109,12 @@ def _equal(scope: Scope, first: Any, second: Any, node: Node, other: Node) -> bo
         return True
     if kind is str and len(first) > 256:
         scope.spend(len(first) >> 8)
-    if kind is str and scope.scoring.strict_values and (start := as_moment(first)) and (end := as_moment(second)):
+    if (
+        kind is str
+        and scope.scoring.strict_values
+        and (start := as_date_value(first))
+        and (end := as_date_value(second))
+    ):
         return operator.eq(*_scaled(scope, start, end, node, other)) is True
     return bool(first == second)
 
@@ -128,7 +133,7 @@ def _membership(left: Node, right: Node) -> Comparison:
     def compare(scope: Scope, item: Any, whole: Any) -> bool:
         if type(whole) is list:
             long = len(whole) > _WORTH_AN_INDEX and scope.scoring.whole_budget and right.op != "list"
-            if long and type(item) not in (list, dict) and not as_moment(item):
+            if long and type(item) not in (list, dict) and not as_date_value(item):
                 kinds, keys = _index(scope, whole)
                 if kinds == {KINDS[type(item)]}:
                     return identity(scope, item) in keys

@@ -13,7 +13,7 @@ from sheets.decoding import parse_number
 from sheets.engine.expressions import amounts, platform
 from sheets.engine.expressions.budget import ITEM_BYTES
 from sheets.engine.expressions.comparing import identities
-from sheets.engine.expressions.dates import as_moment, shifted
+from sheets.engine.expressions.dates import as_date_value, shifted
 from sheets.engine.expressions.scope import Scope
 from sheets.engine.expressions.sections import has_section
 from sheets.engine.expressions.tables import Banded, Exact
@@ -72,10 +72,10 @@ def _round(scope: Scope, node: Node, number: Number, places: Number = 0) -> Numb
 
 def _day(scope: Scope, node: Node, text: str) -> int:
     scope.spend(_DATE_STEPS)
-    moment = as_moment(text)
-    if moment is None or not 1 <= moment.day <= _LAST_DAY:
+    date_value = as_date_value(text)
+    if date_value is None or not 1 <= date_value.day <= _LAST_DAY:
         raise Defect(f"missing input: {scope.name(node)} ({show(text)} is not an ISO date such as 2026-03-31)")
-    return moment.day
+    return date_value.day
 
 
 def _days(scope: Scope, node: Node, start: str, end: str) -> int:

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sheets.engine.expressions.dates import Moment, as_moment
+from sheets.engine.expressions.dates import DateValue, as_date_value
 from sheets.errors import Unsupported
 from sheets.text import has_recent_letter, is_recent
 
@@ -39,7 +39,7 @@ def lower(text: str, doubts: set[str]) -> str:
     return text.lower()
 
 
-def moment(value: Any, doubts: set[str]) -> Moment | None:
+def date_value(value: Any, doubts: set[str]) -> DateValue | None:
     """The instant that ISO 8601 text names. A date is its midnight."""
     if type(value) is not str or not _DATE.fullmatch(value):
         return None
@@ -50,7 +50,7 @@ def moment(value: Any, doubts: set[str]) -> Moment | None:
     except ValueError:
         return None
     since = found - datetime(1970, 1, 1, tzinfo=UTC if found.tzinfo else None)
-    return Moment(0, since // timedelta(microseconds=1), found.tzinfo is not None)
+    return DateValue(0, since // timedelta(microseconds=1), found.tzinfo is not None)
 
 
 def doubts_in_source(text: str) -> set[str]:
@@ -60,4 +60,4 @@ def doubts_in_source(text: str) -> set[str]:
 
 
 def _is_unusual(text: str) -> bool:
-    return len(text) > 10 and _DATE.fullmatch(text) is not None and as_moment(text) is None
+    return len(text) > 10 and _DATE.fullmatch(text) is not None and as_date_value(text) is None

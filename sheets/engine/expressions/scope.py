@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sheets.engine.expressions import platform
 from sheets.engine.expressions.budget import Budget, Spent
-from sheets.engine.expressions.dates import Moment, as_moment
+from sheets.engine.expressions.dates import DateValue, as_date_value
 from sheets.engine.expressions.patterns import Pattern
 from sheets.engine.expressions.printing import join_path, render
 from sheets.engine.expressions.values import KINDS, Defect, Number, clip
@@ -51,9 +51,9 @@ class Scope(Budget):
         """The recomputed value of a calculation."""
         raise NotImplementedError
 
-    def moment(self, value: Any) -> Moment | None:
+    def date_value(self, value: Any) -> DateValue | None:
         """The date or timestamp that a value names."""
-        return as_moment(value) if self.scoring.fixed_text else platform.moment(value, self.doubts)
+        return as_date_value(value) if self.scoring.fixed_text else platform.date_value(value, self.doubts)
 
     def is_filled(self, value: Any) -> bool:
         """Whether a value says anything: it is or holds a number, true, false or a visible character."""

@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 from sheets import limits
 from sheets.decoding import parse_number
 from sheets.engine.expressions import platform
-from sheets.engine.expressions.dates import as_moment
+from sheets.engine.expressions.dates import as_date_value
 from sheets.engine.expressions.signatures import FIRST_FUNCTIONS, FUNCTIONS
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.model import Node
@@ -107,7 +107,7 @@ def free_variables(node: Node) -> frozenset[str]:
 
 
 def _is_date(text: str, scoring: ScoringVersion) -> bool:
-    return (as_moment(text) if scoring.fixed_text else platform.moment(text, set())) is not None
+    return (as_date_value(text) if scoring.fixed_text else platform.date_value(text, set())) is not None
 
 
 @cache

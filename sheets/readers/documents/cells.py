@@ -8,7 +8,7 @@ from unicodedata import ucd_3_2_0
 
 from sheets.decoding import parse_number
 from sheets.engine.expressions.amounts import readings
-from sheets.engine.expressions.dates import as_moment
+from sheets.engine.expressions.dates import as_date_value
 from sheets.engine.expressions.values import EXACT
 from sheets.errors import Invalid
 from sheets.text import SPACES, lower
@@ -62,7 +62,7 @@ def read_cell(raw: Any) -> Cell:
     if not _DIGIT.search(raw):
         truth = _TRUTHS.get(lower(raw[:6]))
         return Cell("text", raw) if truth is None else Cell("truth", truth)
-    if as_moment(raw):
+    if as_date_value(raw):
         return Cell("date", _plain_moment(raw))
     return _number(raw) or _date(raw) or Cell("code", raw)
 

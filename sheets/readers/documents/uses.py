@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from sheets.decoding import decode_json
 from sheets.engine.expressions import signatures
-from sheets.engine.expressions.dates import as_moment
+from sheets.engine.expressions.dates import as_date_value
 from sheets.engine.expressions.syntax import ITEM
 from sheets.errors import Invalid
 from sheets.model import Node, Rule, Sheet
@@ -159,7 +159,7 @@ def _wanted_of(node: Node, index: int) -> Want:
     if node.op == "compare":
         literals = (part for arg in node.args for part in (arg.args if arg.op == "list" else (arg,)))
         texts = [part.text for part in literals if part.op == "string" and _OF_AN_AMOUNT.isdisjoint(part.text)]
-        return "date" if any(map(as_moment, texts)) else "text" if texts else "value"
+        return "date" if any(map(as_date_value, texts)) else "text" if texts else "value"
     if node.op != "call":
         return "value"
     if node.text in ("min", "max") and len(node.args) == 1:
