@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ledger.commands import waivers
 from ledger.domain.coverage import Coverage
-from ledger.domain.findings import Sighting
+from ledger.domain.findings import RaisedFlag
 from ledger.domain.waiver import Waiver
 from ledger.write import transaction
 from tests.api.test_exports_audit import token_for
@@ -98,7 +98,7 @@ def forge_other_target(team, waiver, monkeypatch):
 
 
 def forge_other_occurrence(team, waiver, monkeypatch):
-    monkeypatch.setattr(Sighting, "covers", lambda *_: True)
+    monkeypatch.setattr(RaisedFlag, "covers", lambda *_: True)
     return team.build("q(b)"), "other occurrences"
 
 
@@ -123,7 +123,7 @@ def test_the_verifier_catches_a_waiver_that_was_not_properly_made(team, cause):
         if cause == "does not describe":
             monkeypatch.setattr(waivers, "request_for", lambda *given: replace(honest(*given), target="bank"))
         if cause == "other occurrences":
-            monkeypatch.setattr(waivers, "sighting", lambda *_: Sighting("mid", ("another",)))
+            monkeypatch.setattr(waivers, "raised_flag", lambda *_: RaisedFlag("mid", ("another",)))
         team.waive(run, by=team.ann if cause == "whoever requested" else team.ci)
     caught(team.site.verify(), cause)
 
