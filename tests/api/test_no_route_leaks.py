@@ -106,6 +106,7 @@ class Line:
             "part": "document",
             "position": self.run["receipt"]["position"],
             "size": 50,
+            "since": 5,
             "from": 1 if "/log/" in path else self.slug if "/draft" in path else "2020-01-01",
             "source": json.dumps(sheet(self.slug, word, "9.0.0")),
         }
@@ -139,6 +140,7 @@ def requests_for(name, values):
     known = {} if is_page else fields_of(declared(route.handler, "params"))
     required = [key for key, is_required in known.items() if is_required]
     filters = [keys for keys in map(str.split, FILTERS) if is_page or known.keys() >= set(keys)]
+    required += ["since"] * (route.path == "/log/bundle")
     formats = FORMATS if "format" in required or "{format}" in route.path else FORMATS[:1]
     for format, extra in product(formats, filters if name in READS else [[]]):
         given = values | {"format": format}
