@@ -9,6 +9,7 @@ import pytest
 from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
+from tests.browser.accessibility import faults
 from tests.browser.desk import sign_in
 from tests.site import Process, ok
 
@@ -82,7 +83,8 @@ def test_a_refusal_by_the_provider_signs_nobody_in(served, open_page):
 
 def test_an_account_linked_with_a_closing_slash_signs_in_and_another_issuer_is_refused(served, provider, open_page):
     guest = served.user("auditor", name="Guest")
-    page = sign_in(open_page(), f"{served.url}/people/{guest.id}", served.admin)
+    page = sign_in(open_page(viewport={"width": 375, "height": 800}), f"{served.url}/people/{guest.id}", served.admin)
+    assert faults(page) == []
     page.get_by_text("Link an OpenID account").click()
     page.get_by_label("Subject").fill("guest")
     for issuer, answer in (
