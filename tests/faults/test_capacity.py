@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from api.http.connections import Connection
 from api.service import capacity
 from ledger.storage.folder import Folder
 from sheets import limits
@@ -141,6 +142,25 @@ def test_an_unread_download_is_cut_and_gives_back_what_it_held(lite, impatient, 
     assert unread.recv(12) == b"HTTP/1.1 200"
     until(lambda: not lite.node.capacity.busy)
     assert len(read_to_the_end(unread)) < 16 * MB
+
+
+def test_a_short_answer_whose_end_lies_unread_is_cut_too(lite, impatient, monkeypatch):
+    run, transports, made = costly.run_with_attachment(lite, 60_000), [], Connection.connection_made
+
+    def narrowed(connection, transport):
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        transports.append(transport)
+        made(connection, transport)
+
+    monkeypatch.setattr(Connection, "connection_made", narrowed)
+    with socket.socket() as unread:
+        unread.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        unread.connect(("127.0.0.1", urlsplit(lite.url).port))
+        head = f"GET /v1/runs/{run['id']}/files/attachment.1 HTTP/1.1\r\nauthorization: Bearer {lite.admin.token}"
+        unread.sendall(f"{head}\r\n\r\n".encode())
+        assert unread.recv(12) == b"HTTP/1.1 200"
+        until(transports[0].is_closing)
+        assert len(read_to_the_end(unread)) < 60_000
 
 
 def test_idle_followers_read_nothing_until_the_log_grows(lite, monkeypatch):
