@@ -41,5 +41,7 @@ def sort_inputs(
 
 def _is_report(file: File) -> bool:
     from sheets.readers.documents.files import is_report
+    from sheets.readers.reports import naming
 
-    return is_report(file.data)
+    with naming(file.name):
+        return is_report(file.data)

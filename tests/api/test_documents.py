@@ -138,6 +138,14 @@ def test_the_console_takes_named_documents_and_shows_them(lite):
     assert all(words in shown for words in ("# as agreed", "A-2", "read as aging by xlsx/2"))
 
 
+def test_a_draft_is_tried_on_files_that_are_named_as_its_rules_read_them(lite):
+    uploads = [("tried", (f"{name}.{file.name.rpartition('.')[2]}", file.data)) for name, file in FILES.items()]
+    page = Visitor(lite.url, lite.admin.token).send_anyway(
+        "/draft", uploads, source=json.dumps(sheet_of(LIMIT, COVERED))
+    )
+    assert "A-2" in page.text and "missing input" not in page.text
+
+
 def test_a_run_that_was_decided_on_other_bytes_than_it_stores_is_caught(lite, monkeypatch):
     lite.admin.register(sheet_of(LIMIT))
     honest = reading.read_documents
