@@ -52,7 +52,7 @@ def check_addition(run: Run, events: Sequence[Event]) -> None:
     check_takes_reports(run)
     heads, outcomes = split_command(events)
     check_report_count(len(run.reports) + len(heads))
-    check_count(len(run.outcomes) + sum((outcome.rule, outcome.subject) not in run.outcomes for outcome in outcomes))
+    check_count(run.count_with(outcomes))
     closed = {outcome.rule for outcome in run.switched_off()}
     for outcome in outcomes:
         rule = declared_rule(run.sheet, outcome.rule, "rule")

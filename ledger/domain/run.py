@@ -180,6 +180,14 @@ class Run:
             if decision.decision != "withdraw" and (decision.decision != "approve" or decision.basis == self.basis)
         ]
 
+    def approvals(self) -> list[ApprovalRecorded]:
+        """The approvals that count towards the quorum."""
+        return [decision for decision in self.standing() if decision.decision == "approve"]
+
+    def count_with(self, outcomes: Sequence[RuleOutcomeRecorded]) -> int:
+        """How many outcomes the run would have once these were recorded."""
+        return len(self.outcomes) + sum((outcome.rule, outcome.subject) not in self.outcomes for outcome in outcomes)
+
     def open_checklist(self) -> list[Rule]:
         """The checklist rules that nobody has settled."""
         return [

@@ -200,7 +200,7 @@ def _check_current(run: Run) -> None:
 def _check_outcomes(in_force: Format, actor: Principal, run: Run, outcomes: Sequence[RuleOutcomeRecorded]) -> None:
     require(actor, "submitter", "approver")
     _check_current(run)
-    check_count(len(run.outcomes) + sum((outcome.rule, outcome.subject) not in run.outcomes for outcome in outcomes))
+    check_count(run.count_with(outcomes))
     corrected = None
     for outcome in outcomes:
         before = run.outcomes.get((outcome.rule, outcome.subject))

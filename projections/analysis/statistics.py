@@ -105,7 +105,7 @@ class _Sums:
         if assessment.score is not None:
             self.scores.append(assessment.score)
         if run.review == "approved":
-            times = sorted(decision.time for decision in run.standing() if decision.decision == "approve")
+            times = sorted(decision.time for decision in run.approvals())
             approved = datetime.fromisoformat(times[run.sheet.approval.quorum - 1])
             self.waits.append((approved - datetime.fromisoformat(run.submitted.time)).total_seconds())
         for rule in assessment.flagged_rules:

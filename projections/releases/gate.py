@@ -110,9 +110,8 @@ def _causes(view: View, run: Run, uses: _Uses, moment: Moment) -> Iterator[str]:
     if run.review == "rejected":
         yield "was rejected"
     elif run.review != "approved":
-        given = sum(decision.decision == "approve" for decision in run.standing())
-        yield f"is not approved: it has {given} of {plural(run.sheet.approval.quorum, 'approval')}"
-    elif (restore := view.registry.restored) > max(one.position for one in run.standing() if one.decision == "approve"):
+        yield f"is not approved: it has {len(run.approvals())} of {plural(run.sheet.approval.quorum, 'approval')}"
+    elif (restore := view.registry.restored) > max(one.position for one in run.approvals()):
         lost = "which may have lost a rejection, a report or a newer run"
         yield f"was approved before the restore at position {restore:,}, {lost}; approve it again"
 
