@@ -8,6 +8,7 @@ import msgspec
 from ledger.domain.events import OPERATOR, Event, Signed, person_behind, signature_of
 from ledger.domain.personal_keys import KeySet, Lineage
 from ledger.domain.registry import Registry
+from ledger.domain.times import date_of
 from ledger.ssh.keys import fingerprint
 from ledger.ssh.signatures import Signature, armour
 from projections.credentials import grants_of
@@ -48,7 +49,7 @@ class Assurance(msgspec.Struct, frozen=True):
             "token": f"not signed: with a token that {issuer} issued",
             "link": f"not signed: with a sign-in link that {issuer} issued",
         }[self.means]
-        resets = (f"; {one.admin_name or one.admin} reset their keys on {one.time[:10]}" for one in self.resets)
+        resets = (f"; {one.admin_name or one.admin} reset their keys on {date_of(one.time)}" for one in self.resets)
         return told + "".join(resets)
 
 

@@ -9,6 +9,7 @@ from api.cli.options import read_file
 from api.cli.terminal import inert
 from ledger.commands.drafts import File
 from sheets import limits
+from sheets.decoding import decode_json
 from sheets.errors import Invalid, TooLarge, VerdictError
 
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
@@ -45,7 +46,6 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _report(path: Path) -> bytes | None:
     """A file whose name promises a report, and that is empty or broken, is what a crashed tool leaves."""
-    from sheets.decoding import decode_json
     from sheets.readers.formats import recognise
     from sheets.readers.markup import check_well_formed
     from sheets.readers.table import ZIP_SIGNATURE

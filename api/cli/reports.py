@@ -3,6 +3,7 @@
 import click
 
 from api.cli.terminal import colour_of, heading, inert, print_json, say, table
+from ledger.tlog.notes import to_base64
 from projections.report import ERASED_TEXT, Report
 from projections.wording import (
     BUCKET_MEANINGS,
@@ -102,8 +103,6 @@ def print_report(report: Report, *, as_json: bool, everything: bool = False) -> 
 
 
 def _facts(report: Report) -> list[tuple[str, str | None]]:
-    from ledger.tlog.notes import to_base64
-
     ready, recorded = report.readiness, bool(report.id)
     newer = f" ({report.newer_version} existed when this was submitted)" if report.newer_version else ""
     spread = ready.range if ready.display != "insufficient_evidence" else None

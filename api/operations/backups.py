@@ -13,7 +13,7 @@ from ledger.errors import Conflict
 from ledger.storage import log
 from ledger.storage.copying import copy_ledger
 from ledger.storage.database import Database, Table
-from ledger.storage.files import sync
+from ledger.storage.files import put_in_place, sync
 from ledger.storage.folder import Folder
 from ledger.storage.log import Head
 from ledger.storage.schema import Schema
@@ -36,7 +36,7 @@ def back_up(folder: Folder, path: Path, progress: Progress = no_progress) -> Hea
         size = folder.size(source)
         Sightings(source, size).wait_for(size)
         head = _write_file(source, draft, progress)
-        _put_in_place(draft, path)
+        put_in_place(draft, path)
     return head
 
 
@@ -66,7 +66,7 @@ def restore(
             head = _write_file(source, draft, _part(progress, 1, 2))
             if old and keep:
                 _move_out(folder.sqlite_path, keep)
-            _put_in_place(draft, folder.sqlite_path)
+            put_in_place(draft, folder.sqlite_path)
             return head, verification
 
 
@@ -108,7 +108,7 @@ def _hand_over(folder: Folder, source: Database, target: Database, keep: Path, p
             verify_copy(str(folder.database_url), folder.keyring().first.verifier)
         else:
             _fill(source, target, _part(progress, 2, 3))
-        _put_in_place(draft, keep)
+        put_in_place(draft, keep)
         # Every read and write starts at the head, so a server that still has the file open can do neither.
         holding.rows(f"ALTER TABLE head RENAME TO {_SEALED_HEAD}")
 
@@ -153,12 +153,6 @@ def _draft(path: Path, tag: str) -> Iterator[Path]:
         yield draft
     finally:
         _remove(draft)
-
-
-def _put_in_place(draft: Path, path: Path) -> None:
-    sync(draft)
-    draft.replace(path)
-    sync(path.parent)
 
 
 def _move_out(path: Path, keep: Path) -> None:

@@ -10,8 +10,13 @@ def write_private(path: Path, text: str) -> None:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     with os.fdopen(descriptor, "wb") as file:
         file.write(text.encode())
-    sync(Path(draft))
-    Path(draft).replace(path)
+    put_in_place(Path(draft), path)
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    """Give a finished file its name. On return both are on disk."""
+    sync(draft)
+    draft.replace(path)
     # The rename is in the folder's own data, which needs an fsync too.
     sync(path.parent)
 

@@ -38,7 +38,7 @@ def test_a_migration_under_load_loses_nothing_and_closes_the_old_file(lite, targ
     assert "not in this database" in verdict("init", "--data", target.path).output
 
 
-@pytest.mark.parametrize("step", ["_write_file", "_fill", "_put_in_place"])
+@pytest.mark.parametrize("step", ["_write_file", "_fill", "put_in_place"])
 def test_an_interrupted_migration_leaves_sqlite_in_charge_and_can_be_run_again(lite, target, monkeypatch, step):
     def fail(*_):
         raise OSError("the disk is full")
