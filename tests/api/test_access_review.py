@@ -149,14 +149,15 @@ def test_table_csv_and_workbook_agree_and_keep_names_as_text(lite, tmp_path):
 
     book = CalamineWorkbook.from_path(tmp_path / "access.XLSX")
     assert book.sheet_names == ["roles", "credentials", "about"]
-    _, *cells = book.get_sheet_by_name("roles").to_python()
+    _, *cells = book.get_sheet_by_name("roles", load_merged_cells=False).to_python()
     assert [row[1:5] for row in cells] == [
         [row["principal"], "human", row["role"], row["sheets"]] for row in found["roles"]
     ]
     assert (cells[-1][0], cells[-2][0][:10]) == ("(erased)", "=HYPERLINK")
 
     changes = Visitor(lite.url, lite.admin.token).get("/access/xlsx", params={"from": "2001-01-01"})
-    _, *cells = CalamineWorkbook.from_filelike(io.BytesIO(changes.content)).get_sheet_by_name("changes").to_python()
+    book = CalamineWorkbook.from_filelike(io.BytesIO(changes.content))
+    _, *cells = book.get_sheet_by_name("changes", load_merged_cells=False).to_python()
     assert len(cells) == len(lite.admin.typed().access_changes().changes)
 
 
