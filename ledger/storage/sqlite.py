@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from threading import Lock
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import msgspec
 from eventsourcing.persistence import PersistenceError
@@ -54,7 +54,7 @@ _SETTINGS = """
 
 class _Pool(SQLiteConnectionPool):
     read_only = False
-    settings = _SETTINGS
+    settings, journal = _SETTINGS, "WAL"
 
     def _create_connection(self) -> SQLiteConnection:
         # With mode=rw a file that has gone is a fault. By default it would come back as an empty database.
@@ -92,7 +92,7 @@ class _Session(Session):
         return _with_entries(expand, table.columns, rows) if table.name == EVENTS.name else rows
 
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
-        if table.name == EVENTS.name:
+        if table.name == EVENTS.name and table.protection:  # A scratch table is not kept, so time matters more.
             rows = list(_with_entries(abridge, table.columns, rows))
         for count, values in in_statements(rows):
             self._cursor.execute(_insertion(table, count, on_conflict), values)
@@ -131,14 +131,20 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
     """A ledger in one file, in WAL mode.
 
     `claim` is a lock on its folder, which is let go on close. Without one, no other process may write to the file.
+    A `scratch` database is no ledger: it is thrown away after use, so it keeps no log and never waits for the disk.
     """
 
-    def __init__(self, path: Path, claim: IO[bytes] | None = None, read_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, claim: IO[bytes] | None = None, read_only: bool = False, *, scratch: bool = False
+    ) -> None:
         if sqlite3.sqlite_version_info < _OLDEST:
             raise Invalid(f"this Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed")
         datastore = SQLiteDatastore(str(path))
         datastore.pool = pool = _Pool(db_name=str(path), pool_size=8, max_overflow=64, pool_timeout=LOCK_SECONDS)
         pool.read_only = read_only
+        if scratch:
+            pool.settings, pool.journal = "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;", "MEMORY"
+        self._pool = pool
         super().__init__(datastore, "events")
         self.path = path
         self._claim = claim
@@ -251,7 +257,7 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
                 self.path.touch(0o600)
             with self.session() as session:
                 session.rows("PRAGMA page_size = 8192")  # At 4096, a small run's rows leave half of each page empty.
-                session.rows("PRAGMA journal_mode = WAL")
+                session.rows(f"PRAGMA journal_mode = {self._pool.journal}")
         with self.session("write") as session:
             existing = _table_names(session)
             for statement in chain.from_iterable(_statements(table) for table in tables if table.name not in existing):
@@ -283,13 +289,6 @@ class SQLiteDatabase(BlockRecorder, SQLiteApplicationRecorder):
             os.close(self._folder)
             self._claim.close()
             self._claim = None
-
-
-def scratch_database(path: Path) -> SQLiteDatabase:
-    """A database that is thrown away after use, and so never waits for the disk."""
-    database = SQLiteDatabase(path)
-    cast("_Pool", database.datastore.pool).settings += "PRAGMA synchronous = OFF;"
-    return database
 
 
 def is_sqlite_file(path: Path) -> bool:

@@ -106,7 +106,8 @@ def backtest(view: View, draft: Sheet, chosen: RunFilter, may_read: Callable[[Ru
     batches, total = batched_ids(view, chosen), _Effects()
     first = list(islice(batches, _BATCHES_WORTH_SHARING))
     is_long = len(first) == _BATCHES_WORTH_SHARING
-    for effects in map_shared(job, chain(first, batches), _HELPERS_STEPS) if is_long else map(job, first):
+    items = ((run_ids, len(total.changed) < MOST_LISTED) for run_ids in chain(first, batches))
+    for effects in map_shared(job, items, _HELPERS_STEPS) if is_long else map(job, items):
         total.add(effects)
     most_first = sorted(total.labels, key=lambda rule: (-total.gained[rule] - total.lost[rule], rule))
     return Backtest(
@@ -161,7 +162,8 @@ class _Job:
     may_read: Callable[[Run], bool]
     unchanged: dict[Sheet, set[str]] = field(default_factory=dict)
 
-    def __call__(self, run_ids: list[str]) -> _Effects:
+    def __call__(self, batch: tuple[list[str], bool]) -> _Effects:
+        run_ids, may_be_listed = batch
         with self.database.session() as session:
             found = load_runs(session, self.registry, run_ids, self.position)
         runs, effects = [found[run_id] for run_id in run_ids], _Effects()
@@ -169,21 +171,22 @@ class _Job:
             if run.sheet not in self.unchanged:
                 self.unchanged[run.sheet] = unchanged_rules(run.sheet, self.draft)
             try:
-                changed = _retry(run, self.draft, self.unchanged[run.sheet], bodies, effects)
+                changed = _retry(run, self.draft, self.unchanged[run.sheet], bodies, effects, may_be_listed)
             except VerdictError as error:
                 effects.untested_count += 1
                 if self.may_read(run):
                     effects.untested.append(Untested(run.id, str(error)))
                 continue
             effects.tested += 1
-            if changed:
-                effects.moves[changed.before, changed.after] += 1
-                if self.may_read(run):
-                    effects.changed.append(changed)
+            if changed and self.may_read(run):
+                effects.changed.append(changed)
         return effects
 
 
-def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies, effects: _Effects) -> ChangedRun | None:
+def _retry(
+    run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies, effects: _Effects, may_be_listed: bool
+) -> ChangedRun | None:
+    """Count what the draft does to a run and, while the list has room, say why its verdict would change."""
     if not has_inputs(run, bodies):
         raise VerdictError("its inputs were erased")
     outcomes, incomplete = redecide_run(draft, run, bodies)
@@ -211,7 +214,9 @@ def _retry(run: Run, draft: Sheet, unchanged: set[str], bodies: Bodies, effects:
     elif incomplete and not run.incomplete:
         note = "read as a new run would be, one of its reports is incomplete"
     before, after = old.verdict(run.review), new.verdict(review)
-    if before == after:
+    if before != after:
+        effects.moves[before, after] += 1
+    if before == after or not may_be_listed:
         return None
     pairs = dict.fromkeys([*new.flags, *old.flags, *new.undecided, *old.undecided, *outcomes, *run.outcomes])
     differences = (_difference(pair, run, draft, outcomes.get(pair)) for pair in pairs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import groupby
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -13,7 +13,7 @@ from ledger.errors import Unproven
 from ledger.storage import log
 from ledger.storage.blocks import ENTRIES, EVENTS, block_rows
 from ledger.storage.database import Database, Table, replacing
-from ledger.storage.sqlite import scratch_database
+from ledger.storage.sqlite import SQLiteDatabase
 from ledger.tlog.checkpoints import Checkpoint
 from ledger.tlog.merkle import HASH_BYTES, Frontier, leaf_hashes, subtrees
 from ledger.tlog.notes import from_base64
@@ -122,9 +122,14 @@ class Unpacked:
             self.earlier_root = self._frontier.root()
 
     def _store(self, events: list[Event], entries: list[bytes], leaves: list[bytes]) -> None:
-        rows, start = [], 0
-        for _, neighbours in groupby(enumerate(events), lambda at: (at[1].stream, at[1].end, at[1].position - at[0])):
-            first, stop = events[start], start + len(list(neighbours))
+        breaks = [
+            place
+            for place, (before, event) in enumerate(pairwise(events), 1)
+            if event.end != before.end or event.stream != before.stream or event.position != before.position + 1
+        ]
+        rows = []
+        for start, stop in pairwise([0, *breaks, len(events)]):
+            first = events[start]
             rows += block_rows(
                 first.stream, first.position, first.version, entries[start:stop], b"".join(leaves[start:stop])
             )
@@ -133,7 +138,6 @@ class Unpacked:
             elif first.version == 1:
                 self.submissions += 1
                 self.first_submission = self.first_submission or first.position
-            start = stop
         with self.database.session("write") as session:
             session.insert(_EVENTS, rows)
         self.entries += len(events)
@@ -142,7 +146,7 @@ class Unpacked:
 @contextmanager
 def unpack(archive: Archive, checkpoint: Checkpoint, scratch: Path, earlier_size: int) -> Iterator[Unpacked]:
     """Unpack into a folder, for as long as the block lasts."""
-    with closing(scratch_database(scratch / "bundle.db")) as database:
+    with closing(SQLiteDatabase(scratch / "bundle.db", scratch=True)) as database:
         database.create(_EVENTS, _CONTENTS)
         unpacked = Unpacked(archive, database, earlier_size)
         unpacked.read_entries(checkpoint)

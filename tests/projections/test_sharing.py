@@ -118,3 +118,14 @@ def test_a_shared_backtest_and_verification_say_what_unshared_ones_do(site, help
     monkeypatch.setattr(pages, "_PAGES_WORTH_SHARING", 1)
     assert said() == alone
     assert len(helper_is_awaited) == 5
+
+
+def test_a_backtest_counts_the_changed_runs_that_its_list_has_no_room_for(lite, monkeypatch):
+    lite.admin.register(MEMO_SHEET)
+    ok(lite.admin.post("/v1/batches", content=b"\n".join(b'{"run":%b}' % body for body in run_bodies(240))))
+    draft = json.dumps(MEMO_SHEET).replace("0.80", "0.70").encode()
+    with lite.admin.typed() as client:
+        whole = client.backtest(draft)
+        monkeypatch.setattr(backtest, "MOST_LISTED", 5)
+        cut = client.backtest(draft)
+    assert (cut.changed, cut.changed_count, cut.moves) == (whole.changed[:5], len(whole.changed), whole.moves)
