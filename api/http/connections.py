@@ -12,7 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 HEAD_SECONDS = 20.0
 HEAD_BYTES = 2**20
 """What may arrive besides bodies. It is generous because the start of a body comes before its request is seen."""
-_LOOK_SECONDS = 0.5
+LOOK_SECONDS = 0.5
 _GATHERED_BYTES = 64 * 1024
 """Up to this much may wait for the loop's turn to end, so that an answer's head and body share a system call."""
 
@@ -28,6 +28,7 @@ class Connection(asyncio.Protocol):
         self._head_since: float | None = self._loop.time()
         self._unread_since: float | None = None
         self._patience: Callable[[], float] = lambda: HEAD_SECONDS
+        self._body_check: Callable[[], None] | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def begin(self, patience: Callable[[], float]) -> None:
@@ -39,6 +40,11 @@ class Connection(asyncio.Protocol):
     def expect(self, size: int) -> None:
         """Let this many more bytes of a body arrive."""
         self._expected += size
+
+    def check_body(self, check: Callable[[], None] | None) -> None:
+        """Call this at each look from now on, which spares a request a timer of its own."""
+        self._body_check = check
+        self._look_soon()
 
     def end(self) -> None:
         """The request has been answered."""
@@ -77,10 +83,13 @@ class Connection(asyncio.Protocol):
 
     def _look_soon(self) -> None:
         if self._timer is None:
-            self._timer = self._loop.call_later(_LOOK_SECONDS, self._look)
+            self._timer = self._loop.call_later(LOOK_SECONDS, self._look)
 
     def _look(self) -> None:
         self._timer = None
+        if self._body_check:
+            self._look_soon()
+            self._body_check()
         if self._unread_since is None and self._transport.get_write_buffer_size():
             # This pauses the transport until all is sent, so the end of an answer cannot lie unread unnoticed.
             self._transport.set_write_buffer_limits(0)

@@ -5,7 +5,7 @@ import re
 import time
 from functools import cache
 from io import BytesIO
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -13,7 +13,7 @@ from litestar.exceptions import HTTPException
 from msgspec.inspect import ListType, type_info
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
-from api.http.connections import Connection
+from api.http.connections import LOOK_SECONDS, Connection
 from api.service.capacity import SMALL_BYTES, Share
 from ledger.commands.drafts import File
 from ledger.errors import Unauthenticated
@@ -34,7 +34,7 @@ async def read_body(headers: Headers, receive: Any, share: Share, connection: Co
     """Read a whole body within the node's room for bodies. One over the limit is refused before it is read."""
     if int(headers.get(b"content-length", 0)) > limits.BODY_BYTES:
         raise TooLarge(_BODY_LIMIT)
-    body, held, pace = BytesIO(), 0, _Pace(share)
+    body, held, pace = BytesIO(), 0, _Pace(share, connection)
     while True:
         message = await pace.next(receive)
         if message["type"] != "http.request":
@@ -54,26 +54,40 @@ async def read_body(headers: Headers, receive: Any, share: Share, connection: Co
 class _Pace:
     """Counts the seconds that a client takes over each stretch of a body, so that a trickle is a stall too."""
 
-    def __init__(self, share: Share) -> None:
-        self._patience = share.capacity.patience
-        self._seconds, self._bytes = 0.0, 0
+    def __init__(self, share: Share, connection: Connection) -> None:
+        self._patience, self._connection = share.capacity.patience, connection
+        self._task = cast("asyncio.Task[Any]", asyncio.current_task())
+        self._seconds, self._bytes, self._counted = 0.0, 0, 0.0
+        self._stalled = False
 
     async def next(self, receive: Any) -> Any:
-        while self._seconds < self._patience():
-            started = time.monotonic()
-            try:
-                async with asyncio.timeout(0.5):
-                    message = await receive()
-            except TimeoutError:
-                self._seconds += 0.5
-                continue
-            self._seconds += min(time.monotonic() - started, 0.5)
-            self._bytes += len(message.get("body", b""))
-            if self._bytes >= _STRETCH_BYTES:
-                self._seconds, self._bytes = 0.0, 0
-            return message
-        cause = f"the request body stalled: less than {_STRETCH_BYTES // 1024} KB came in {self._patience():.0f} s"
-        raise HTTPException(cause, status_code=408, headers={"connection": "close"})
+        self._counted = time.monotonic()
+        self._connection.check_body(self._check)
+        try:
+            message = await receive()
+        except asyncio.CancelledError:
+            if not self._stalled or self._task.uncancel():
+                raise
+            cause = f"the request body stalled: less than {_STRETCH_BYTES // 1024} KB came in {self._patience():.0f} s"
+            raise HTTPException(cause, status_code=408, headers={"connection": "close"}) from None
+        finally:
+            self._connection.check_body(None)
+        self._count()
+        self._bytes += len(message.get("body", b""))
+        if self._bytes >= _STRETCH_BYTES:
+            self._seconds, self._bytes = 0.0, 0
+        return message
+
+    def _check(self) -> None:
+        self._count()
+        if self._seconds >= self._patience():
+            self._stalled = True
+            self._task.cancel()
+
+    def _count(self) -> None:
+        """A longer gap than between two looks was the server's, and is not held against the client."""
+        before, self._counted = self._counted, time.monotonic()
+        self._seconds += min(self._counted - before, LOOK_SECONDS)
 
 
 def bearer_token(headers: Headers) -> str:

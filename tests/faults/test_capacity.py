@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from select import select
 from urllib.parse import urlsplit
 
 import pytest
@@ -125,6 +126,15 @@ def test_a_stalled_upload_is_408_and_appends_nothing(lite, impatient):
     answer = read_to_the_end(open_request(lite, "POST /v1/runs", f"content-length: {2 * MB}", body=b" " * MB))
     assert answer.startswith(b"HTTP/1.1 408") and b"the request body stalled" in answer
     assert lite.size() == size
+
+
+def test_a_body_that_trickles_is_408_too(lite, impatient):
+    with open_request(lite, "POST /v1/runs", "content-length: 10000") as slow:
+        for _ in range(1_000):
+            if select([slow], [], [], 0.05)[0]:
+                break
+            slow.sendall(b" ")
+        assert slow.recv(12) == b"HTTP/1.1 408"
 
 
 def test_a_body_without_a_length_may_be_large_and_bodies_past_the_room_take_turns(lite, monkeypatch):
