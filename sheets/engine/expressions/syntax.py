@@ -118,7 +118,8 @@ def _token_pattern(fixed_text: bool) -> re.Pattern[str]:
 
 
 def _tokens(text: str, scoring: ScoringVersion) -> Iterator[_Token]:
-    for found in _token_pattern(scoring.fixed_text).finditer(text):
+    # The two patterns agree on ASCII, and the one that lists every letter is slow to compile.
+    for found in _token_pattern(scoring.fixed_text and not text.isascii()).finditer(text):
         kind, word = found.lastgroup or "sign", found[0]
         if kind == "sign" or word in KEYWORDS:
             kind = word = _SPELLINGS.get(word) or " ".join(words(word))
