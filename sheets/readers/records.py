@@ -62,6 +62,8 @@ class Scan(msgspec.Struct, frozen=True):
     complete: bool
     rules: dict[str, ToolRule]
     disabled: frozenset[str]
+    blind_spots: tuple[tuple[str, str], ...] = ()
+    """What the tool says that it did not report on, each as a subject and a detail."""
 
 
 class ToolReport(msgspec.Struct, frozen=True):

@@ -22,7 +22,7 @@ from sheets.readers.records import (
     check_records,
     convert,
 )
-from sheets.readers.sarif_gaps import first_gap, states_failure
+from sheets.readers.sarif_gaps import blind_spots, first_gap, states_failure
 from sheets.readers.sarif_objects import (
     ArtifactLocation,
     Configuration,
@@ -78,6 +78,7 @@ class _RunReader:
         if {"results", "invocations"} & (run.external_property_file_references or {}).keys():
             raise Invalid("part of the run is kept in other files", f"{field}.externalPropertyFileReferences")
         self.gap = first_gap(run) if scoring.finds_gaps else None
+        self._blind_spots = tuple(blind_spots(run)) if scoring.finds_gaps else ()
         self._run, self._field = run, field
         components = [run.tool.driver, *(run.tool.extensions or ())]
         self._by_id = {rule.id: rule for component in components for rule in component.rules or () if rule.id}
@@ -109,7 +110,7 @@ class _RunReader:
                 disabled.discard(rule)
         rules = {rule: self._describe(rule) for rule in self._by_id | self._tiers}
         complete = not self.gap and not states_failure(self._run)
-        return Scan(self._run.tool.driver.name, complete, rules, frozenset(disabled))
+        return Scan(self._run.tool.driver.name, complete, rules, frozenset(disabled), self._blind_spots)
 
     def _describe(self, rule: str) -> ToolRule:
         descriptor = self._by_id.get(rule, Descriptor())

@@ -1,10 +1,18 @@
 """The signs, in a SARIF run, that the tool did not get to the end. Section numbers are the OASIS standard's."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from sheets.outcomes import Gap
+from sheets.readers.records import DETAIL_CHARS, brief
 from sheets.readers.sarif_objects import Invocation, Notification, Run, items, member, words
+
+_NOT_SCANNED = re.compile(
+    r"syntax ?error|pars(e|ing) ?error|partial ?parsing|(failed to|unable to|could not|cannot) (be )?parse"
+    r"|time(d )?out|out of memory",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 def states_failure(run: Run) -> bool:
@@ -19,6 +27,21 @@ def first_gap(run: Run) -> Gap | None:
     """Why a run is not whole, in the tool's own words where it has any."""
     gap = next(_gaps(run), None)
     return gap and Gap(gap.cause, ": ".join(filter(None, [run.tool.driver.name, gap.message])))
+
+
+def blind_spots(run: Run) -> Iterator[tuple[str, str]]:
+    """What a finished run admits that it left out. Each subject has a count, so that no waiver covers one more."""
+    metrics = member(run.properties, "metrics")
+    for path, counts in metrics.items() if type(metrics) is dict else ():
+        # These are Bandit's counts of the results that a `# nosec` comment took away.
+        silenced = sum(n for key in ("nosec", "skipped_tests") if type(n := member(counts, key)) is int)
+        if silenced > 0 and path != "_totals":
+            yield f"(silenced in the code: {silenced}) {path.removeprefix('./')}", "results are counted and not listed"
+    notes = (note for invocation in run.invocations or () for note in _notifications(invocation))
+    warnings = (note for note in notes if note.level in (None, "warning"))
+    said = (f"{words(member(note.descriptor, 'id'))} {words(member(note.message, 'text'))}" for note in warnings)
+    if unread := [text for text in said if _NOT_SCANNED.search(text[:DETAIL_CHARS])]:
+        yield f"(not fully scanned: {len(unread)})", "; ".join(map(brief, unread[:10]))
 
 
 def _gaps(run: Run) -> Iterator[Gap]:

@@ -6,7 +6,7 @@ from functools import cache
 from sheets.model import Rule, Sheet
 from sheets.outcomes import Reported
 from sheets.readers.paths import ScannedFiles
-from sheets.readers.records import ToolReport, identifier, tool_key
+from sheets.readers.records import ToolReport, brief, identifier, tool_key
 
 
 def unspoken(
@@ -16,6 +16,7 @@ def unspoken(
     witness = cache(lambda tool: _Witness(sheet, reports, tool))
     scanned = subjects and any(report.scans for report in reports)
     meant_by = cache(ScannedFiles(subjects).meant_by) if scanned else lambda subject: {subject}
+    yield from _blind_spots(sheet, reports)
     for rule in sheet.rules:
         if rule.kind != "reported":
             continue
@@ -31,6 +32,25 @@ def unspoken(
                     yield Reported(rule.id, subject, "not_applicable", detail="its results are under another subject")
                 elif tool.checked(rule):
                     yield Reported(rule.id, subject, "pass")
+
+
+def _blind_spots(sheet: Sheet, reports: Sequence[ToolReport]) -> Iterator[Reported]:
+    """Each is undecided under the last of its tool's rules, which in a draft is the catch-all."""
+    for scan in (scan for report in reports for scan in report.scans if scan.blind_spots):
+        tool = tool_key(scan.tool, sheet.scoring)
+        own = [
+            rule
+            for rule in sheet.rules
+            if rule.kind == "reported"
+            and not rule.when
+            and tool_key(rule.tool or sheet.tool or "", sheet.scoring) == tool
+        ]
+        for rule in sorted(own, key=lambda rule: rule.scope == "subject")[-1:]:
+            for subject, detail in scan.blind_spots:
+                if rule.scope == "subject":
+                    yield Reported(rule.id, identifier(subject), "not_evaluated", detail=detail)
+                else:
+                    yield Reported(rule.id, "", "not_evaluated", detail=brief(f"{subject}: {detail}"))
 
 
 class _Witness:

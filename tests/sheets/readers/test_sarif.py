@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from sheets.errors import Invalid
@@ -159,3 +162,31 @@ def test_a_malformed_log_is_refused_with_its_path(log, field):
     with pytest.raises(Invalid) as refusal:
         statuses(log, LINT)
     assert refusal.value.field == field
+
+
+def test_a_finding_that_bandit_counts_as_silenced_is_undecided(tmp_path):
+    (tmp_path / "a.py").write_text("eval(input())  # nosec\nexec(input())  # nosec B102\n")
+    command = [sys.executable, "-m", "bandit", "--quiet", "--format", "sarif", "a.py"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    found = statuses(log, sheet_of("B102", "B307", tool="bandit"))
+    assert found == {
+        ("B102", ""): "pass",
+        ("B307", ""): "pass",
+        ("B307", "(silenced in the code: 2) a.py"): "not_evaluated",
+    }
+    assert statuses(log, sheet_of({"id": "B102", "scope": "run"}, tool="bandit")) == {("B102", ""): "not_evaluated"}
+    assert statuses(log, sheet_of("B102", tool="bandit", under=1)) == {("B102", ""): "pass"}
+
+
+@pytest.mark.parametrize(
+    ("note", "undecided"),
+    [
+        ({"level": "warning", "descriptor": {"id": "Syntax error"}, "message": {"text": "at line a.py:3"}}, True),
+        ({"message": {"text": "Timeout when running a rule on a.py"}}, True),
+        ({"level": "warning", "message": {"text": "This option is deprecated"}}, False),
+        ({"level": "note", "message": {"text": "The timeout is 30 seconds"}}, False),
+    ],
+)
+def test_a_warning_that_a_file_was_not_scanned_is_undecided(note, undecided):
+    log = sarif(run(invocations=[{"executionSuccessful": True, "toolExecutionNotifications": [note]}]))
+    assert (("a", "(not fully scanned: 1)") in statuses(log, sheet_of("a", tool="lint"))) == undecided
