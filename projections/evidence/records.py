@@ -137,7 +137,13 @@ class _Acceptance(Struct):
     revoked: bool
 
 
+class _File2(_File, omit_defaults=True):
+    document: str | None = None
+    reader: str | None = None
+
+
 class _Correction2(_Correction):
+    label: str
     waiver: str | None
 
 
@@ -178,6 +184,7 @@ class Record2(Record1):
     approvals: list[_Approval2]  # type: ignore[assignment]
     findings: list[_Finding2]  # type: ignore[assignment]
     corrections: list[_Correction2]  # type: ignore[assignment]
+    files: list[_File2]  # type: ignore[assignment]
     incomplete: str | None
     authors: list[_Person]
 

@@ -49,7 +49,8 @@ def _reports(extract: Extract) -> Iterator[bytes]:
 
 def _long_report(extract: Extract, run: Run, bodies: Bodies) -> Iterator[bytes]:
     fields = asdict(next(extract.pages(run, bodies)))
-    yield opened({name: value for name, value in fields.items() if name not in (*_PAGED, "cautions", "receipt")})
+    unsaid = {name for name in ("notes", "rejection_is_final", "cautions", "receipt") if not fields[name]}
+    yield opened({name: value for name, value in fields.items() if name not in (*_PAGED, *unsaid)})
     for name in _PAGED:
         pages = extract.pages(run, bodies) if fields[name] else ()
         yield from array_member(name, (item for page in pages for item in getattr(page, name)))

@@ -129,10 +129,13 @@ def test_only_the_named_roles_get_through_and_the_others_append_nothing(lite, ro
     if route.startswith("POST /v1/me/keys"):  # It takes a signature, and no role.
         refused(users["none"].request(method, path, json={"key": "none"}), 422, "not an OpenSSH public key")
         return
-    files = {"file": b"<testsuite/>"} if route.endswith("/reports") else None
+    if route.endswith("/reports"):  # The role lets the report through, as far as the sheet.
+        refused(users["submitter"].request(method, path, files={"file": b"<testsuite/>"}), 422, "takes none")
+        return
     for role in allowed.split():
         own = path
         if "{waiver}" in path:
             requester = users["auditor" if path.endswith("approvals") else role]
             own = path.format(waiver=ok(requester.post("/v1/waivers", json=finding | WAIVER))["id"])
-        assert users[role].request(method, own, json=body, files=files).is_success, role
+        response = users[role].request(method, own, json=body)
+        assert response.is_success, (role, response.text)

@@ -76,7 +76,7 @@ def test_a_submitter_uploads_by_keyboard_on_a_phone(site, open_page):
     page = sign_in(open_page(viewport={"width": 375, "height": 700}), f"{site.url}/submit", site.user("submitter"))
     page.get_by_label("Document or tools' reports").set_input_files(memo)
     page.get_by_role("link", name="Skip to the content").press("Enter")
-    for key in ("Tab", "Tab", "ArrowDown", "Tab", "Tab", "d", "Enter"):
+    for key in ("Tab", "Tab", "ArrowDown", "Tab", "Tab", "Tab", "d", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("region", name="Verdict")).to_contain_text("Propolis because")
     assert [run["target"] for run in ok(site.admin.get("/v1/runs"))["items"]] == ["d"]

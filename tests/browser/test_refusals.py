@@ -214,3 +214,4 @@ def test_a_person_signs_in_and_submits_behind_the_tls_proxy(shared, open_page, t
         assert all(one["secure"] and one["name"].startswith("__Host-") for one in page.context.cookies())
         press(page, "Sign out")
         expect_notice(page, "You are signed out")
+        page.wait_for_load_state("networkidle")  # The proxy must outlive the page's last request.

@@ -47,7 +47,9 @@ def test_the_role_can_sign_in_to_the_console_and_out(limited):
     with httpx.Client(base_url=limited.url, follow_redirects=True) as browser:
 
         def send(path, **fields):
-            csrf = re.search(r'name="csrf" value="(\w+)"', browser.get("/").text)[1]
+            page = browser.get("/")
+            assert page.is_success, page.text
+            csrf = re.search(r'name="csrf" value="([^"]+)"', page.text)[1]
             return browser.post(path, data={"csrf": csrf, **fields}).text
 
         assert "/sign-out" in send("/sign-in", token=limited.admin.token)

@@ -33,7 +33,9 @@ def test_every_run_and_every_period_verifies(stored_story):
 
 def test_a_bundle_holds_the_live_report_and_no_content_of_other_runs(story):
     bundle = run_bundle(story, story.thin)
-    assert json.loads(bundle["reports.jsonl"]) == story.admin.report(story.thin)
+    live = story.admin.report(story.thin)
+    assert [finding.pop("accepted") for finding in live["findings"]]  # It depends on the day, so no record holds it.
+    assert json.loads(bundle["reports.jsonl"]) == live
     assert story.honey["id"].encode() not in b"".join(bundle.values())
     assert b"second thoughts" not in b"".join(period_bundle(story, verdict="honey").values())
 
