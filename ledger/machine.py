@@ -1,6 +1,7 @@
 """What this process may use of its machine, within its affinity and its container's limits."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -17,6 +18,8 @@ def cores_at_hand() -> int:
 
 def memory_at_hand() -> int:
     """How many bytes of memory there are."""
+    if sys.platform == "win32":
+        raise OSError("a server does not run on Windows")
     limits = (*_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes"))
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
 
