@@ -207,7 +207,7 @@ def report_slots(run: Run, window: slice = EVERYTHING) -> list[int]:
     slots = []
     if submitted.blocked or run.reports or len(submitted.content or ()) > 1:
         slots += label_slots(run)
-    if run.reports and assessment.flag_count:
+    if assessment.flag_count:
         slots += identity_slots(run, assessment.flags[window])
     if pairs := assessment.flags[window] + assessment.undecided[window]:
         slots += content.slots_of([outcomes[pair] for pair in pairs if pair in outcomes], "detail")

@@ -1,6 +1,7 @@
 """Outcomes: what a caller may report, what is recorded, and which of them are flags or open."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 from operator import attrgetter
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
@@ -20,7 +21,7 @@ OPEN: frozenset[Status] = frozenset({"not_evaluated", "error"})
 BADNESS = {"not_applicable": 0, "pass": 1, "not_run": 2, "not_evaluated": 2, "error": 3, "fail": 4}
 
 OFF_BY = "off by "
-"""How the identity of a miss starts. Its size follows."""
+"""In the identity of a miss, what stands between where it is, if that needs saying, and its size."""
 
 GapCause = Literal["stopped", "unlisted", "tool_error", "tool_exit"]
 GAP_CAUSES: dict[GapCause, str] = {
@@ -71,7 +72,7 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
     subchecks: dict[str, SubcheckStatus] | None = None
     detail: str | None = None
     occurrences: int = 1
-    """How many results a flag stands for, or how many items of a long list a pass does."""
+    """How many results or breaches a flag stands for, or how many items of a long list a pass does."""
     identities: str | None = None
     """One to a line, where the rule and subject alone do not tell the occurrences from others."""
 
@@ -103,6 +104,11 @@ class Facts(Protocol):
 
 facts = attrgetter("rule", "subject", "status", "evidence", "tier", "missing_input", "blocker", "subchecks")
 """The `Facts` of an outcome as a tuple, less who says so, for comparing two."""
+
+
+def digest(*parts: object) -> str:
+    """A short name for some JSON values, as the identity of an occurrence."""
+    return sha256(msgspec.json.encode(parts)).hexdigest()[:32]
 
 
 def is_flag(outcome: Facts) -> bool:

@@ -43,6 +43,8 @@ class ScoringVersion(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True)
     """Our own validator applies schemas, and a sheet with a part that would check nothing is refused."""
     weighs_misses: bool = True
     """A miss keeps its size, and under a sheet's own formula a submitter's `units` do not lower its tier."""
+    tells_breaches: bool = True
+    """A flag is known by what it rests on: the values that its rule read, or the words of whoever stated it."""
     whole_budget: bool = True
     """All work and memory is counted, and a rule that runs out is undecided."""
     reads_documents: bool = True
@@ -68,6 +70,7 @@ _VERSIONS = (
         strict_values=False,
         strict_schemas=False,
         weighs_misses=False,
+        tells_breaches=False,
         whole_budget=False,
         reads_documents=False,
         finds_names=False,

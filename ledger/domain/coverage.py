@@ -128,10 +128,14 @@ class Coverage:
 
     def _fits(self, waiver: Waiver, pair: Pair) -> bool:
         run, asked = self._run, waiver.requested
-        if not (run.id == asked.run or is_lasting(run)) or run.submitted.scoring_version != asked.scoring_version:
+        if run.submitted.scoring_version != asked.scoring_version:
+            return False
+        if run.id != asked.run and not (is_lasting(run) and _can_recur(run.raisings(pair))):
             return False
         # In another checkout folder only a file's name is left to go by, so no other file may share it.
-        if asked.subject != pair[1] and not (self._namesakes[pair[0], portable(pair[1])] == 1 and asked.finding.tier):
+        if asked.subject != pair[1] and not (
+            run.is_scanned(run.raisings(pair)[0]) and self._namesakes[pair[0], portable(pair[1])] == 1
+        ):
             return False
         judged_by = self._registry.sheets[asked.sheet][asked.sheet_version].under(asked.scoring_version)
         return _is_within(finding_of(run, pair), asked.finding) and asked.rule in _unchanged(judged_by, run.sheet)
@@ -144,6 +148,12 @@ class Coverage:
     @cached_property
     def _bodies(self) -> Bodies:
         return self._read(identity_slots(self._run, filter(self.placed_at, self._pairs or self._run.tally.unclear)))
+
+
+def _can_recur(raisings: Sequence[RuleOutcomeRecorded]) -> bool:
+    """An approver's flag is a judgement of its own run, unless a detail is all that it is known by."""
+    judged = [event for event in raisings if event.source == "approver"]
+    return not judged or all("detail" in (event.content or ()) and event.source != "file" for event in raisings)
 
 
 def _is_within(found: WaivedFinding, waived: WaivedFinding) -> bool:

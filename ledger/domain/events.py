@@ -369,7 +369,7 @@ class RuleOutcomeRecorded(Event, frozen=True, kw_only=True, tag="RuleOutcomeReco
     blocker: bool = False
     subchecks: dict[str, SubcheckStatus] | None = None
     occurrences: int = 1
-    """How many of a report's results a failure stands for."""
+    """How many of a report's results, or of the engine's breaches, a failure stands for."""
     excused: bool = False
     """An approver's word in place of what a tool's report left open."""
     waiver: WaiverUse | None = None

@@ -1,7 +1,7 @@
 """When a flag of one run is the same finding as a flag of another.
 
 A flag's entry has its rule, subject, tier and number of occurrences for good. The identity of each occurrence is a
-digest of code or of a message, or the size of a miss, so it is content, and is erased with the details.
+digest of code, a message or a document's values, or the size of a miss. So it is content, and is erased with the rest.
 """
 
 import re
@@ -9,75 +9,99 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from itertools import product, takewhile
+from operator import le
 
 import msgspec
 
 from ledger.domain import content
 from ledger.domain.content import Bodies
+from ledger.domain.events import RuleOutcomeRecorded
 from ledger.domain.run import Pair, Run
 from ledger.domain.subjects import ABSOLUTE, split_subject
 from sheets.model import Tier, gravest
-from sheets.outcomes import OFF_BY
+from sheets.outcomes import OFF_BY, digest
 
 _VOTERS = 20
-_MISS = re.compile(rf"{OFF_BY}([0-9]+(?:\.[0-9]+)?(?:E[+-][0-9]{{1,5}})?)")
+_PEOPLE = ("submitter", "approver")
+_MISS = re.compile(rf"((?:[0-9a-f]{{32}} )?{OFF_BY})([0-9]+(?:\.[0-9]+)?(?:E[+-][0-9]{{1,5}})?)")
 
 
 class RaisedFlag(msgspec.Struct, frozen=True):
     """A flag as one run has it. `identities` has one for each occurrence, sorted, or is None once they are erased.
 
-    The identity is empty where the rule and subject say it all, as for a test. That of a miss is its size.
+    The identity is empty where the rule and subject say it all, as for a test. That of a miss ends in its size.
     """
 
     tier: Tier
     identities: tuple[str, ...] | None
+    scanned: bool = False
 
     def covers(self, later: "RaisedFlag") -> bool:
         """Whether a later flag brings nothing new: no other occurrence, no higher tier, and no larger miss."""
         if self.identities is None or later.identities is None or gravest(self.tier, later.tier) != self.tier:
             return False
-        if (known := self._miss()) is not None and (now := later._miss()) is not None:
-            return now <= known
-        return Counter(later.identities) <= Counter(self.identities)
+        if later.identities == self.identities:
+            return True
+        known = _sizes(self.identities)
+        return all(
+            len(sizes) <= len(known[site]) and all(map(le, sizes, known[site]))
+            for site, sizes in _sizes(later.identities).items()
+        )
 
-    def _miss(self) -> Decimal | None:
-        found = self.identities and len(self.identities) == 1 and _MISS.fullmatch(self.identities[0])
-        return Decimal(found[1]) if found else None
+
+def _sizes(identities: Iterable[str]) -> defaultdict[str, list[Decimal]]:
+    """The size of each occurrence, largest first, by what else is known of it. What is no miss has the size 0."""
+    sizes = defaultdict[str, list[Decimal]](list)
+    for identity in identities:
+        miss = _MISS.fullmatch(identity)
+        sizes[miss[1] if miss else identity].append(Decimal(miss[2] if miss else 0))
+    for found in sizes.values():
+        found.sort(reverse=True)
+    return sizes
 
 
 def identity_slots(run: Run, pairs: Iterable[Pair]) -> list[int]:
     """The content that `raised_flag` reads for these flags."""
-    return content.slots_of((event for pair in pairs for event in run.raisings(pair)), "identities")
+    events = [event for pair in pairs for event in run.raisings(pair) if event.content]
+    stated = [event for event in events if event.source in _PEOPLE]
+    return content.slots_of(events, "identities") + content.slots_of(stated, "detail")
 
 
 def raised_flag(run: Run, pair: Pair, bodies: Bodies) -> RaisedFlag:
-    """One flag. An occurrence that several reports have counts once."""
+    """One flag. An occurrence that several reports have counts once, and a person may say again what a tool has."""
     tier, events = run.outcomes[pair].tier or run.sheet.by_id[pair[0]].tier, run.raisings(pair)
-    found: Counter[str] = Counter()
-    for event in [event for event in events if event.source == "file"] or events:
-        if "identities" not in (event.content or ()):
-            found |= Counter({"": event.occurrences})
-        elif (text := content.text(bodies, event, "identities")) is None:
-            return RaisedFlag(tier, None)
-        else:
-            found |= Counter(text.split("\n"))
-    return RaisedFlag(tier, tuple(sorted(found.elements())))
+    events = tuple(event for event in events if event.source == "file") or events
+    scanned, found = run.is_scanned(events[0]), Counter[str]()
+    for event in events:
+        if (identities := _identities(run, event, bodies)) is None:
+            return RaisedFlag(tier, None, scanned)
+        found |= Counter(identities)
+    return RaisedFlag(tier, tuple(sorted(found.elements())), scanned)
+
+
+def _identities(run: Run, event: RuleOutcomeRecorded, bodies: Bodies) -> list[str] | None:
+    """What a person states is known by its words."""
+    is_stated = event.source in _PEOPLE and run.sheet.scoring.tells_breaches
+    if (name := "detail" if is_stated else "identities") not in (event.content or ()):
+        return [""] * event.occurrences
+    text = content.text(bodies, event, name)
+    return None if text is None else [digest(text)] if is_stated else text.split("\n")
 
 
 def count_occurrences(run: Run, pair: Pair, bodies: Bodies) -> int:
-    """How often a flag occurs. Only one that several commands raised needs its content."""
+    """How often a flag occurs. Only one that several commands raised, and a report among them, needs its content."""
     if pair not in run.repeated:
         return run.outcomes[pair].occurrences
-    return len(raised_flag(run, pair, bodies).identities or ()) or max(
-        event.occurrences for event in run.raisings(pair)
-    )
+    events = run.raisings(pair)
+    identities = any(event.source == "file" for event in events) and raised_flag(run, pair, bodies).identities
+    return len(identities or ()) or max(event.occurrences for event in events)
 
 
 def counterparts(earlier: Mapping[Pair, RaisedFlag], later: Mapping[Pair, RaisedFlag]) -> dict[Pair, Pair]:
     """For each later flag that has one, the earlier flag of the same rule and file, in whichever checkout folder."""
     same = {pair: pair for pair in later if pair in earlier}
-    gone = {pair: found for pair, found in earlier.items() if pair not in same and any(found.identities or ())}
-    come = {pair: found for pair, found in later.items() if pair not in same and any(found.identities or ())}
+    gone = {pair: found for pair, found in earlier.items() if pair not in same and found.scanned}
+    come = {pair: found for pair, found in later.items() if pair not in same and found.scanned}
     move = _likeliest_move(gone, come)
     if move is None:
         return same

@@ -33,6 +33,8 @@ Review = Literal["awaiting", "approved", "rejected", "escalated"]
 Pair = tuple[str, str]
 """A rule and a subject."""
 
+_NO_SCANS = frozenset[int]()
+
 
 class Correction(msgspec.Struct, frozen=True, gc=False):
     """A changed pass, fail or not_applicable, or an excuse. The reason is in `first`, its command's first event."""
@@ -61,6 +63,7 @@ class Run:
         """Every event behind a flag that was raised more than once."""
         self.reports: tuple[ReportEvent, ...] = (submitted,) if submitted.reader else ()
         """The events that hold tools' reports."""
+        self._scans = _scans_among(self.reports) if self.reports else _NO_SCANS
         self.incomplete = submitted.incomplete
         """Why the first of them that is not whole is not. Nothing mends that."""
         self.joiners: dict[str, int] = {}
@@ -152,6 +155,10 @@ class Run:
     def raisings(self, pair: Pair) -> tuple[RuleOutcomeRecorded, ...]:
         """The events behind a flag."""
         return self.repeated.get(pair) or (self.outcomes[pair],)
+
+    def is_scanned(self, event: RuleOutcomeRecorded) -> bool:
+        """Whether a flag is a scanner's, whose subject is a file and whose occurrences are known by their code."""
+        return event.source == "file" and event.end in self._scans and "identities" in (event.content or ())
 
     def switched_off(self) -> list[RuleOutcomeRecorded]:
         """The engine's outcomes for reported rules whose `when` does not hold."""
@@ -251,6 +258,7 @@ class Run:
         added = tuple(event for event in events if type(event) is ReportAdded)
         if added:
             self.reports += added
+            self._scans |= _scans_among(added)
             self.incomplete = self.incomplete or next((event.incomplete for event in added if event.incomplete), None)
             senders = filter(None, (added[0].actor, added[0].owner))
             self.joiners = {new: added[0].position for new in senders if new not in self.senders} | self.joiners
@@ -294,6 +302,11 @@ class Run:
                 self.raisers[pair] = raiser
             if raiser != after.actor and not after.waiver and lifts(self.sheet.by_id[after.rule], before, after):
                 self.lifters = {after.actor: after.position} | self.lifters
+
+
+def _scans_among(reports: Sequence[ReportEvent]) -> frozenset[int]:
+    """Where the commands end that hold a scanner's report."""
+    return frozenset([report.end for report in reports if (report.reader or "").startswith("sarif/")])
 
 
 RunFinder = Callable[[str], Run | None]

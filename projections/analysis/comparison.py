@@ -84,7 +84,7 @@ def compare(before: Run, after: Run, position: int, read: BodyReader) -> Compari
 
     delta, notes = (None, []) if reasons else delta_between(before, after)
     if any(found.identities is None for found in (*earlier.values(), *later.values())):
-        notes.insert(0, "a run was erased, so its misses and a scanner's findings cannot be told from new ones")
+        notes.insert(0, "a run was erased, so its findings cannot be told from new ones")
     if before.submitted.position > after.submitted.position:
         notes.insert(0, REVERSED)
     if before.submitted.target != after.submitted.target:
@@ -154,14 +154,13 @@ class _Aftermath:
         if outcome is None and counted and (counted.status, counted.source) == ("pass", "engine"):
             # The passing items of a long list are only counted, so this one is either mended or gone.
             return "no_longer_reported"
-        from_scan = any(flag.identities or ()) or flag.identities is None
-        return "no_longer_reported" if outcome is None and from_scan and pair[0] in self._scanned else "unverified"
+        return "no_longer_reported" if outcome is None and flag.scanned and pair[0] in self._scanned else "unverified"
 
 
 def _cut_off(before: Run, after: Run) -> list[Pair]:
     """A runner that stops at a failure leaves a tidy report, which ends on that failure or has fewer tests."""
     earlier, later = _as_reported(before), _as_reported(after)
-    failed = {pair for pair, event in later.items() if is_flag(event) and "identities" not in (event.content or ())}
+    failed = {pair for pair, event in later.items() if is_flag(event) and not after.is_scanned(event)}
     rules = after.sheet.by_id
     tools = {rules[rule].tool for rule, _ in failed}
     gone, added = (

@@ -54,7 +54,7 @@ class WaiverView(msgspec.Struct, kw_only=True, omit_defaults=True):
     grants: int
     reason: str | None
     erased: bool
-    """Whether its run was erased, and with it the reasons and what tells a scanner's occurrences from others."""
+    """Whether its run was erased, and with it the reasons and what tells its finding from others."""
     basis: bytes
     """What a signed grant is bound to: the hash of the request's entry."""
     history: list[Act]

@@ -4,17 +4,20 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, NamedTuple
+from hashlib import sha256
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from sheets import limits
 from sheets.engine.expressions import platform
-from sheets.engine.expressions.budget import RULE_STEPS, RUN_STEPS
+from sheets.engine.expressions.budget import RULE_STEPS, RUN_STEPS, Spent
 from sheets.engine.expressions.evaluation import number_of
 from sheets.engine.expressions.reasons import worked
 from sheets.engine.expressions.scope import READS, Rulebook, Scope
 from sheets.engine.expressions.spelling import other_names, respell
 from sheets.engine.expressions.syntax import DOC, PastLimit, calc_key, parse_expression
-from sheets.engine.expressions.values import KINDS, Defect, Number, Undecided, clip, settle
+from sheets.engine.expressions.values import KINDS, Defect, Number, Undecided, clip, numeral, settle
 from sheets.errors import Invalid, Unsupported, quoted
 from sheets.model import Node
 from sheets.scoring_versions import ScoringVersion
@@ -23,7 +26,12 @@ from sheets.watching import charge
 
 WORD_STEPS = RUN_STEPS // 2
 """For all the details of one run, or all its working. Running out of them shortens words, and moves no outcome."""
+BREACH_STEPS = RUN_STEPS // 5
+"""For finding the breaches behind all the flags of one run. Running out of them moves no outcome either."""
 
+T = TypeVar("T")
+
+_encode = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 _PLACEHOLDERS = {True: re.compile(r"calculations\[[0-9]+\]"), False: re.compile(r"calculations\[\d+\]")}
 _STEPS_TO_READ_A_CHARACTER = 10
 _STEPS_TO_COMPILE_A_CHARACTER = 30
@@ -63,12 +71,17 @@ _Recomputed = tuple[Number | Defect | Undecided, Trace | None, set[str]]
 class Evaluation(Scope):
     """The scope of a sheet's expressions over one document. Each calculation is recomputed once."""
 
-    __slots__ = ("_found", "_positions", "_seen", "allowed", "entries", "formulas", "names", "trace", "words")
+    __slots__ = (
+        *("_digests", "_found", "_positions", "_seen", "_spare"),
+        *("allowed", "entries", "formulas", "names", "trace", "whole", "words"),
+    )
 
     def __init__(self, rulebook: Rulebook, doc: Any, formulas: dict[str, Formula], today: str | None = None) -> None:
         Scope.__init__(self, rulebook, doc, RULE_STEPS)
         self.today = today
         self.allowed, self.words = RULE_STEPS, WORD_STEPS
+        self.whole = doc
+        """The document, even while a rule that searches is shown another."""
         self.formulas = formulas
         self.trace: Trace | None = None
         entries = doc.get("calculations") if type(doc) is dict else None
@@ -78,6 +91,8 @@ class Evaluation(Scope):
         self._positions: dict[str, list[int]] | None = None
         self._found: dict[str, _Recomputed] = {}
         self._seen: dict[str, Formula] = {}
+        self._spare = BREACH_STEPS
+        self._digests: dict[int, tuple[str, Any]] = {}
 
     def begin(self, steps: int) -> None:
         """Start on a rule."""
@@ -198,22 +213,47 @@ class Evaluation(Scope):
         if printing > self.words:
             return None
         charge(printing)
+        allowed = min(self.words - printing, RULE_STEPS, printing + 4 * (self.allowed - self.steps))
+        words, cost = self._unmarked(allowed, describe)
+        self.words -= printing + cost
+        return words
+
+    def on_the_side(self, search: Callable[["Evaluation"], T]) -> T | None:
+        """The same for the sake of a flag's breaches, which have steps of their own. None if those run out."""
+        if self._spare <= 0:
+            return None
+        found, cost = self._unmarked(min(self._spare, RULE_STEPS), lambda: search(self))
+        self._spare -= cost
+        return found
+
+    def digest_of(self, value: Any) -> str:
+        """A short name for a value of the document. A long one is gone through once."""
+        if type(value) is int or type(value) is Decimal:
+            return numeral(value)
+        if id(value) not in self._digests:
+            charge(10 + (len(data := _encode(value)) >> 6))
+            # The value itself is kept so that no other can take its address.
+            self._digests[id(value)] = sha256(data).hexdigest(), value
+        return self._digests[id(value)][0]
+
+    def _unmarked(self, allowed: int, work: Callable[[], T]) -> tuple[T | None, int]:
+        """What some work gives within these steps, and how many it took."""
         before = self.steps, self.held, self.known, self.doubts
         trace, found = self.trace, len(self._found)
-        self.steps = allowed = min(self.words - printing, RULE_STEPS, printing + 4 * (self.allowed - self.steps))
-        self.held, self.known, self.doubts = 0, self.known.copy(), set()
+        self.steps, self.held, self.known, self.doubts = allowed, 0, self.known.copy(), set()
         self.follow(None)
         try:
-            return describe()
-        except Unsupported:
-            return None
+            result = work()
+        except (Unsupported, Spent):
+            result = None
         finally:
             # A calculation first reached here was not paid for, so it must not be remembered.
             while len(self._found) > found:
                 self._found.popitem()
-            self.words -= printing + len(self.known) + allowed - self.steps
+            cost = len(self.known) + allowed - self.steps
             self.steps, self.held, self.known, self.doubts = before
             self.follow(trace)
+        return result, cost
 
     def by_formula(self, formula: Formula) -> Number:
         """Recompute a value from the document."""

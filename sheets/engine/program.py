@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from sheets import limits
 from sheets.decoding import decode_json
+from sheets.engine.breaches import Search, identified, in_inputs, of_item
 from sheets.engine.calculations import Evaluation, Formula, Trace, entry_key, size
 from sheets.engine.expressions.budget import RULE_STEPS, RUN_STEPS, Spent
 from sheets.engine.expressions.evaluation import number_of, truth_of
@@ -84,6 +85,7 @@ class _Program:
         tables = {name: build_table(decode_json(text.encode())) for name, text in (sheet.tables or {}).items()}
         self.rulebook = Rulebook(sheet.scoring, tables, {})
         decided = [rule for rule in sheet.rules if rule.when or rule.kind in ("schema", "expr", "math")]
+        self.searches: dict[str, Search] = {}
         self.steps = list(map(self._step, decided))
         self.formulas = {
             calc_key(test.calc): Formula(test.formula, number_of(test.formula))
@@ -100,7 +102,7 @@ class _Program:
         for node in (node for tree in rule.trees for node in tree.walk()):
             if (node.op, node.text) == ("call", "matches"):
                 self._pattern(node.args[1].text)
-        test = compile_test(rule, self.rulebook.scoring, self._pattern)
+        test, self.searches[rule.id] = compile_test(rule, self.rulebook.scoring, self._pattern)
         if rule.names == "search" and (rule.expr or (rule.math and rule.math.claim)):
             return _Step(rule, searching(rule, guarded(rule, rule.when, test)), nodes)
         if rule.each and rule.when and not free_variables(rule.when):
@@ -147,9 +149,18 @@ class Decision:
 
     def _one(self, rule: Rule, subject: str, test: Test) -> Outcome | None:
         try:
-            return self._followed(rule, subject, test)
+            outcome = self._followed(rule, subject, test)
         except (Defect, Undecided) as error:
-            return unmet(rule, subject, error)
+            outcome = unmet(rule, subject, error)
+        return self._identified(rule, outcome) if outcome and outcome.status == "fail" else outcome
+
+    def _identified(self, rule: Rule, outcome: Outcome, *, has_item: bool = False) -> Outcome:
+        """A flag with what it rests on, unless its test has said so."""
+        if outcome.identities or outcome.status != "fail":
+            return outcome
+        tested = has_item or not rule.each
+        search, inputs = self._program.searches[rule.id], in_inputs(rule, has_item=has_item)
+        return identified(self._evaluation, outcome, lambda scope: (tested and search(scope)) or inputs(scope))
 
     def _followed(self, rule: Rule, subject: str, test: Test) -> Outcome | None:
         evaluation = self._evaluation
@@ -176,11 +187,11 @@ class Decision:
         try:
             items = self._items.get((each, rule.subject)) or read_items(evaluation, each, rule.subject)
         except (Defect, Undecided) as error:
-            return [unmet(rule, "", error)]
+            return [self._identified(rule, unmet(rule, "", error))]
         self._items = {(each, rule.subject): items}
         if not items.values:
             empty = unmet(rule, "", evaluation.empty(each, "item to check"))
-            return [empty if rule.empty == "fail" else Outcome(rule.id, "", "not_applicable")]
+            return [self._identified(rule, empty) if rule.empty == "fail" else Outcome(rule.id, "", "not_applicable")]
         more = min(self._left - evaluation.allowed, ITEM_STEPS * len(items.values))
         evaluation.steps, evaluation.allowed = evaluation.steps + more, evaluation.allowed + more
 
@@ -218,12 +229,16 @@ class Decision:
             assert outcome is not None
             if outcome.status == "pass" and index in items.nameless:
                 raise Defect(items.nameless[index])
-            return outcome
         except Spent:
             raise
         except (Defect, Undecided) as error:
             evaluation.spend(5 * step.nodes)
-            return unmet(step.rule, "", error)
+            outcome = unmet(step.rule, "", error)
+        if outcome.status != "fail":
+            return outcome
+        outcome = self._identified(step.rule, outcome, has_item=True)
+        is_named = step.rule.subject and index not in items.nameless
+        return outcome if is_named else of_item(evaluation, outcome, items.values[index])
 
     def _by_entry(self) -> Iterator[tuple[str, _Step]]:
         """The steps, with each rule over `calculations` that applies spread over the entries."""

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from sheets.decoding import decode_json
+from sheets.engine.breaches import Search, identified, in_expression, in_schema
 from sheets.engine.calculations import Evaluation, Formula, Unnamed
 from sheets.engine.expressions.evaluation import number_of, settled_number_of, truth_of, value_of
 from sheets.engine.expressions.patterns import Pattern
@@ -25,20 +26,19 @@ Test = Callable[[Evaluation], Outcome | None]
 """Decides one subject of one rule. None leaves the rule to a person or a tool."""
 
 
-def compile_test(rule: Rule, scoring: ScoringVersion, pattern_of: Callable[[str], Pattern]) -> Test:
-    """A rule's test, without its `when`."""
+def compile_test(rule: Rule, scoring: ScoringVersion, pattern_of: Callable[[str], Pattern]) -> tuple[Test, Search]:
+    """A rule's test, without its `when`, and the search for all that fails it."""
     passed = Outcome(rule.id, "", "pass")
     if rule.schema is not None:
         if not scoring.strict_schemas:
-            return _schema_test(rule, partial(mismatch_by_library, rule.schema), passed)
-        return _schema_test(
-            rule, Validator(decode_json(rule.schema.encode()), pattern_of, strict=True).mismatch, passed
-        )
+            return _schema_test(rule, partial(mismatch_by_library, rule.schema), passed), _no_search
+        validator = Validator(decode_json(rule.schema.encode()), pattern_of, strict=True)
+        return _schema_test(rule, validator.mismatch, passed), in_schema(rule, validator)
     if rule.expr is not None:
-        return _expression_test(rule, rule.expr, passed, scoring)
+        return _expression_test(rule, rule.expr, passed, scoring), in_expression(rule, rule.expr)
     if rule.math is not None:
-        return _math_test(rule, rule.math, passed)
-    return lambda evaluation: None
+        return _math_test(rule, rule.math, passed), _no_search
+    return lambda evaluation: None, _no_search
 
 
 def guarded(rule: Rule, when: Node | None, test: Test) -> Test:
@@ -87,6 +87,10 @@ def _fail(rule: Rule, subject: str, detail: str, *, missing_input: bool = False)
     return Outcome(rule.id, subject, "fail", tier=rule.tier, missing_input=missing_input, detail=detail)
 
 
+def _no_search(evaluation: Evaluation) -> list[str]:
+    return []
+
+
 def _no_document() -> Defect:
     return Defect("missing input: the document")
 
@@ -111,7 +115,9 @@ def _expression_test(rule: Rule, tree: Node, passed: Outcome, scoring: ScoringVe
         if evaluation.trace:
             evaluation.trace.arithmetic = evaluation.aside(tree, lambda: worked(tree, evaluation, result))
         if not result:
-            return _fail(rule, "", evaluation.aside(tree, lambda: why_false(tree, evaluation)) or "the rule is not met")
+            why = evaluation.aside(tree, lambda: why_false(tree, evaluation)) or "the rule is not met"
+            # Here, a rule that searches still sees the names as it found them.
+            return identified(evaluation, _fail(rule, "", why), in_expression(rule, tree))
         if evaluation.doc is None:
             raise _no_document()
         if sources and not any(source(evaluation) for source in sources):

@@ -4,21 +4,14 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Sequence
-from hashlib import sha256
 
-import msgspec
-
+from sheets.outcomes import digest
 from sheets.readers.paths import is_absolute
 from sheets.readers.records import Record
 
 _PLACE = re.compile(r"\b(?:lines?|columns?|col|row) \d+(?:-\d+)?", re.ASCII | re.IGNORECASE)
 _AFTER_FILE = re.compile(r"\A(?::[0-9]+){1,2}")
 _SPACE = re.compile(r"\s+", re.ASCII)
-
-
-def digest(*parts: object) -> str:
-    """A short name for some JSON values."""
-    return sha256(msgspec.json.encode(parts)).hexdigest()[:32]
 
 
 def by_content(path: str, message: str, snippet: str) -> str:

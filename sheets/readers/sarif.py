@@ -9,8 +9,8 @@ from sheets import limits
 from sheets.decoding import decode_json
 from sheets.errors import Invalid
 from sheets.model import Tier, gravest
-from sheets.outcomes import Status
-from sheets.readers.identity import bandit_statement, by_content, digest
+from sheets.outcomes import Status, digest
+from sheets.readers.identity import bandit_statement, by_content
 from sheets.readers.paths import is_absolute, path_of
 from sheets.readers.records import (
     DETAIL_CHARS,

@@ -13,7 +13,7 @@ from unicodedata import normalize, ucd_3_2_0
 
 from sheets.decoding import decode_json
 from sheets.errors import Invalid, Unreadable, VerdictError, quoted
-from sheets.outcomes import Evidence, Status
+from sheets.outcomes import Evidence, Status, digest
 from sheets.readers.records import SEVERITY_WORDS, UNCOMPUTED, Record, ToolReport
 from sheets.scoring_versions import NEWEST, ScoringVersion, scoring_version
 from sheets.text import SPACES, lower
@@ -249,7 +249,9 @@ def _record(row: dict[str, str], field: str, scoring: ScoringVersion) -> Record:
         cause = f"has the status {quoted(stated)} and the result {quoted(row['result'])}"
         raise Invalid(f"{cause}; give the name status to the column that counts, and rename the other", field)
     tier = SEVERITY_WORDS.get(_plain(row.get("severity", ""), scoring))
-    return Record(row["rule"], row.get("subject", ""), status, row.get("detail", ""), evidence, tier=tier)
+    subject, detail = row.get("subject", ""), row.get("detail", "")
+    identity = digest(subject, detail) if detail and status == "fail" and scoring.tells_breaches else ""
+    return Record(row["rule"], subject, status, detail, evidence, tier=tier, identity=identity)
 
 
 def _plain(word: str, scoring: ScoringVersion) -> str:

@@ -32,6 +32,11 @@ from sheets.engine.schemas.unevaluated import Unevaluated
 DEPTH = 320
 """How many schemas may be open at once: three for each level of the deepest document."""
 _WORTH_REMEMBERING = 200
+_PIECEMEAL = frozenset(
+    {"type", "required", "properties", "additionalProperties", "items", "minItems", "$defs", "definitions"}
+    | {"$schema", "$id", "$comment", "title", "description", "default", "examples"}
+)
+"""With these keywords alone, each field or item is right or wrong by itself."""
 
 
 class Reading(NamedTuple):
@@ -50,12 +55,12 @@ class Validator:
 
     def __init__(self, root: Schema, pattern_of: Callable[[str], Pattern], *, strict: bool) -> None:
         self._structure = structure = Structure(root)
-        self._pattern_of = pattern_of
+        self._root, self._reading, self._pattern_of = root, Reading(strict), pattern_of
         self._checks: dict[tuple[int, Reading], Check] = {}
         self._waiting: list[tuple[Any, Reading]] = []
         self._facts: dict[tuple[str, int], bool] = {}
         self._unevaluated = Unevaluated(structure, pattern_of, lambda schema: self._checks[id(schema), _PLAIN])
-        self.check = self._compile(root, Reading(strict))
+        self.check = self._compile(root, self._reading)
         if any("unevaluatedItems" in part or "unevaluatedProperties" in part for part in structure.parts):
             self._waiting += [(part, _PLAIN) for part in (*structure.parts, True, False)]
         while self._waiting:
@@ -71,6 +76,35 @@ class Validator:
         if fault.missing:
             raise Defect(f"missing input: {path}" + (f" ({complaint})" if fault.complaint else ""))
         return f"{path}: {complaint}"
+
+    def faults(self, scope: Scope, value: Any) -> list[tuple[tuple[str, ...], Any]]:
+        """Every part of a value that breaks the schema, with the keys that lead to it. A list's item is one part."""
+        return list(self._faults(scope, self._root, value, ()))
+
+    def _faults(
+        self, scope: Scope, schema: Any, value: Any, keys: tuple[str, ...]
+    ) -> Iterator[tuple[tuple[str, ...], Any]]:
+        def fails(part: Any, found: Any) -> bool:
+            scope.depth = 0
+            return self._checks[id(part), self._reading](scope, found) is not None
+
+        if not fails(schema, value):
+            return
+        parts: list[tuple[tuple[str, ...], Any]] = []
+        rules = schema if type(schema) is dict and schema.keys() <= _PIECEMEAL else {}
+        if type(value) is dict:
+            named, required = rules.get("properties", {}), rules.get("required", ())
+            scope.spend(len(value) + len(required))
+            absent = {key for key in required if key not in value}
+            absent |= {key for key in required if value.get(key) is None and not self._names("null", named.get(key))}
+            parts = [((*keys, key), None) for key in absent]
+            for key, field in value.items():
+                inner = named.get(key, rules.get("additionalProperties"))
+                if inner is not None and key not in absent:
+                    parts += self._faults(scope, inner, field, (*keys, key))
+        elif type(value) is list and type(rules.get("items")) is dict and len(value) >= rules.get("minItems", 0):
+            parts = [(keys, item) for item in value if fails(rules["items"], item)]
+        yield from parts or [(keys, value)]
 
     def _compile(self, schema: Any, reading: Reading) -> Check:
         if (id(schema), reading) not in self._checks:

@@ -66,6 +66,28 @@ def test_an_accepted_miss_does_not_cover_a_larger_one(lite):
     assert lite.verify().exit_code == 0
 
 
+@pytest.mark.parametrize("test", [{"expr": "cover >= 80"}, {"schema": {"properties": {"cover": {"minimum": 80}}}}])
+def test_an_accepted_breach_does_not_cover_a_worse_one(lite, test):
+    team = Team(lite, sheet_of({"id": "cover"} | test))
+
+    def build(**document):
+        return team.approve(team.ci.submit("s", document, target="shop", reference=DIGEST))
+
+    team.waive(first := build(cover=79, build=1), "accepted_risk")
+    same = build(cover=79, build=2)
+    assert team.gate()["cleared"] and team.ci.report(same)["findings"][0]["accepted"]
+    worse = build(cover=3, build=3)
+    team.closed("1 flag that no waiver accepts")
+    changes = [
+        ok(team.ci.get("/v1/comparisons", params={"before": first["id"], "after": r["id"]})) for r in (same, worse)
+    ]
+    assert [(len(one["persisting"]), len(one["new"])) for one in changes] == [(1, 0), (0, 1)]
+    assert lite.verify().exit_code == 0
+    ok(team.admin.post(f"/v1/runs/{first['id']}/erasure", json={"reason": "asked"}))
+    build(cover=79, build=4)
+    team.closed("1 flag that no waiver accepts")
+
+
 def test_it_closes_under_newer_or_retired_rules_and_not_under_a_patch(team):
     team.approve(team.build())
     team.admin.register(release_sheet(INJECTION | {"label": "New"}, SECRET, version="1.0.1"))

@@ -250,6 +250,30 @@ def test_outcomes_that_a_submitter_states_are_covered_in_batches_and_later_too(t
     assert not gets_through(raised) and not gets_through(team.build("q(a)"))
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("as_table", [False, True])
+def test_what_a_submitter_or_a_table_states_is_known_by_its_subject_and_words(team, kind, as_table):
+    def state(subject, detail):
+        if as_table:
+            return team.send(f"rule,subject,status,detail\nsql,{subject},fail,{detail}\nsecret,,pass,\n")
+        flag = {"rule": "sql", "subject": subject, "status": "fail", "detail": detail}
+        return team.ci.submit("s", target="shop", outcomes=[flag])
+
+    team.waive(state("/shop/login", "in a comment"), kind)
+    assert gets_through(team.ci.report(state("/shop/login", "in a comment")))
+    assert not gets_through(state("/shop/login", "in the password"))
+    assert not gets_through(state("/admin/login", "in a comment"))
+    assert team.site.verify().exit_code == 0
+
+
+def test_an_approvers_own_flag_is_not_accepted_by_a_waiver_from_another_run(team):
+    team.waive(team.build("q(a)"), "accepted_risk")
+    raised = ok(team.bob.record(team.build("q(a)"), "sql", "fail", "seen", subject="app.py", detail="exploited today"))
+    assert not gets_through(raised)
+    team.waive(raised, "accepted_risk")
+    assert gets_through(team.ci.report(raised))
+
+
 def test_the_inbox_counts_the_requests_that_a_person_could_grant(team):
     waiver = ok(team.ask(team.build("q(a)"), by=team.ann))
     assert [ok(user.get("/v1/inbox"))["waivers"] for user in (team.bob, team.ann, team.ci)] == [1, 0, 0]
