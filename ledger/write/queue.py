@@ -8,6 +8,8 @@ from ledger.errors import Unavailable
 from ledger.write.transaction import Command, Results
 
 MOST_WAITING = 4_096
+_QUIET_TURNS = 4
+"""The turns of the loop from a commit to the next write of a client that it answered, if that client is prompt."""
 
 
 class WriteQueue:
@@ -19,6 +21,8 @@ class WriteQueue:
         self._thread = ThreadPoolExecutor(1, "writer")
         self._commands: list[Command] = []
         self._callers: list[tuple[asyncio.Future[Results], int]] = []
+        self._crowd = 0
+        """How many callers there were when the last transaction ended, in it and behind it."""
         self._drain: asyncio.Task[None] | None = None
         self._closed = False
 
@@ -49,15 +53,25 @@ class WriteQueue:
         self._thread.shutdown()
 
     async def _commit_all(self) -> None:
-        # The next batch starts before the last is answered, so the database works while the loop does.
         while self._callers:
+            await self._gather()
             commands, callers, self._commands, self._callers = self._commands, self._callers, [], []
             try:
                 results = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, commands)
             except Exception as error:
                 results = [error] * len(commands)
-            start = 0
+            start, self._crowd = 0, len(callers) + len(self._callers)
             for future, count in callers:
                 if not future.cancelled():
                     future.set_result(results[start : start + count])
                 start += count
+
+    async def _gather(self) -> None:
+        """Let the loop finish the requests that it has, until the last crowd is back or nobody more comes.
+
+        A writer that starts earlier shares the GIL with the loop, and holds the ledger's lock for twice as long.
+        """
+        quiet = 0
+        while (waiting := len(self._callers)) < self._crowd and quiet < _QUIET_TURNS:
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if len(self._callers) == waiting else 0
