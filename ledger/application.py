@@ -148,7 +148,7 @@ class Ledger(Application[str]):
         self.withdrawals.keep(view.registry, [event])  # The first try may have died just after its commit.
         run = None if event.stream == REGISTRY_STREAM else view.at(event.end).run(event.stream)
         checkpoint = view.checkpoint_at(earlier.size) if earlier.size else None
-        return Committed(event, leaf_hash(entry), view.registry, run, {}, checkpoint)
+        return Committed(event, leaf_hash(entry), view.registry, run, {}, checkpoint, recalled=True)
 
     def request_digest(self, request: bytes) -> bytes:
         """A digest that tells requests apart, and that nobody without the key can test a guess against."""

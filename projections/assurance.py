@@ -14,6 +14,7 @@ from ledger.ssh.signatures import Signature, armour
 from projections.credentials import grants_of
 
 Means = Literal["key", "single_sign_on", "token", "link"]
+_MEANS: dict[str, Means] = {"account": "single_sign_on", "link": "link"}
 
 
 class KeyReset(msgspec.Struct, frozen=True):
@@ -68,23 +69,23 @@ class SignedStatement(msgspec.Struct, frozen=True):
 
 def lineage_of(registry: Registry, act: Event) -> Lineage:
     """The enrolments behind the key that signed a command's first event. There are none if it is not signed."""
-    signed = signature_of(act)
-    held = registry.keys_of(person_behind(act), act.position)
-    return held.keys.get(Signature(signed.signature).key, ()) if signed else ()
+    if not (signed := signature_of(act)):
+        return ()
+    return registry.keys_of(person_behind(act), act.position).keys.get(Signature(signed.signature).key, ())
 
 
 def assurance_of(registry: Registry, act: Event) -> Assurance:
     """The assurance of a command's first event."""
     lineage = lineage_of(registry, act)
-    credential = next(grants_of(registry).behind(lineage[0] if lineage else act), None)
+    credential = grants_of(registry).credential(lineage[0] if lineage else act)
     issuer = credential.issuer if credential else OPERATOR
-    kinds: dict[str, Means] = {"account": "single_sign_on", "link": "link"}
+    held = registry.keys_of(person_behind(act), act.position)
     return Assurance(
-        "key" if lineage else kinds.get(credential.kind if credential else "", "token"),
+        "key" if lineage else _MEANS.get(credential.kind if credential else "", "token"),
         fingerprint(lineage[-1].key) if lineage else None,
         issuer,
         registry.name(issuer),
-        resets_of(registry, registry.keys_of(person_behind(act), act.position)),
+        resets_of(registry, held) if held.resets else (),
     )
 
 
@@ -105,6 +106,6 @@ def admins_behind(registry: Registry, events: Iterable[Event]) -> set[str]:
         else:
             assurance = assurance_of(registry, event)
             admins |= {assurance.issuer, *(reset.admin for reset in assurance.resets)}
-            if assurance.key and (carried := next(grants_of(registry).behind(event), None)):
+            if assurance.key and (carried := grants_of(registry).credential(event)):
                 admins.add(carried.issuer)
     return admins - {OPERATOR}

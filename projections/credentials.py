@@ -60,18 +60,24 @@ class Grants:
                     self._links.setdefault(event.principal, []).append(event)
                 identities[event.principal] = event.identity
 
+    def credential(self, used: Event) -> Credential | None:
+        """The credential that a command's first event was made with."""
+        grant = self.grant(used.actor, used.token, used.position)
+        if grant is None or grant.position >= used.position:
+            return None
+        given = self.authority(grant)
+        issuer = given.actor, self._registry.name(given.actor), given.position
+        if isinstance(grant, TokenIssued):
+            return Credential(kind_of(grant), grant.id, *issuer)
+        return Credential("account", None, *issuer)
+
     def behind(self, used: Event) -> Iterator[Credential]:
-        """The credential that a command's first event was made with, then the one that granted it, and so on."""
+        """That credential, then the one that granted it, and so on."""
         history = self._registry.history
-        while (grant := self.grant(used.actor, used.token, used.position)) and grant.position < used.position:
-            given = self.authority(grant)
-            issuer = given.actor, self._registry.name(given.actor), given.position
-            if isinstance(grant, TokenIssued):
-                yield Credential(kind_of(grant), grant.id, *issuer)
-            else:
-                yield Credential("account", None, *issuer)
+        while credential := self.credential(used):
+            yield credential
             # Only the first event of a command names its token, and a new principal's token is issued by the second.
-            used = history[bisect_left(history, given.end, key=attrgetter("end"))]
+            used = history[bisect_left(history, credential.position, key=attrgetter("end"))]
 
     def was_on_loan(self, used: Event, at: int, time: str) -> bool:
         """Whether an event was made with a further credential that someone else issued, and that had ended by then.

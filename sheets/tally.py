@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import cached_property
 from hashlib import sha256
 from operator import attrgetter
 from typing import Any, Literal, Self
@@ -69,7 +70,7 @@ class RuleTally(msgspec.Struct, frozen=True, gc=False):
         return bool(self.inferred or self.unassessed)
 
 
-class Tally(msgspec.Struct, frozen=True):
+class Tally(msgspec.Struct, frozen=True, dict=True):
     """It may be shared between runs, so it is never changed."""
 
     sheet: Sheet
@@ -108,10 +109,17 @@ class Tally(msgspec.Struct, frozen=True):
         is_clean = any(rule.applies for rule in rules) and not any(rule.is_undecided for rule in rules)
         return "honey" if is_clean else "pending"
 
+    @cached_property
     def assessed(self) -> int:
         """How many things were looked at. Mending a scanner's findings does not make them fewer, nor does a checklist
         rule that is yet to be settled."""
         return sum(count * _things(rule) for rule, count in self.alike.items())
+
+    @cached_property
+    def is_spotless(self) -> bool:
+        """Whether some rule passed, and none is flagged or undecided."""
+        rules = self.alike.keys()
+        return any(rule.passed for rule in rules) and not any(rule.failed or rule.is_undecided for rule in rules)
 
 
 _known: dict[tuple[Sheet, bytes], Tally] = {}

@@ -37,31 +37,33 @@ def create_app(node: Node, console: Router, astray: ErrorHandler, lifespan: Life
         openapi_config=None,
         debug=False,
     )
-    behind_proxy = cast("ASGIApp", ProxyHeadersMiddleware(cast("Any", app), settings.trusted_proxies))
-    return _Shared(Observed(behind_proxy, log_requests=settings.log_requests), node.capacity)
+    return _Shared(Observed(app, log_requests=settings.log_requests), node.capacity, settings.trusted_proxies)
 
 
 class _Shared:
-    """Gives each request its share of the node, and takes it back. It also answers HEAD as GET."""
+    """Gives each request its share of the node, and takes it back. It also answers HEAD as GET.
 
-    def __init__(self, app: ASGIApp, capacity: Capacity) -> None:
+    The request's headers are put in its state, by name, as `sent`.
+    """
+
+    def __init__(self, app: ASGIApp, capacity: Capacity, trusted_proxies: str) -> None:
         self._app, self._capacity = app, capacity
+        self._behind_proxy = cast("ASGIApp", ProxyHeadersMiddleware(cast("Any", app), trusted_proxies))
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        connection: Connection = scope["state"]["connection"]
-        connection.begin(self._capacity.patience)
-        for name, value in scope["headers"]:
-            if name == b"content-length":
-                connection.expect(int(value))
+        state = scope["state"]
+        connection: Connection = state["connection"]
+        sent = state["sent"] = dict(scope["headers"])
+        connection.begin(self._capacity.patience, int(sent.get(b"content-length", 0)))
         if scope["method"] == "HEAD":
             # uvicorn keeps the scope that it made, sees HEAD there, and sends no body.
             scope = scope | {"method": "GET"}
-            scope["state"]["head"] = True
+            state["head"] = True
         SHARE.set(share := Share(self._capacity, partial(_departure, receive)))
         try:
-            return await self._app(scope, receive, send)
+            return await (self._behind_proxy if b"x-forwarded-proto" in sent else self._app)(scope, receive, send)
         finally:
             share.close()
             connection.end()

@@ -1,9 +1,9 @@
 """A request as handlers see it, and what Litestar can hand them: `queries`, `commands` and `params`."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from hashlib import sha256
-from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
 import msgspec
 from litestar import Request
@@ -12,7 +12,7 @@ from litestar.connection.base import empty_receive, empty_send
 from litestar.di import NamedDependency, Provide
 from litestar.handlers import BaseRouteHandler
 from litestar.params import SkipValidation
-from litestar.types import ASGIApp, Receive, Send
+from litestar.types import ASGIApp, Guard, Receive, Send
 
 from api.http.parameters import NoQuery
 from api.http.replies import MULTIPART, result_reply
@@ -47,7 +47,7 @@ class Call(Request[Any, Any, Any]):
     def __init__(self, scope: Any, receive: Receive = empty_receive, send: Send = empty_send) -> None:
         super().__init__(scope, receive, send)
         self.node: Node = scope["litestar_app"].state["node"]
-        self.sent: Headers = dict(scope["headers"])
+        self.sent: Headers = scope["state"]["sent"]
         """The headers, as they were sent."""
 
     async def body(self) -> bytes:
@@ -90,11 +90,12 @@ class Bearer:
             parse_query(call.scope["query_string"], NoQuery)
 
 
-class _Admitted(NamedTuple):
+class _Admitted(msgspec.Struct, frozen=True, gc=False):
     caller: Caller
     roles: tuple[Role, ...]
 
 
+@lru_cache(512)
 def declared(handler: BaseRouteHandler, argument: str) -> Any:
     """The type of a handler's argument, or None if it has no such argument."""
     found = handler.parsed_fn_signature.parameters.get(argument)
@@ -125,9 +126,9 @@ async def _params(request: Call) -> Any:
 
 async def _queries(request: Call) -> Queries:
     """The guard's yes came from memory. A read is judged by the ledger as it stands, within those roles' scope."""
-    caller, roles = _admitted(request)
-    queries = await request.node.lanes.quick.run(request.node.queries, caller)
-    return queries.acting_as(*roles) if roles else queries
+    admitted = _admitted(request)
+    queries = await request.node.lanes.quick.run(request.node.queries, admitted.caller)
+    return queries.acting_as(*admitted.roles) if admitted.roles else queries
 
 
 async def _commands(request: Call) -> Commands:
@@ -150,27 +151,37 @@ def _admitted(call: Call) -> _Admitted:
     return cast("_Admitted", call.scope["auth"])
 
 
-_READ: dict[str, Callable[[Call], Awaitable[Any]]] = {"body": Call.body, "data": Call.json, "commands": _commands}
+async def _itself(request: Call) -> Call:
+    return request
+
+
+_Reader = Callable[[Call], Awaitable[Any]]
+_READ: dict[str, _Reader] = {"request": _itself, "body": Call.body, "data": Call.json, "commands": _commands}
 
 
 def raw(app: ASGIApp) -> ASGIApp:
     """As a write's middleware, this makes it a raw ASGI route, which takes the place of Litestar's injection.
 
-    The handler keeps its guards and its declaration. It may take `request`, text from its path, and what `_READ` has.
+    The handler keeps its guards and its declaration. It may take text from its path, and what `_READ` has.
     """
     return _call_handler
 
 
 async def _call_handler(scope: Any, receive: Receive, send: Send) -> None:
     call, handler = Call(scope, receive, send), scope["route_handler"]
-    for guard in handler.resolve_guards():
+    guards, readers = _needs(handler)
+    for guard in guards:
         await guard(call, handler)
-    wanted = handler.parsed_fn_signature.parameters
-    arguments = scope["path_params"] | ({"request": call} if "request" in wanted else {})
-    for name, read in _READ.items():
-        if name in wanted:
-            arguments[name] = await read(call)
+    arguments = scope["path_params"].copy()
+    for name, read in readers:
+        arguments[name] = await read(call)
     await result_reply(handler, await handler.fn(**arguments)).send(scope, receive, send)
+
+
+@lru_cache(512)
+def _needs(handler: BaseRouteHandler) -> tuple[list[Guard], list[tuple[str, _Reader]]]:
+    wanted = handler.parsed_fn_signature.parameters
+    return handler.resolve_guards(), [(name, read) for name, read in _READ.items() if name in wanted]
 
 
 def dependencies() -> dict[str, Provide]:

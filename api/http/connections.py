@@ -31,11 +31,11 @@ class Connection(asyncio.Protocol):
         self._body_check: Callable[[], None] | None = None
         self._timer: asyncio.TimerHandle | None = None
 
-    def begin(self, patience: Callable[[], float]) -> None:
-        """A request's head is whole. `patience` says for how long its answer may lie unread."""
+    def begin(self, patience: Callable[[], float], length: int) -> None:
+        """A request's head is whole, and states this length. `patience` says for how long its answer may lie unread."""
         self._requests += 1
         self._head_since, self._patience = None, patience
-        self._expected = max(self._expected, HEAD_BYTES)
+        self._expected = max(self._expected, HEAD_BYTES) + length
 
     def expect(self, size: int) -> None:
         """Let this many more bytes of a body arrive."""

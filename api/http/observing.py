@@ -61,10 +61,9 @@ class Observed:
             await self._app(scope, receive, send)
             return self._flush()
         started, status = time.perf_counter(), 0
-        request_id = b"%b-%d" % (self._prefix, next(self._numbers))
-        for name, value in scope["headers"]:
-            if name == b"x-request-id" and _GIVEN_ID.fullmatch(value):
-                request_id = value
+        request_id = scope["state"]["sent"].get(b"x-request-id")
+        if not (request_id and _GIVEN_ID.fullmatch(request_id)):
+            request_id = b"%b-%d" % (self._prefix, next(self._numbers))
         _request_id.set(request_id.decode())
 
         async def send_marked(message: Any) -> None:
@@ -82,10 +81,10 @@ class Observed:
             method, route = scope["method"] if scope["method"] in _METHODS else "other", scope.get("path_template", "")
             _timer(method, route, status).observe(seconds)
             if self._log_requests:
-                self._log(method=method, route=route, status=status, ms=int(seconds * 1e5) / 100)
+                self._log({"method": method, "route": route, "status": status, "ms": int(seconds * 1e5) / 100})
         return None
 
-    def _log(self, **fields: Any) -> None:
+    def _log(self, fields: dict[str, Any]) -> None:
         """Lines wait a moment, to share one write."""
         if not self._lines:
             asyncio.get_running_loop().call_later(0.05, self._flush)

@@ -167,7 +167,7 @@ class Commands(Committer):
         run = done.run
         assert run is not None
 
-        if is_small(run) and all(slot in done.bodies for slot in report_slots(run)):
+        if is_small(run) and not done.recalled:
             report = build_report(run, done.registry, done.bodies)
         else:
             report = await self.look_back(partial(self._load_report, run, done))

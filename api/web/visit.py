@@ -26,7 +26,7 @@ class Visit:
     def __init__(self, node: Node, settings: Settings, scope: Any) -> None:
         self.node, self.settings = node, settings
         self.path: str = scope["path"]
-        self.headers: Headers = dict(scope["headers"])
+        self.headers: Headers = scope["state"]["sent"]
         self.origin = settings.public_url or f"{scope['scheme']}://{self.headers.get(b'host', b'').decode('latin-1')}"
         self.secure = scope["scheme"] == "https" or self.origin.startswith("https:")
         self.query: dict[str, str] = {}

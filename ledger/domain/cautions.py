@@ -6,6 +6,7 @@ chain of runs that superseded one another.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import sha256
 from typing import Literal
 
@@ -55,26 +56,26 @@ class Candidate(msgspec.Struct, frozen=True, gc=False):
 
 def candidate_of(run: Run) -> Candidate:
     """A run as a candidate."""
-    submitted = run.submitted
-    lines = _work_line(submitted) + (_chain_line(submitted) if submitted.supersedes else ())
-    return Candidate(submitted.position, lines, run.tally.assessed() if lines else 0)
+    lines = _lines(run.submitted, in_chain=bool(run.submitted.supersedes))
+    return Candidate(run.submitted.position, lines, run.tally.assessed if lines else 0)
 
 
 def precedent_of(run: Run) -> tuple[Precedent | None, tuple[Line, ...]]:
     """The precedent that a run now sets, if any, and the lines in which later runs would look for it."""
-    submitted = run.submitted
-    lines = _work_line(submitted) + (_chain_line(submitted) if run.superseded_by else ())
+    lines = _lines(run.submitted, in_chain=bool(run.superseded_by))
     if not lines or run.review not in ("approved", "rejected"):
         return None, lines
-    return Precedent(submitted.position, run.id, run.review, run.tally.assessed()), lines
+    return Precedent(run.submitted.position, run.id, run.review, run.tally.assessed), lines
 
 
 def own_cautions(run: Run) -> tuple[Caution, ...]:
     """The cautions that follow from the run alone."""
     older: tuple[Caution, ...] = (Caution("older_version"),) if run.submitted.newer_version else ()
-    if run.has_report and not run.sheet.scoring.finds_gaps:
+    if not run.has_report:
+        return older
+    if not run.sheet.scoring.finds_gaps:
         older += (Caution("older_reader"),)
-    vouched = run.has_report and any(rule.vouched for rule in run.tally.alike)
+    vouched = any(rule.vouched for rule in run.tally.alike)
     return (*older, Caution("vouched_outcomes")) if vouched else older
 
 
@@ -94,14 +95,18 @@ def caution_text(caution: Caution) -> str:
     }[caution.kind]
 
 
-def _work_line(submitted: RunSubmitted) -> tuple[Line, ...]:
-    if submitted.target:
-        return (("work", _digest(f"{submitted.sheet}\n{submitted.target}")),)
-    return (("work", _digest(f"{submitted.sheet}\n\n{submitted.reference}")),) if submitted.reference else ()
+def _lines(submitted: RunSubmitted, *, in_chain: bool) -> tuple[Line, ...]:
+    work = _work_line(submitted.sheet, submitted.target, submitted.reference)
+    return (
+        (*work, ("chain", _digest(submitted.chain or submitted.supersedes or submitted.stream))) if in_chain else work
+    )
 
 
-def _chain_line(submitted: RunSubmitted) -> tuple[Line, ...]:
-    return (("chain", _digest(submitted.chain or submitted.supersedes or submitted.stream)),)
+@lru_cache(1024)
+def _work_line(sheet: str, target: str | None, reference: str | None) -> tuple[Line, ...]:
+    if target:
+        return (("work", _digest(f"{sheet}\n{target}")),)
+    return (("work", _digest(f"{sheet}\n\n{reference}")),) if reference else ()
 
 
 def _digest(text: str) -> int:

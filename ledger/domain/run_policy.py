@@ -55,14 +55,14 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
         _check_current(run)
         check_addition(run, events)
         check_reports(actor, run.sheet.scoring, events)
+    elif len(events) == 1 and type(first) is ApprovalRecorded:
+        _check_decision(registry, actor, run, first)
     elif all(type(event) is RuleOutcomeRecorded for event in events):
         outcomes = cast("Sequence[RuleOutcomeRecorded]", events)
         if any(outcome.waiver for outcome in outcomes):
             check_uses(registry, run, outcomes)
         else:
             _check_outcomes(in_force, actor, run, outcomes)
-    elif len(events) == 1 and type(first) is ApprovalRecorded:
-        _check_decision(registry, actor, run, first)
     elif len(events) == 1 and type(first) is RunSuperseded:
         _check_current(run)
         if actor.id not in run.senders and "approver" not in actor.roles:
@@ -72,7 +72,7 @@ def check_run_command(registry: Registry, actor: Principal, run: Run | None, eve
         check_not_held(holds_on_run(registry, run, first.position))
     else:
         raise Invalid("these events are not a command on a run")
-    if in_force.limits_volume and run:
+    if in_force.limits_volume and run and isinstance(first, ReportAdded | RuleOutcomeRecorded):
         check_volume(run.sheet, events, run.volume)
     elif in_force.limits_volume and type(first) is RunSubmitted:
         check_volume(registry.sheet_of(first).under(first.scoring_version), events)
@@ -152,12 +152,9 @@ def needs_approver(run: Run, outcome: Facts, in_force: Format = FORMAT) -> bool:
 
 def needs_reason(run: Run, decision: str, in_force: Format = FORMAT) -> bool:
     """Only approving a run with every rule satisfied and nothing corrected speaks for itself."""
-    if decision != "approve" or run.corrections or run.incomplete:
+    if decision != "approve" or run.corrections or run.incomplete or not run.tally.is_spotless:
         return True
-    rules, trusted = run.tally.alike, in_force.trusts_not_applicable
-    if any(rule.failed or rule.is_undecided for rule in rules) or not any(rule.passed for rule in rules):
-        return True
-    return not all(rule.passed or (trusted and rule.from_report) for rule in rules)
+    return not all(rule.passed or (in_force.trusts_not_applicable and rule.from_report) for rule in run.tally.alike)
 
 
 def _major_minor(run: RunSubmitted) -> list[int]:

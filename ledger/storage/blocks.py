@@ -5,6 +5,7 @@ it byte for byte, one to a line, and their leaf hashes end to end.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ledger.errors import Unproven
 from ledger.storage.database import Row, Session, Table
@@ -29,10 +30,21 @@ ENTRIES, LEAVES = "CAST(entries AS BLOB)", "CAST(leaves AS BLOB)"
 """How to select those columns. On SQLite, only entries that are selected so have their ditto marks expanded."""
 
 
-def block_rows(stream: str, first: int, version: int, entries: Sequence[bytes], leaves: bytes) -> list[Row]:
+class Block(NamedTuple):
+    """A row of `EVENTS`: entries that have been placed in the log and hashed."""
+
+    position: int
+    first: int
+    stream: str
+    version: int
+    entries: bytes
+    leaves: bytes
+
+
+def block_rows(stream: str, first: int, version: int, entries: Sequence[bytes], leaves: bytes) -> list[Block]:
     """The rows of neighbouring entries, given the position and version of the first."""
     if len(entries) <= BLOCK_ENTRIES:
-        return [(first + len(entries) - 1, first, stream, version, b"\n".join(entries), leaves)]
+        return [Block(first + len(entries) - 1, first, stream, version, b"\n".join(entries), leaves)]
     rows = []
     for start in range(0, len(entries), BLOCK_ENTRIES):
         stop = start + BLOCK_ENTRIES

@@ -2,9 +2,8 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 from uuid import UUID
 
 from eventsourcing.persistence import (
@@ -16,27 +15,13 @@ from eventsourcing.persistence import (
     Subscription,
 )
 
-from ledger.storage.blocks import ENTRIES, EVENTS, stream_blocks
-from ledger.storage.database import Database, Row
+from ledger.storage.blocks import ENTRIES, EVENTS, Block, stream_blocks
+from ledger.storage.database import Database
 from ledger.storage.streams import EventBlock
 from ledger.storage.watch import Watch
 
 TOPIC = "entries"
 _BLOCKS_AT_ONCE = 100
-
-
-@dataclass(frozen=True)
-class Block(Notification):
-    """A block that the writer has placed in the log and hashed. Its `id` is its last position."""
-
-    first: int
-    leaves: bytes
-
-    @classmethod
-    def of(cls, row: Row) -> Self:
-        """The block that a row of `events` holds."""
-        position, first, stream, version, entries, leaves = row
-        return cls(stream, version, TOPIC, entries, position, first, leaves)
 
 
 class EntryMapper(Mapper[str]):
@@ -57,17 +42,13 @@ class BlockRecorder(Database, ApplicationRecorder):
         """What to wait on for the log to grow."""
         return Watch(self.max_notification_id)
 
-    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int]:
+    def insert_events(self, stored_events: Sequence[StoredEvent | Block], **kwargs: Any) -> Sequence[int]:
         """Store blocks in the writer's `session`, so that they commit with their tree and its checkpoint."""
-        rows = [
-            (block.id, block.first, block.originator_id, block.originator_version, block.state, block.leaves)
-            for block in stored_events
-            if type(block) is Block
-        ]
+        rows = [block for block in stored_events if type(block) is Block]
         if len(rows) < len(stored_events) or "session" not in kwargs:
             raise ProgrammingError("an event stored this way would be outside the Merkle tree; use Ledger.commit")
         kwargs["session"].insert(EVENTS, rows)
-        return [row[0] for row in rows]
+        return [block.position for block in rows]
 
     def subscribe(self, gt: int | None = None, topics: Sequence[str] = ()) -> Subscription[ApplicationRecorder]:
         """The blocks that follow a position, waiting for more at the end of the log."""

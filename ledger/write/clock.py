@@ -8,6 +8,8 @@ from ledger.domain.misdating import SKEW
 from ledger.domain.times import Clock, format_time, system_clock
 from ledger.errors import Unavailable
 
+_SKEW_SECONDS = SKEW.total_seconds()
+
 
 def _seconds_running() -> float:
     # It must count the time that a machine sleeps, which Linux's CLOCK_MONOTONIC does not and macOS's does.
@@ -19,23 +21,26 @@ class SteadyClock:
 
     def __init__(self, wall: Clock = system_clock, seconds: Callable[[], float] = _seconds_running) -> None:
         self._wall, self._seconds = wall, seconds
-        self._agreed = wall(), seconds()
+        self._started = wall().timestamp() - seconds()
+        """When the count of seconds began, by the system's clock as it last agreed."""
 
     def __call__(self) -> datetime:
-        return self._read()[0]
+        wall, jump = self._read()
+        return wall - timedelta(seconds=jump) if jump else wall
 
-    def check(self) -> None:
-        """Raise during a jump. Either clock may be the wrong one, so neither may date an entry."""
-        steady, wall = self._read()
-        if steady != wall:
+    def checked(self) -> datetime:
+        """The same, raising during a jump. Either clock may be the wrong one, so neither may date an entry."""
+        wall, jump = self._read()
+        if jump:
             raise Unavailable(
-                f"writes are refused because the clock jumped from {format_time(steady)} to {format_time(wall)}; "
+                f"writes are refused because the clock jumped from {format_time(self())} to {format_time(wall)}; "
                 "set it right or, if it is right now, restart the server"
             )
+        return wall
 
-    def _read(self) -> tuple[datetime, datetime]:
-        (then, at), wall, seconds = self._agreed, self._wall(), self._seconds()
-        if abs(wall - (steady := then + timedelta(seconds=seconds - at))) > SKEW:
-            return steady, wall
-        self._agreed = wall, seconds
-        return wall, wall
+    def _read(self) -> tuple[datetime, float]:
+        started = (wall := self._wall()).timestamp() - self._seconds()
+        if abs(jump := started - self._started) > _SKEW_SECONDS:
+            return wall, jump
+        self._started = started
+        return wall, 0

@@ -32,9 +32,8 @@ def check_signed(keyring: Keyring, head: Head, registry: Registry) -> None:
 
 def sound_time(clock: Clock, head: Head, most_ahead: timedelta) -> datetime:
     """The time now, unless the clock has jumped or the log is further ahead of it than this."""
-    if isinstance(clock, SteadyClock):
-        clock.check()
-    if head.time > format_time((now := clock()) + most_ahead):
+    now = clock.checked() if isinstance(clock, SteadyClock) else clock()
+    if head.time > format_time(now + most_ahead):
         raise Unavailable(
             f"the last entry is dated {head.time}, in the future by this clock, which says {format_time(now)}; "
             "set the clock right or, if it is, run `verdict correct-clock`"

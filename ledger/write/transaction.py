@@ -1,6 +1,7 @@
 """One group commit: the commands that were waiting, finished in turn under the write lock."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -29,7 +30,7 @@ from ledger.domain.run import Run, fold
 from ledger.domain.run_policy import check_run_command
 from ledger.domain.times import format_time
 from ledger.errors import Unavailable, Unread, no_such_run, no_such_sheet
-from ledger.storage.blocks import ENTRIES, LEAVES, block_rows, entry_at
+from ledger.storage.blocks import ENTRIES, LEAVES, Block, block_rows, entry_at
 from ledger.storage.database import Row, Session
 from ledger.storage.log import Head, read_bodies
 from ledger.storage.long_runs import FEW_EVENTS, LongRuns
@@ -70,6 +71,8 @@ class Committed(msgspec.Struct):
     """The content that the command itself wrote, and any that was asked for with the commit."""
     checkpoint: str | None = None
     """None where the command had nothing to append."""
+    recalled: bool = False
+    """Whether it was folded again from the log, and so came with no content."""
 
 
 class Earlier(msgspec.Struct, frozen=True):
@@ -113,7 +116,7 @@ class Transaction:
         self.size = head.size
         self.time = head.time
         self.serials = unpack_serials(registry, head.serials)
-        self.rows: list[Row] = []
+        self.rows: list[Block] = []
         self.leaves: list[bytes] = []
         self.bodies: dict[int, bytes] = {}
         self.erased: list[int] = []
@@ -126,6 +129,7 @@ class Transaction:
         """The time of the command in hand: the clock's, but always after that of the command before."""
         self._moment = max(now, datetime.fromisoformat(head.time) + _TICK) if head.time else now
         self._runs: dict[str, Run] = {}
+        self._by_target: defaultdict[str | None, dict[str, Run]] = defaultdict(dict)
         self._unread: set[str] = set()
         self._known: dict[str, tuple[bytes, Earlier]] = {}
         self._caller = THE_OPERATOR
@@ -167,6 +171,10 @@ class Transaction:
             raise no_such_run(run_id)
         return run
 
+    def changed_for(self, target: str | None) -> Collection[Run]:
+        """The runs with this target that have been touched so far."""
+        return self._by_target[target].values()
+
     def read_bodies(self, slots: Sequence[int]) -> dict[int, bytes]:
         """Content as it stands now. That of this transaction is not in the database yet."""
         stored = [slot for slot in slots if slot not in self.bodies]
@@ -177,7 +185,7 @@ class Transaction:
         """Append one command's events, given by stream, if policy allows. `erasing` names slots of content."""
         size, registry, run = self.size, self.registry, None
         end = size + sum([len(drafts) for _, drafts in parts])
-        rows: list[Row] = []
+        rows: list[Block] = []
         leaves: list[bytes] = []
         bodies: dict[int, bytes] = {}
         serials: Serials = {}
@@ -213,7 +221,7 @@ class Transaction:
         self.bodies |= bodies
         self.erased += erasing
         for before, after in changed:
-            self._runs[after.id] = after
+            self._runs[after.id] = self._by_target[after.submitted.target][after.id] = after
             self.changed[after.id] = (self.changed[after.id][0] if after.id in self.changed else before, after)
         self._result = Committed(
             events[-1], leaves[-1], registry, run, self._result.bodies | bodies if self._result else bodies

@@ -15,7 +15,7 @@ from ledger.storage.database import Session
 from ledger.storage.keyring import Keyring
 from ledger.storage.log import Head
 from ledger.storage.long_runs import LongRuns
-from ledger.storage.recorder import Block, BlockRecorder
+from ledger.storage.recorder import BlockRecorder
 from ledger.storage.registries import RegistryCache
 from ledger.tlog.checkpoints import sign_checkpoint
 from ledger.tlog.merkle import Frontier
@@ -100,7 +100,7 @@ class Writer:
     def _store(self, transaction: Transaction) -> Head:
         session, head = transaction.session, transaction.head
         if transaction.rows:
-            self._recorder.insert_events(list(map(Block.of, transaction.rows)), session=session)
+            self._recorder.insert_events(transaction.rows, session=session)
             session.insert(log.CONTENTS, list(transaction.bodies.items()))
             if transaction.erased:
                 session.erase(transaction.erased)

@@ -1,6 +1,7 @@
 """Finding a run's precedents in the index."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from itertools import starmap
 
 from ledger.domain.cautions import Line, Precedent, PrecedentFinder, candidate_of, precedent_of
 from ledger.domain.run import Run
@@ -17,11 +18,13 @@ class IndexedPrecedents:
         candidate = candidate_of(run)
         self._asked = {line: self._ask(line, candidate.position, False, 1) for line in candidate.lines}
 
-    def find(self, line: Line, before: int, approved: bool, fresher: Iterable[Run] = ()) -> Precedent | None:
+    def find(self, line: Line, before: int, approved: bool, fresher: Collection[Run] = ()) -> Precedent | None:
         """`fresher` are runs whose present state the index does not have yet."""
+        if not (approved or fresher):
+            return next(starmap(Precedent, self._asked[line]()), None)
         pairs = ((run.id, precedent_of(run)) for run in fresher if run.submitted.position < before)
         fresh = {run_id: precedent for run_id, (precedent, lines) in pairs if line in lines}
-        rows = self._ask(line, before, approved, len(fresh) + 1) if approved or fresh else self._asked[line]
+        rows = self._ask(line, before, approved, len(fresh) + 1)
         found = [Precedent(*row) for row in rows() if row[1] not in fresh] + list(filter(None, fresh.values()))
         return max((one for one in found if not approved or one.review == "approved"), default=None)
 
@@ -36,7 +39,6 @@ def look_up_precedents(transaction: Transaction, run: Run) -> PrecedentFinder:
     indexed = IndexedPrecedents(transaction.session, transaction.head.index_generation, run)
 
     def find(line: Line, before: int, approved: bool) -> Precedent | None:
-        target, changed = run.submitted.target, transaction.changed.values()
-        return indexed.find(line, before, approved, (new for _, new in changed if new.submitted.target == target))
+        return indexed.find(line, before, approved, transaction.changed_for(run.submitted.target))
 
     return find

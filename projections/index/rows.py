@@ -66,9 +66,15 @@ class IndexRows:
                 *(_as_precedent(run) if run.decisions else (None, None, None)),
             )
         )
-        self._count(run, 1)
+        under = row.time[:10], row.sheet, row.version, run.sheet.scoring_version
+        self.tallies[*under, _state(row.verdict, run), NO_RULE] += 1
+        if row.flags:
+            self._count_flags(under, run, 1)
         if before:
-            self._count(before, -1)
+            earlier = assessment_of(before)
+            self.tallies[*under, _state(earlier.verdict(before.review), before), NO_RULE] -= 1
+            if earlier.flag_count:
+                self._count_flags(under, before, -1)
 
     def store(self, session: Session, index: Index) -> None:
         """Write the rows, adding to the stored tallies."""
@@ -78,15 +84,10 @@ class IndexRows:
         tallies = [(*key, runs) for key, runs in self.tallies.items() if runs]
         session.insert(index.tallies, tallies, f"UPDATE SET runs = {index.tallies.name}.runs + excluded.runs")
 
-    def _count(self, run: Run, sign: int) -> None:
-        submitted, assessment = run.submitted, assessment_of(run)
-        under = submitted.time[:10], submitted.sheet, submitted.sheet_version, run.sheet.scoring_version
-        state = f"{assessment.verdict(run.review)} {run.review} {'superseded' if run.superseded_by else 'current'}"
-        self.tallies[*under, state, NO_RULE] += sign
-        if assessment.flag_count:
-            for place, result in enumerate(assessment.results.values()):
-                if result == "problem":
-                    self.tallies[*under, FLAGGED, place] += sign
+    def _count_flags(self, under: Row, run: Run, sign: int) -> None:
+        for place, result in enumerate(assessment_of(run).results.values()):
+            if result == "problem":
+                self.tallies[*under, FLAGGED, place] += sign
 
 
 def project_runs(transaction: Transaction) -> None:
@@ -100,6 +101,10 @@ def update_index(session: Session, generation: int, changes: Iterable[tuple[Run 
     for before, after in changes:
         rows.add(after, before)
     rows.store(session, index_of(generation))
+
+
+def _state(verdict: str, run: Run) -> str:
+    return f"{verdict} {run.review} {'superseded' if run.superseded_by else 'current'}"
 
 
 def _as_precedent(run: Run) -> Row:

@@ -29,7 +29,7 @@ def _message(view: View, run: Run, caution: Caution) -> str:
         return f"{text} ({run.submitted.newer_version})" if caution.kind == "older_version" else text
     earlier = view.run(caution.run)
     if caution.kind == "fewer_assessed":
-        return f"{text}: {run.tally.assessed():,} against {earlier.tally.assessed():,}"
+        return f"{text}: {run.tally.assessed:,} against {earlier.tally.assessed:,}"
     rejections = [decision for decision in earlier.standing() if decision.decision == "reject"]
     bodies = view.bodies(content.slots_of(rejections, "reason"))
     return text + "".join(
