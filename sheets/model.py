@@ -145,6 +145,11 @@ class Sheet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, dict=
         return {rule.id: len(rule.id.encode()) + len(rule.label.encode()) for rule in self.rules}
 
     @cached_property
+    def most_name_bytes(self) -> int:
+        """The longest of those."""
+        return max(self.name_bytes.values(), default=0)
+
+    @cached_property
     def by_id(self) -> dict[str, Rule]:
         """The rules by id, in sheet order."""
         return {rule.id: rule for rule in self.rules}

@@ -12,7 +12,7 @@ from litestar.connection.base import empty_receive, empty_send
 from litestar.di import NamedDependency, Provide
 from litestar.handlers import BaseRouteHandler
 from litestar.params import SkipValidation
-from litestar.types import ASGIApp, Guard, Receive, Send
+from litestar.types import ASGIApp, Receive, Send
 
 from api.http.parameters import NoQuery
 from api.http.replies import MULTIPART, result_reply
@@ -179,7 +179,7 @@ async def _call_handler(scope: Any, receive: Receive, send: Send) -> None:
 
 
 @lru_cache(512)
-def _needs(handler: BaseRouteHandler) -> tuple[list[Guard], list[tuple[str, _Reader]]]:
+def _needs(handler: BaseRouteHandler) -> tuple[list[Any], list[tuple[str, _Reader]]]:
     wanted = handler.parsed_fn_signature.parameters
     return handler.resolve_guards(), [(name, read) for name, read in _READ.items() if name in wanted]
 

@@ -97,9 +97,8 @@ def caution_text(caution: Caution) -> str:
 
 def _lines(submitted: RunSubmitted, *, in_chain: bool) -> tuple[Line, ...]:
     work = _work_line(submitted.sheet, submitted.target, submitted.reference)
-    return (
-        (*work, ("chain", _digest(submitted.chain or submitted.supersedes or submitted.stream))) if in_chain else work
-    )
+    first = submitted.chain or submitted.supersedes or submitted.stream
+    return (*work, ("chain", _digest(first))) if in_chain else work
 
 
 @lru_cache(1024)

@@ -24,7 +24,7 @@ class IndexedPrecedents:
             return next(starmap(Precedent, self._asked[line]()), None)
         pairs = ((run.id, precedent_of(run)) for run in fresher if run.submitted.position < before)
         fresh = {run_id: precedent for run_id, (precedent, lines) in pairs if line in lines}
-        rows = self._ask(line, before, approved, len(fresh) + 1)
+        rows = self._ask(line, before, approved, len(fresh) + 1) if approved or fresh else self._asked[line]
         found = [Precedent(*row) for row in rows() if row[1] not in fresh] + list(filter(None, fresh.values()))
         return max((one for one in found if not approved or one.review == "approved"), default=None)
 
