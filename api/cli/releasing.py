@@ -33,8 +33,8 @@ def gate_command(
 ) -> None:
     """Ask whether the work with a reference may ship under every SHEET, and exit 1 with the reasons if not.
 
-    Each sheet's newest run with the reference must be current, complete, under the highest rules and approved, with
-    nothing undecided and every flag accepted.
+    For each sheet and target, the newest run with the reference must be current, complete, under the highest rules and
+    approved, with nothing undecided and every flag accepted.
     """
     if attest and attest.is_file():
         attest.unlink()  # A later step must not take an earlier answer for this one.

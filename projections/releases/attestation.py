@@ -27,14 +27,15 @@ def attest(view: View, gate: Gate) -> Envelope:
     """Sign the answer of a gate that was cleared in this view."""
     assert gate.cleared
     runs = sorted(gate.runs, key=lambda run: run.sheet)
-    sheets = b"".join(view.registry.sheets[run.sheet][run.version].registered.digest for run in runs)
+    versions = dict.fromkeys((run.sheet, run.version) for run in runs)
+    sheets = b"".join(view.registry.sheets[slug][version].registered.digest for slug, version in versions)
     signer = view.signer
     predicate = {
         "verifier": {"id": f"urn:verdict-ledger:log:{quote(signer.verifier.name)}"},
         "timeVerified": gate.time,
         "resourceUri": gate.reference,
         "policy": {
-            "uri": f"{GATE}:{','.join(run.sheet for run in runs)}",
+            "uri": f"{GATE}:{','.join(dict.fromkeys(run.sheet for run in runs))}",
             "digest": {"sha256": sha256(sheets).hexdigest()},
         },
         "verificationResult": "PASSED",

@@ -10,7 +10,7 @@ from ledger.domain.run import Review, Run
 from ledger.domain.waiver import Moment, Waiver
 from ledger.tlog.envelopes import Envelope
 from ledger.view import View
-from projections.index.listing import each_summary, list_runs
+from projections.index.listing import each_summary
 from projections.report import assessment_of
 from projections.scoring import Verdict
 from projections.summary import RunFilter
@@ -34,7 +34,7 @@ class Relied(msgspec.Struct, frozen=True):
 
 
 class GateRun(msgspec.Struct, frozen=True):
-    """The newest run of one sheet with the reference, as it stood after the command that ends at `position`."""
+    """The newest run of one sheet and target with the reference, as it stood after the command that ends at `position`."""
 
     id: str
     sheet: str
@@ -60,7 +60,7 @@ class Gate(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 def ask_gate(view: View, slugs: Sequence[str], reference: str, may_see: Callable[[Run], bool]) -> Gate:
-    """Judge each sheet's newest run, whoever submitted it. One that the caller may not see closes the gate."""
+    """Judge the newest run of each sheet and target, whoever submitted it. One that the caller may not see closes it."""
     if not slugs:
         raise Invalid("is required", "sheet")
     if not reference:
@@ -71,17 +71,14 @@ def ask_gate(view: View, slugs: Sequence[str], reference: str, may_see: Callable
         if "@" in slug:
             raise Invalid(f"{quoted(slug)} names a version, and a gate always asks for the highest", "sheet")
         view.registry.versions(slug)
-        newest = list_runs(view, RunFilter(sheet=slug, reference=reference), 1, pinned=True).items
-        run = view.run(newest[0].id) if newest else None
-        if run is None or not may_see(run):
-            reasons.append(f"{slug}: no run has this reference, or the newest is not one that you may read")
-            continue
-        uses = list(Coverage(view.registry, run, view.position, view.bodies).uses())
-        reasons += [f"{slug}: run {run.id} {cause}" for cause in _causes(view, run, uses, moment)]
-        for rejected in _rejected_elsewhere(view, run):
-            which = f"run {rejected}" if may_see(view.run(rejected)) else "a run"
-            reasons.append(f"{slug}: {which} of this reference was rejected, and its target has no approved run since")
-        runs.append(_describe(run, uses))
+        newest = {row.target: row for row in each_summary(view, RunFilter(sheet=slug, reference=reference))}
+        rows, seen = sorted(newest.values(), key=lambda row: -row.position), 0
+        for run in filter(may_see, (view.run(row.id) for row in rows)):
+            uses, seen = list(Coverage(view.registry, run, view.position, view.bodies).uses()), seen + 1
+            reasons += [f"{slug}: run {run.id} {cause}" for cause in _causes(view, run, uses, moment)]
+            runs.append(_describe(run, uses))
+        if not rows or seen < len(rows):
+            reasons.append(f"{slug}: no run has this reference, or a target's newest is not one that you may read")
     return Gate(
         cleared=not reasons, reasons=reasons, runs=runs, reference=reference, position=view.position, time=moment.time
     )
@@ -114,14 +111,6 @@ def _causes(view: View, run: Run, uses: _Uses, moment: Moment) -> Iterator[str]:
     elif (restore := view.registry.restored) > max(one.position for one in run.approvals()):
         lost = "which may have lost a rejection, a report or a newer run"
         yield f"was approved before the restore at position {restore:,}, {lost}; approve it again"
-
-
-def _rejected_elsewhere(view: View, run: Run) -> list[str]:
-    """Rejections of the same reference under other targets, which the newest run's approvers were not shown."""
-    chosen = RunFilter(sheet=run.sheet.slug, reference=run.submitted.reference)
-    decided = (row for row in each_summary(view, chosen) if row.review in ("approved", "rejected"))
-    last = {row.target: row for row in decided if row.target != run.submitted.target}
-    return [row.id for row in last.values() if row.review == "rejected"][:_MOST_NAMED]
 
 
 def _unwaived(run: Run, uses: _Uses, moment: Moment) -> Iterator[str]:

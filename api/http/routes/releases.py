@@ -32,7 +32,7 @@ class StatisticsQuery(FilterQuery, frozen=True, kw_only=True):
 @get("/v1/gate", guards=[Bearer(*GATE_ASKERS)])
 @quick
 def ask_gate(request: Call, queries: Given[Queries], params: Given[GateQuery]) -> Gate:
-    """Whether the work with a reference may ship, by the newest run of each sheet, and if not then why."""
+    """Whether the work with a reference may ship, by the newest run of each sheet and target, and if not then why."""
     return releases.gate(request.node.ledger, queries, params.sheet, params.reference, attested=params.attest)
 
 

@@ -43,13 +43,19 @@ def test_it_closes_on_a_superseded_rejected_or_withdrawn_run(team):
 
 
 @pytest.mark.parametrize("target", ["another", None])
-def test_a_rejection_is_not_left_behind_by_changing_the_target(team, target):
+def test_a_clean_run_of_one_target_hides_no_flag_or_rejection_of_another(team, target):
+    flagged = team.approve(team.build("q(a)"))
+    team.approve(team.build(target=target))
+    team.closed(f"run {flagged['id']} has 1 flag")
     rejected = ok(team.ann.decide(team.build(), "reject", reason="no"))
-    team.approve(team.build(target=target))
-    team.closed(f"run {rejected['id']} of this reference was rejected")
-    team.approve(team.build())
-    team.approve(team.build(target=target))
-    assert team.gate()["cleared"]
+    other = team.approve(team.build(target=target))
+    team.closed(f"run {rejected['id']} was rejected")
+    mended = team.approve(team.build(by=team.ann))
+    answer = team.gate(attest=True)
+    assert answer["cleared"] and [run["id"] for run in answer["runs"]] == [mended["id"], other["id"]]
+    policy = json.loads(b64decode(answer["attestation"]["payload"]))["predicate"]["policy"]
+    assert policy["uri"] == "urn:verdict-ledger:gate:s"
+    team.closed("not one that you may read", by=team.ci)
 
 
 def test_an_accepted_miss_does_not_cover_a_larger_one(lite):
