@@ -63,7 +63,9 @@ def draft_run(sheet: Sheet, submission: Submission, today: str, owner: str | Non
     """The events that start a run which is submitted on that UTC date."""
     request = submission.request
     blocked = None if request.blocked is None else required_reason(request.blocked, "blocked")
-    parts: dict[str, bytes | str | None] = {"document": bytes(request.document) or None}
+    parts: dict[str, bytes | str | None] = {"document": (inline := bytes(request.document)) or None}
+    if b'"runs"' in inline or b'"schemaVersion"' in inline:
+        _check_inline(sheet, inline)
     reports, reading, first = submission.reports, NO_REPORTS, None
     document, readers = submission.document, None
     if submission.documents:
@@ -117,6 +119,13 @@ def draft_run(sheet: Sheet, submission: Submission, today: str, owner: str | Non
         else draft_outcome(o)
         for o in outcomes
     ]
+
+
+def _check_inline(sheet: Sheet, document: bytes) -> None:
+    """SARIF or a geo-report is no more a document in the run's JSON than it is as a file."""
+    from sheets.readers.documents.files import DocumentSource, check_no_report
+
+    check_no_report(sheet, DocumentSource(document, "", "document"), decode_json(document))
 
 
 def _read_documents(

@@ -13,6 +13,7 @@ from ledger.domain import run_policy
 from sheets.readers.documents import files as reading
 from tests.api.web.visitor import Visitor
 from tests.projections.evidence.forging import caught
+from tests.releasing import scan
 from tests.sheets.readers.documents.reading import workbook
 from tests.site import ok, refused, sheet_of, verdict
 
@@ -94,6 +95,16 @@ def test_the_client_sends_a_file_or_json_beside_named_files_and_erasure_takes_th
     client.erase_run(run.id, "asked to")
     refused(lite.admin.get(f"/v1/runs/{run.id}/files/document.1"), 404, "erased")
     assert "document.1" in lite.admin.get(f"/v1/runs/{run.id}/replay").text
+
+
+def test_a_scan_in_the_runs_json_is_refused_as_it_is_as_a_file(lite):
+    lite.admin.register(sheet_of({"id": "clean", "expr": "not has(findings)"}))
+    run = {"sheet": "s", "document": json.loads(scan("q(a)"))}
+    refused(lite.admin.post("/v1/runs", json=run), 422, "is a tool's report")
+    assert "is a tool's report" in lite.admin.post("/v1/batches", json={"run": run}).text
+    assert lite.admin.submit("s", {"runs": [{"tool": "a saw"}]})["score"] == 100
+    lite.admin.register(sheet_of({"id": "clean", "expr": "len(runs[0].results) == 0"}, version="2.0.0"))
+    assert ok(lite.admin.post("/v1/runs", json=run))["score"] == 0
 
 
 def word_file():
