@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, SheetRegistered, encode_entry
+from ledger.domain.events import REGISTRY_STREAM, Event, RunSubmitted, SheetRegistered, WaiverRequested, encode_entry
 from ledger.domain.run import Review, Run
 from ledger.domain.scopes import Scope, covers
 from ledger.storage.streams import EventBlock
@@ -13,7 +13,7 @@ from ledger.view import View
 from projections.report import assessment_of
 from projections.scoring import Verdict
 
-NoticeType = Literal["run.awaits_review", "run.verdict_changed", "sheet.awaits_review"]
+NoticeType = Literal["run.awaits_review", "run.verdict_changed", "sheet.awaits_review", "waiver.awaits_review"]
 _UNDECIDED: tuple[Review, ...] = ("awaiting", "escalated")
 
 
@@ -35,6 +35,13 @@ class RunNews(SheetNews, frozen=True, kw_only=True):
     review: Review
 
 
+class WaiverNews(SheetNews, frozen=True, kw_only=True):
+    """A request for a waiver of one of a run's findings."""
+
+    run: str
+    waiver: str
+
+
 class Notice(msgspec.Struct, frozen=True):
     """The `id` follows from the entry, so it is the same on every attempt and every node, and after a restore new."""
 
@@ -50,6 +57,8 @@ def notices_of(view: View, block: EventBlock, scope: Scope, console: str) -> lis
         return []
     events = block.events
     last = events[-1]
+    if type(last) is WaiverRequested:
+        return [_of_waiver(last, console)] if covers(scope, last.sheet) else []
     if last.stream == REGISTRY_STREAM:
         registered = [event for event in events if type(event) is SheetRegistered and covers(scope, event.sheet)]
         return [_of_sheet(event, console) for event in registered if _awaits_review(view, event)]
@@ -85,6 +94,18 @@ def _of_sheet(event: SheetRegistered, console: str) -> Notice:
     url = f"{console}/sheets/{event.sheet}@{event.sheet_version}/review"
     news = SheetNews(position=event.position, sheet=event.sheet, version=event.sheet_version, url=url)
     return _notice("sheet.awaits_review", event, news)
+
+
+def _of_waiver(event: WaiverRequested, console: str) -> Notice:
+    news = WaiverNews(
+        position=event.position,
+        sheet=event.sheet,
+        version=event.sheet_version,
+        url=f"{console}/waivers/{event.id}",
+        run=event.run,
+        waiver=event.id,
+    )
+    return _notice("waiver.awaits_review", event, news)
 
 
 def _verdict(run: Run) -> Verdict:

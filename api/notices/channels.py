@@ -13,7 +13,7 @@ import msgspec
 
 from api.notices.destinations import Destination
 from ledger.errors import Unavailable
-from projections.notices import Notice, RunNews
+from projections.notices import Notice, RunNews, WaiverNews
 from sheets.errors import Invalid
 
 ANSWER_SECONDS = 15
@@ -102,6 +102,8 @@ def _wording(notice: Notice) -> tuple[str, str]:
     # The slug is the only text that a user chose. Word joiners keep it from being shown as a link, or in italics.
     slug = re.sub(r"[._]", "\u2060\\g<0>\u2060", news.sheet)
     sheet = f"{slug} {news.version}"
+    if isinstance(news, WaiverNews):
+        return f"A waiver for {sheet} awaits review", f"It is for a finding of run {news.run}."
     if not isinstance(news, RunNews):
         return f"Sheet {sheet} awaits review", "It takes no runs until approvers accept it."
     standing = f"Run {news.run} is {news.verdict}, and its review is {news.review}."

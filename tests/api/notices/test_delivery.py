@@ -12,6 +12,7 @@ from ledger.storage.folder import Folder
 from tests.api.test_rule_changes import decide, gate
 from tests.api.web.visitor import Visitor
 from tests.receivers import SECRET, Receiver, eventually, free_port
+from tests.releasing import Team, release_sheet
 from tests.site import CLEAN, MEMO, MEMO_SHEET, THIN, Process, Site, ok, refused, sheet_of
 
 CONSOLE = "http://ledger.example.com"
@@ -86,6 +87,25 @@ def test_a_version_that_awaits_review_is_told_even_if_it_was_accepted_meanwhile(
     data = {"position": waiting["position"], "sheet": "gate", "version": "1.1.0"}
     url = f"{CONSOLE}/sheets/gate@1.1.0/review"
     assert notice == {"type": "sheet.awaits_review", "timestamp": waiting["time"], "data": data | {"url": url}}
+
+
+def test_a_request_for_a_waiver_is_told_for_its_own_sheet_and_without_its_finding(data):
+    with Receiver() as receiver, telling(data, receiver.destination(sheets="s", events="waiver.awaits_review")) as site:
+        team = Team(site)
+        team.admin.register(release_sheet(slug="other"))
+        team.waive(team.build("q(a)", sheet="other"))
+        waiver = team.waive(run := team.build("q(a)"))
+        settled(site)
+    [notice] = receiver.notices(1)
+    assert notice["type"] == "waiver.awaits_review"
+    assert notice["data"] == {
+        "position": waiver["history"][0]["position"],
+        "sheet": "s",
+        "version": "1.0.0",
+        "url": f"{CONSOLE}/waivers/{waiver['id']}",
+        "run": run["id"],
+        "waiver": waiver["id"],
+    }
 
 
 def test_a_long_run_and_a_superseding_one_are_each_told_once(data):

@@ -9,6 +9,7 @@ from ledger.storage.folder import Folder
 from tests.api.notices.test_delivery import CONSOLE, settled, standing, telling
 from tests.api.test_rule_changes import gate
 from tests.receivers import MailServer, Receiver, eventually
+from tests.releasing import Team
 from tests.site import CLEAN, MEMO, MEMO_SHEET, ok
 
 LIKE_A_LINK = "www.example.com-_now_"
@@ -54,6 +55,19 @@ def test_mail_tells_of_a_version_that_awaits_review(data):
     [mail] = server.mails
     assert mail["subject"] == "Sheet gate 1.1.0 awaits review"
     assert mail.get_content().split()[-1] == f"{CONSOLE}/sheets/gate@1.1.0/review"
+
+
+def test_mail_tells_of_a_request_for_a_waiver(data):
+    with (
+        MailServer() as server,
+        telling(data, {"name": "hook", "notify": server.url, "events": "waiver.awaits_review"}) as site,
+    ):
+        team = Team(site)
+        waiver = ok(team.ask(team.build("q(a)")))
+        settled(site)
+    [mail] = server.mails
+    assert mail["subject"] == "A waiver for s 1.0.0 awaits review"
+    assert mail.get_content().split()[-1] == f"{CONSOLE}/waivers/{waiver['id']}"
 
 
 def test_slack_is_sent_nothing_that_it_would_act_on_and_a_redirect_is_a_failure(data, monkeypatch):
