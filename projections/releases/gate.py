@@ -34,7 +34,7 @@ class Relied(msgspec.Struct, frozen=True):
 
 
 class GateRun(msgspec.Struct, frozen=True):
-    """The newest run of one sheet and target with the reference, as it stood after the command that ends at `position`."""
+    """The newest run of one sheet and target with the reference, as it stood at `position`."""
 
     id: str
     sheet: str
@@ -60,7 +60,7 @@ class Gate(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 def ask_gate(view: View, slugs: Sequence[str], reference: str, may_see: Callable[[Run], bool]) -> Gate:
-    """Judge the newest run of each sheet and target, whoever submitted it. One that the caller may not see closes it."""
+    """Judge the newest run of each sheet and target. One that the caller may not see closes the gate."""
     if not slugs:
         raise Invalid("is required", "sheet")
     if not reference:

@@ -27,7 +27,7 @@ def test_a_pattern_an_event_and_a_secret_may_each_be_one_or_a_list():
 """.encode()
     )
     assert (one.scope, one.types, len(one.signing_keys())) == ("credit-*", ("run.awaits_review",), 1)
-    assert (many.scope, len(many.types), len(many.signing_keys())) == ("a,b-*", 3, 2)
+    assert (many.scope, len(many.types), len(many.signing_keys())) == ("a,b-*", 4, 2)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ SAMPLES = [
 
 
 STRICTER = {
+    "surefire-flaky.xml": {("pass", "fail"): 1},
     "openscap-ocp4.xml": {("not_applicable", "not_evaluated"): 193},
     "ios-sample-override.xml": {("pass", "fail"): 1},
 }
