@@ -63,7 +63,7 @@ def words(text: str) -> list[str]:
 
 def is_visible(text: str) -> bool:
     """Whether any character leaves a mark: it is not a space, a control, a filler or private."""
-    return _VISIBLE.search(text) is not None
+    return "!" <= text < "\x7f" or _VISIBLE.search(text) is not None  # Most texts start with visible ASCII.
 
 
 def is_recent(character: str) -> bool:

@@ -94,9 +94,9 @@ class Evaluation(Scope):
         self._spare = BREACH_STEPS
         self._digests: dict[int, tuple[str, Any]] = {}
 
-    def begin(self, steps: int) -> None:
-        """Start on a rule."""
-        self.steps = self.allowed = steps
+    def begin(self, left: int) -> None:
+        """Start on a rule, in a run that has so many steps left."""
+        self.steps = self.allowed = RULE_STEPS if left > RULE_STEPS else left
         self.held = 0
         if self.bound or self.known:
             self.bound, self.known = {}, {}
@@ -109,19 +109,21 @@ class Evaluation(Scope):
     def positions(self) -> dict[str, list[int]]:
         """Where each usable name occurs."""
         if self._positions is None:
-            self._positions, abbreviated = {}, dict[str, list[int]]()
+            self._positions = {}
+            abbreviated: dict[str, list[int]] = {}
             charge(10 * len(self.entries or ()))
             for position, entry in enumerate(self.entries or ()):
                 if key := entry_key(entry, self.scoring):
                     self._positions.setdefault(key, []).append(position)
                     for other in other_names(entry["name"]) if self.scoring.finds_names and ")" in key else ():
                         abbreviated.setdefault(calc_key(other), []).append(position)
-            self._positions.update({key: found for key, found in abbreviated.items() if key not in self._positions})
+            for key, found in abbreviated.items():
+                self._positions.setdefault(key, found)
         return self._positions
 
     def entry(self, name: str) -> tuple[dict[str, Any], int]:
         """The one entry of that name, and its position."""
-        positions = self.positions().get(_key(name))
+        positions = (self._positions or self.positions()).get(_key(name))
         if not positions or not self.entries:
             raise Defect(f"missing input: the calculation {quoted(name)}")
         if len(positions) > 1:
@@ -139,8 +141,9 @@ class Evaluation(Scope):
         """The recomputed value of a calculation."""
         key = _key(name)
         result, inner, doubts = self._found.get(key) or self._found.setdefault(key, self._recompute(name, key))
-        self.doubts |= doubts
-        if self.trace and inner:
+        if doubts:
+            self.doubts |= doubts
+        if inner and self.trace:
             self.trace.self_attested |= inner.self_attested
             self.trace.arithmetic = inner.arithmetic
             if len(self.trace.reads) < READS:

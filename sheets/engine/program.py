@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -68,13 +68,14 @@ def explain(
     return decision.working
 
 
-class _Step(NamedTuple):
+class _Step(msgspec.Struct, frozen=True):
     """A rule's test and the nodes in it. With `each`, `test` is for one item and `whole` comes before the first."""
 
     rule: Rule
     test: Test
     nodes: int
     whole: Test | None = None
+    subject: str = ""
 
 
 class _Program:
@@ -126,6 +127,8 @@ class Decision:
         self._program = program = _programs.get(sheet) or _programs.setdefault(sheet, _Program(sheet))
         self._evaluation = Evaluation(program.rulebook, document, program.formulas, today)
         self._left, self._wanted, self._listed = steps, wanted, 0
+        self._is_plain = wanted is None and program.rulebook.scoring.fixed_text
+        """Whether there is neither working nor a doubt to keep."""
         self._uncounted = 0
         self._items: dict[tuple[Node, Node | None], Items] = {}
         self.working: dict[Pair, Working] = {}
@@ -133,23 +136,25 @@ class Decision:
 
     def outcomes(self) -> list[Outcome]:
         """Decide every rule."""
-        program, evaluation, outcomes = self._program, self._evaluation, list[Outcome]()
+        program, evaluation = self._program, self._evaluation
+        outcomes: list[Outcome] = []
         charge(program.nodes)
-        for subject, step in self._by_entry() if program.over_entries else (("", step) for step in program.steps):
-            evaluation.begin(min(self._left, RULE_STEPS))
-            if step.rule.each:
-                outcomes += self._each(step, step.rule.each, limits.OUTCOMES - len(outcomes))
-            elif self._wanted is not None and step.rule.schema and not evaluation.scoring.strict_schemas:
+        for step in self._by_entry() if program.over_entries else program.steps:
+            rule = step.rule
+            evaluation.begin(self._left)
+            if rule.each:
+                outcomes += self._each(step, rule.each, limits.OUTCOMES - len(outcomes))
+            elif self._wanted is not None and rule.schema and not evaluation.scoring.strict_schemas:
                 # Such a schema has no working, and takes no steps from other rules.
-                self._one(step.rule, subject, guarded(step.rule, step.rule.when, lambda evaluation: None))
-            elif outcome := self._one(step.rule, subject, step.test):
+                self._one(rule, step.subject, guarded(rule, rule.when, lambda evaluation: None))
+            elif (outcome := self._one(rule, step.subject, step.test)) is not None:
                 outcomes.append(outcome)
             self._left -= evaluation.allowed - evaluation.steps
         return outcomes
 
     def _one(self, rule: Rule, subject: str, test: Test) -> Outcome | None:
         try:
-            outcome = self._followed(rule, subject, test)
+            outcome = test(self._evaluation) if self._is_plain else self._followed(rule, subject, test)
         except (Defect, Undecided) as error:
             outcome = unmet(rule, subject, error)
         return self._identified(rule, outcome) if outcome and outcome.status == "fail" else outcome
@@ -225,7 +230,8 @@ class Decision:
         evaluation.spend(5 + step.nodes)
         evaluation.bound[ITEM.text] = items.values[index], each, index
         try:
-            outcome = self._followed(step.rule, items.subjects[index], step.test)
+            test = step.test
+            outcome = test(evaluation) if self._is_plain else self._followed(step.rule, items.subjects[index], test)
             assert outcome is not None
             if outcome.status == "pass" and index in items.nameless:
                 raise Defect(items.nameless[index])
@@ -240,7 +246,7 @@ class Decision:
         is_named = step.rule.subject and index not in items.nameless
         return outcome if is_named else of_item(evaluation, outcome, items.values[index])
 
-    def _by_entry(self) -> Iterator[tuple[str, _Step]]:
+    def _by_entry(self) -> Iterator[_Step]:
         """The steps, with each rule over `calculations` that applies spread over the entries."""
         program, evaluation = self._program, self._evaluation
         spread = {rule.id for rule in program.over_entries if evaluation.entries and self._applies(rule)}
@@ -255,14 +261,14 @@ class Decision:
                     test: Test = partial(decide_entry, step.rule, step.rule.math, subject, named)
                     if subject in claimed:
                         test = partial(left_to, step.rule, subject, claimed[subject])
-                    yield subject, _Step(step.rule, test, 0)
+                    yield _Step(step.rule, test, 0, subject=subject)
             else:
-                yield "", step
+                yield step
 
     def _claimed(self) -> dict[str, Rule]:
         """By name, the calculations that other rules hold to the sheet's own formula and tolerance."""
         evaluation, claimed = self._evaluation, {}
-        evaluation.begin(min(self._left, RULE_STEPS))
+        evaluation.begin(self._left)
         for rule in self._program.claiming:
             with suppress(Undecided):
                 if not rule.when and (at := claimed_entry(evaluation, rule)) is not None and evaluation.entries:
@@ -276,7 +282,7 @@ class Decision:
             return True
         main = self._evaluation
         probe = Evaluation(main.rulebook, main.doc, main.formulas, main.today)
-        probe.begin(min(self._left, RULE_STEPS) if main.scoring.whole_budget else RULE_STEPS)
+        probe.begin(self._left if main.scoring.whole_budget else RULE_STEPS)
         try:
             return truth_of(rule.when)(probe)
         except (Defect, Undecided):

@@ -277,6 +277,10 @@ def _compare(node: Node) -> Evaluate:
     first, *others = (_reader(arg, null=null) if arg.op in ("path", "item", "doc") else value_of(arg) for arg in args)
     links = [(comparison(sign, args[at], args[at + 1]), others[at]) for at, sign in enumerate(signs)]
 
+    if len(links) == 1:
+        [(holds, second)] = links
+        return lambda scope: holds(scope, first(scope), second(scope))
+
     def chain(scope: Scope) -> bool:
         left = first(scope)
         for holds, operand in links:
@@ -365,9 +369,11 @@ def _presence(node: Node) -> Evaluate:
             return False
         if scope.reads is not None:
             scope.note(arg, value)
-        if type(value) is str and len(value) > 256 and not any_value:
+        if any_value:
+            return value is not None
+        if type(value) is str and len(value) > 256:
             scope.spend(len(value) >> 6)
-        return value is not None if any_value else scope.is_filled(value)
+        return scope.is_filled(value)
 
     return present
 

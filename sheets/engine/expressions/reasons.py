@@ -119,9 +119,10 @@ def _why_unlike(link: Node, scope: Scope) -> str:
         sign, left, right = _MIRRORED[sign], right, left
     actual, needed = value_of(left)(scope), value_of(right)(scope)
     # A miss in a late digit must be visible.
-    places = 40 if show(actual).rstrip("…0") == show(needed).rstrip("…0") else 6
+    shown = show(actual)
+    places = 40 if shown.rstrip("…0") == show(needed).rstrip("…0") else 6
     needs = _NEEDS.get(sign, f"{sign} ") + _named(right, scope, places)
-    return f"{scope.name(left)} is {show(actual, places)}; the rule needs {needs}"
+    return f"{scope.name(left)} is {shown if places == 6 else show(actual, places)}; the rule needs {needs}"
 
 
 def _named(node: Node, scope: Scope, places: int) -> str:

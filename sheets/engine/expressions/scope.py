@@ -1,6 +1,6 @@
 """What an expression is evaluated against, and the names of the values that it reads."""
 
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 from sheets.engine.expressions import platform
@@ -90,6 +90,8 @@ class Scope(Budget):
             return node.text
         if node.op == "doc":
             return self.root or "the document"
+        if not (self.root or self.bound):
+            return _plain_name(node)
         if node.op == "path" and node.args[0].op == "doc":
             if all(key.op == "string" for key in node.args[1:]):
                 return clip(reduce(join_path, (key.text for key in node.args[1:]), self.root), 200)
@@ -114,3 +116,9 @@ class Scope(Budget):
         if source.op == "doc":
             return join_path(self.root, index)
         return join_path(self.name(source), index) if source.op in ("path", "item") else None
+
+
+@lru_cache(maxsize=1024)
+def _plain_name(node: Node) -> str:
+    """The name of a node that is read from the document itself, outside any loop."""
+    return clip(render(node), 200)

@@ -21,6 +21,8 @@ def of_fields(schema: Schema, inner: Compile, pattern_of: Callable[[str], Patter
         inner(schema[key]) if key in schema else None for key in ("additionalProperties", "propertyNames")
     )
 
+    others = (other,) if other else ()
+
     def check_named(scope: Scope, value: dict[str, Any]) -> Fault | None:
         scope.spend(len(named))
         for key, check in named.items():
@@ -33,8 +35,8 @@ def of_fields(schema: Schema, inner: Compile, pattern_of: Callable[[str], Patter
         for key, field in value.items():
             if of_name and (fault := of_name(scope, key)):
                 return Fault(key, f"is not an allowed key: it {fault.complaint}")
-            checks = [check for pattern, check in patterned if scope.search(pattern, key)]
-            for check in checks or ([other] if other and key not in named else ()):
+            checks = [check for pattern, check in patterned if scope.search(pattern, key)] if patterned else None
+            for check in checks or (() if key in named else others):
                 if fault := check(scope, field):
                     return fault.under(key)
         return None
