@@ -51,6 +51,10 @@ _SETTINGS = """
 # FULL and fullfsync put each commit on disk. secure_delete zeroes what is freed. Without recursive_triggers,
 # INSERT OR REPLACE would get past the triggers that refuse a delete.
 
+# Without an adapter, sqlite3 searches for one at each null and blob, which takes longer than inserting it.
+sqlite3.register_adapter(type(None), {None: None}.get)
+sqlite3.register_adapter(bytes, bytes.__bytes__)
+
 
 class _Pool(SQLiteConnectionPool):
     read_only = False
