@@ -1,13 +1,14 @@
 """Deciding a recorded submission again from its stored inputs: for the verifier, and for a backtest."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from ledger.domain import content
 from ledger.domain.content import Bodies
 from ledger.domain.document_policy import document_parts
-from ledger.domain.events import Event, ReportEvent, RuleOutcomeRecorded, RunSubmitted
+from ledger.domain.events import Event, ReportEvent, RuleOutcomeRecorded, RunSubmitted, commands_of
 from ledger.domain.run import Pair, Run
 from ledger.domain.times import date_of
 from sheets.additions import resolve_addition
@@ -19,7 +20,7 @@ from sheets.reading import NO_REPORTS, FileReading, Reading
 from sheets.submission import resolve
 
 
-class Decided(NamedTuple):
+class Decided(msgspec.Struct, frozen=True, gc=False):
     """What one command's stored inputs give: its outcomes, and how each of its reports reads."""
 
     outcomes: list[Outcome]
@@ -34,7 +35,7 @@ def input_slots(run: Run) -> list[int]:
 
 def has_inputs(run: Run, bodies: Bodies) -> bool:
     """Whether all of that still exists."""
-    return all(slot in bodies for slot in input_slots(run))
+    return all(map(bodies.__contains__, input_slots(run)))
 
 
 def as_reported(event: RuleOutcomeRecorded) -> Reported:
@@ -67,14 +68,18 @@ def has_documents(submitted: RunSubmitted, bodies: Bodies) -> bool:
     return all(content.slots(submitted)[part] in bodies for part in document_parts(submitted))
 
 
-def redecide(sheet: Sheet, heads: Sequence[ReportEvent], stated: Sequence[Reported], bodies: Bodies) -> Decided:
+def redecide(
+    sheet: Sheet, heads: Sequence[ReportEvent], stated: Sequence[Reported], bodies: Bodies, *, terse: bool = False
+) -> Decided:
     """What a run starts with under a sheet. `heads` are its submission, and the further reports that came with it."""
     submitted = heads[0]
     assert type(submitted) is RunSubmitted
     reading, subjects = _read(sheet, heads, bodies)
     value, today = stored_document(sheet, submitted, bodies), date_of(submitted.time)
     blocked = submitted.blocked or reading.blocked is not None
-    outcomes = resolve(sheet, value, stated=stated, reading=reading, subjects=subjects, blocked=blocked, today=today)
+    outcomes = resolve(
+        sheet, value, stated=stated, reading=reading, subjects=subjects, blocked=blocked, today=today, terse=terse
+    )
     return Decided(outcomes, reading.files)
 
 
@@ -84,19 +89,20 @@ def reread(sheet: Sheet, heads: Sequence[ReportEvent], switched_off: Sequence[Fa
     return Decided(resolve_addition(sheet, switched_off, reading, subjects), reading.files)
 
 
-def redecide_run(sheet: Sheet, run: Run, bodies: Bodies) -> tuple[dict[Pair, Outcome], bool]:
+def redecide_run(sheet: Sheet, run: Run, bodies: Bodies, *, terse: bool) -> tuple[dict[Pair, Outcome], bool]:
     """The outcomes that a run's document and all its reports come to, and whether one of those is incomplete."""
     heads = [run.submitted, *run.reports[bool(run.submitted.reader) :]]
-    first, *later = (list(command) for _, command in groupby(heads, lambda event: event.end))
-    start = redecide(sheet, first, (), bodies)
+    first, *later = commands_of(heads)
+    start = redecide(sheet, first, (), bodies, terse=terse)
     outcomes, files = {(o.rule, o.subject): o for o in start.outcomes}, list(start.files)
-    closed = [o for o in start.outcomes if o.source == "engine" and o.status not in OPEN]
-    for added in (reread(sheet, command, closed, bodies) for command in later):
+    closed = [o for o in start.outcomes if o.source == "engine" and o.status not in OPEN] if later else []
+    for command in later:
+        added = reread(sheet, command, closed, bodies)
         files += added.files
         for new in added.outcomes:
             old = outcomes.get((new.rule, new.subject))
             outcomes[new.rule, new.subject] = joined(sheet.by_id[new.rule], old, new) if old else new
-    return outcomes, any(file.gap for file in files)
+    return outcomes, bool(files) and any(file.gap for file in files)
 
 
 def _read(sheet: Sheet, heads: Sequence[ReportEvent], bodies: Bodies) -> tuple[Reading, list[str]]:

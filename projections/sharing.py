@@ -10,12 +10,12 @@ import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager, nullcontext, suppress
+from importlib import import_module
 from math import inf
 from multiprocessing import get_context
 from threading import Lock
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from ledger.machine import cores_at_hand
 from sheets.watching import charge, watched
@@ -23,71 +23,135 @@ from sheets.watching import charge, watched
 T = TypeVar("T")
 Item = TypeVar("Item")
 
+STEPS_BESIDE_A_SERVER = 2_000_000
+"""An item that needs more is best left to the caller, so that a helper takes little memory beside a server's."""
 _MOST_HELPERS = 2
 """Each takes about 70 MB, and a verification must fit a small machine however many cores it has."""
-_ITEMS_IN_HAND, _MOST_AHEAD = 2, 8
+_ITEMS_IN_HAND, _MOST_AHEAD = 3, 10
 _STEPS_TO_START = 2_000_000
 """About what starting a helper costs. Work that has fewer is abandoned before any is started."""
 _environment_lock = Lock()
 
 
-def map_shared(job: Callable[[Item], T], items: Iterable[Item], helpers_steps: float = inf) -> Iterator[T]:
-    """The job's result for each item, in order. All three must pickle. A helper gives up an item past those steps."""
-    charge(_STEPS_TO_START)
-    with ExitStack() as stack:
-        count = min(cores_at_hand() - 1, _MOST_HELPERS)
-        helpers = [stack.enter_context(closing(_Helper(job, helpers_steps))) for _ in range(count)]
-        coming: deque[Callable[[], T]] = deque()
+class Helpers:
+    """The helpers of one job. They import `module` meanwhile, so start them as early as the job is known to be long.
+
+    If it is not, there are none. A helper gives up an item that is past `steps`.
+    """
+
+    def __init__(self, module: str, *, is_long: bool, steps: float = inf) -> None:
+        charge(_STEPS_TO_START * is_long)
+        count = min(cores_at_hand() - 1, _MOST_HELPERS) if is_long else 0
+        self._helpers = [_Helper(module, steps) for _ in range(count)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    def map(self, job: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
+        """The job's result for each item, in order. All three must pickle. The helpers end with it."""
+        coming: deque[_Task[Item, T]] = deque()
         for item in items:
-            if helper := next((one for one in helpers if one.is_free()), None):
-                coming.append(helper.ask(item))
+            coming.append(task := _Task(job, item))
+            if helper := next((one for one in self._helpers if one.is_free(job)), None):
+                helper.ask(task)
             else:
-                coming.append(_done(job, item))
-            if len(coming) > _MOST_AHEAD:
-                yield coming.popleft()()
+                task.do()
+            while coming and (coming[0].is_done or len(coming) > _MOST_AHEAD):
+                yield coming.popleft().result()
         while coming:
-            yield coming.popleft()()
+            # Rather than wait for the last items, the caller takes back those that no helper has begun.
+            for task in reversed(coming):
+                if task.helper and task.helper.has_not_begun(task):
+                    task.do()
+            yield coming.popleft().result()
+        self._close()
+
+    def _close(self) -> None:
+        while self._helpers:
+            self._helpers.pop().close()
 
 
-def _done(job: Callable[[Item], T], item: Item) -> Callable[[], T]:
-    """Do an item now. Its error waits its turn, since an earlier item may have one too."""
-    charge(0)
-    try:
-        result = job(item)
-    except Exception as error:
-        return partial(_raise, error)
-    return lambda: result
+class _Task(Generic[Item, T]):
+    """One item. Its error waits its turn, since an earlier item may have one too."""
+
+    def __init__(self, job: Callable[[Item], T], item: Item) -> None:
+        self.job, self.item = job, item
+        self.helper: _Helper | None = None
+        """The one whose answer is awaited."""
+        self.answer: list[T] = []
+        self._error: Exception | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.answer or self._error)
+
+    def do(self) -> None:
+        charge(0)
+        self.helper = None
+        try:
+            self.answer = [self.job(self.item)]
+        except Exception as error:
+            self._error = error
+
+    def result(self) -> T:
+        while self.helper:
+            charge(0)
+            self.helper.receive(0.1)
+        if not self.is_done:
+            self.do()
+        if self._error:
+            raise self._error
+        return self.answer[0]
 
 
-def _raise(error: Exception) -> Any:
-    raise error
-
-
-class _Helper(Generic[Item, T]):
+class _Helper:
     """The caller's end. The process answers each item in turn, with its result alone in a list or with an empty one."""
 
-    def __init__(self, job: Callable[[Item], T], steps: float) -> None:
+    def __init__(self, module: str, steps: float) -> None:
         # Spawned, because a forked child would share the parent's database connections.
         context = get_context("spawn")
-        self._job, (self._pipe, theirs) = job, context.Pipe()
-        self._process = context.Process(target=_help, args=(theirs, job, steps), daemon=True)
-        self._answers: deque[list[T]] = deque()
-        self._owed: int | None = None
-        """How many answers are to come. None until the process says that it is ready."""
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_help, args=(theirs, module, steps), daemon=True)
+        self._owed: deque[_Task[Any, Any]] = deque()
+        self._is_ready = self._has_job = False
         with theirs, suppress(OSError), _safe_path():
             self._process.start()
 
-    def is_free(self) -> bool:
-        while self._receive(0):
-            pass
-        return not self._pipe.closed and self._owed is not None and self._owed < _ITEMS_IN_HAND
+    def is_free(self, job: Callable[[Any], Any]) -> bool:
+        self._catch_up()
+        if self._is_ready and not self._has_job:
+            self._has_job = True
+            self._send(job)
+        return self._is_ready and len(self._owed) < _ITEMS_IN_HAND
 
-    def ask(self, item: Item) -> Callable[[], T]:
-        """Hand over an item. What these calls return must be called in their order."""
-        with suppress(OSError):
-            self._pipe.send(item)
-        self._owed = (self._owed or 0) + 1
-        return partial(self._answer, item)
+    def ask(self, task: _Task[Any, Any]) -> None:
+        task.helper = self
+        self._owed.append(task)
+        self._send(task.item)
+
+    def has_not_begun(self, task: _Task[Any, Any]) -> bool:
+        self._catch_up()
+        return task.helper is self and task is not self._owed[0]
+
+    def receive(self, seconds: float) -> bool:
+        try:
+            if not self._pipe.poll(seconds):
+                return False
+            answer = self._pipe.recv()
+        except (EOFError, OSError):
+            self._pipe.close()
+            self._is_ready = False
+            while self._owed:
+                self._owed.pop().helper = None
+            return False
+        if not self._is_ready:
+            self._is_ready = True
+        elif (task := self._owed.popleft()).helper:
+            task.helper, task.answer = None, answer
+        return True
 
     def close(self) -> None:
         self._pipe.close()
@@ -95,27 +159,13 @@ class _Helper(Generic[Item, T]):
             self._process.kill()
             self._process.join()
 
-    def _answer(self, item: Item) -> T:
-        while not (self._answers or self._pipe.closed):
-            charge(0)
-            self._receive(0.1)
-        answer = self._answers.popleft() if self._answers else []
-        return answer[0] if answer else self._job(item)
+    def _catch_up(self) -> None:
+        while self.receive(0):
+            pass
 
-    def _receive(self, seconds: float) -> bool:
-        try:
-            if not self._pipe.poll(seconds):
-                return False
-            answer = self._pipe.recv()
-        except (EOFError, OSError):
-            self._pipe.close()
-            return False
-        if self._owed is None:
-            self._owed = 0
-        else:
-            self._owed -= 1
-            self._answers.append(answer)
-        return True
+    def _send(self, message: object) -> None:
+        with suppress(OSError):
+            self._pipe.send(message)
 
 
 @contextmanager
@@ -130,16 +180,18 @@ def _safe_path() -> Iterator[None]:
             os.environ["PYTHONSAFEPATH"] = before
 
 
-def _help(pipe: Any, job: Callable[[Any], Any], steps: float) -> None:
+def _help(pipe: Any, module: str, steps: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
+    import_module(module)
     # The caller reads only between its own items, so a thread waits to send while this one goes on working.
     with suppress(EOFError, OSError), ThreadPoolExecutor(1) as sender:
         pipe.send([])
+        job = pipe.recv()
+        gc.freeze()
         while True:
             item, answer = pipe.recv(), []
-            with suppress(Exception), watched(steps=steps):
+            with suppress(Exception), watched(steps=steps) if steps < inf else nullcontext():
                 answer.append(job(item))
             sender.submit(_send, pipe, answer)
 

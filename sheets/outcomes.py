@@ -106,6 +106,22 @@ facts = attrgetter("rule", "subject", "status", "evidence", "tier", "missing_inp
 """The `Facts` of an outcome as a tuple, less who says so, for comparing two."""
 
 
+def all_facts(of: Facts) -> tuple[object, ...]:
+    """The same with nothing left out."""
+    return (
+        of.rule,
+        of.subject,
+        of.status,
+        of.evidence,
+        of.tier,
+        of.missing_input,
+        of.blocker,
+        of.subchecks,
+        of.source,
+        of.occurrences,
+    )
+
+
 def digest(*parts: object) -> str:
     """A short name for some JSON values, as the identity of an occurrence."""
     return sha256(msgspec.json.encode(parts)).hexdigest()[:32]

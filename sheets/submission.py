@@ -26,6 +26,7 @@ def resolve(
     subjects: Sequence[str] = (),
     blocked: bool = False,
     today: str | None = None,
+    terse: bool = False,
 ) -> list[Outcome]:
     """The engine's outcomes, then the file's, then the stated ones, then one for each listed subject left out."""
     from_file = reading.outcomes
@@ -33,7 +34,7 @@ def resolve(
     if blocked:
         outcomes = [Outcome(rule.id, "", "not_evaluated") for rule in sheet.rules if rule.kind in ENGINE_KINDS]
     else:
-        outcomes = decide(sheet, document, today) if decided is None else decided
+        outcomes = decide(sheet, document, today, terse=terse) if decided is None else decided
     if not (stated or from_file or subjects):
         return outcomes
 

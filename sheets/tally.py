@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from sheets.model import Rule, Sheet, Tier
-from sheets.outcomes import OPEN, Facts, facts, is_blocking, is_flag
+from sheets.outcomes import OPEN, Facts, all_facts, is_blocking, is_flag
 
 Verdict = Literal["honey", "jelly", "propolis", "pending"]
 
@@ -129,7 +129,7 @@ def tally_of(sheet: Sheet, outcomes: Collection[Facts]) -> Tally:
     """Count the current outcomes of a run. Small runs mostly come out in a few ways, and those are remembered."""
     if len(outcomes) > _MOST_REMEMBERED or len(sheet.rules) > _MOST_REMEMBERED:
         return _empty(sheet).changed((), outcomes)
-    key = sheet, _encode([(facts(outcome), outcome.source, outcome.occurrences) for outcome in outcomes])
+    key = sheet, _encode(list(map(all_facts, outcomes)))
     found = _known.get(key)
     if found is None:
         if len(_known) >= 512:

@@ -8,6 +8,7 @@ part's place among the entry's digests.
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import sha256
+from operator import indexOf
 
 from ledger.domain.events import Event, RunErased
 
@@ -55,7 +56,9 @@ def slots_of(events: Iterable[Event], *names: str) -> list[int]:
 
 def part(bodies: Bodies, event: Event, name: str) -> bytes | None:
     """The content of one part, unless there is none or it was erased."""
-    body = bodies.get(slots(event).get(name, 0)) if event.content else None
+    if not event.content or name not in event.content:
+        return None
+    body = bodies.get(event.position * SLOTS_PER_ENTRY + indexOf(event.content, name))
     return None if body is None else body[SALT_BYTES:]
 
 

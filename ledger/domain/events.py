@@ -6,10 +6,10 @@ everything else (keys, people, tokens, sheets, holds) is in the one stream `ledg
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -71,6 +71,9 @@ class Event(
     """Counts the commands of one sheet; see `numbering`."""
     content: dict[str, bytes] | None = None
     """The digest of each part that is stored apart, by name."""
+
+
+EventType = TypeVar("EventType", bound=Event)
 
 
 class LedgerCreated(Event, frozen=True, kw_only=True, tag="LedgerCreated"):
@@ -427,6 +430,19 @@ def person_behind(event: Event) -> str:
     return event.person if type(event) is ApprovalRecorded else event.actor
 
 
+def commands_of(events: Iterable[EventType]) -> list[list[EventType]]:
+    """Events in log order, by command."""
+    commands: list[list[EventType]] = []
+    end = None
+    for event in events:
+        if event.end == end:
+            commands[-1].append(event)
+        else:
+            commands.append([event])
+            end = event.end
+    return commands
+
+
 def check_known(events: Sequence[Event]) -> None:
     """Raise if a newer release wrote one of these."""
     if UnknownEvent in set(map(type, events)):
@@ -454,6 +470,15 @@ def decode_entry(entry: bytes) -> Event:
         start = ascii(entry[:70].decode(errors="replace"))
         raise Unproven(f"the entry that starts {start} is damaged: {ascii(str(error))[1:200]}") from None
     return event
+
+
+def decode_block(lines: bytes, count: int) -> list[Event]:
+    """Read entries that were stored together, one to a line."""
+    try:
+        events: list[Event] = _decoder.decode_lines(lines)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        events = []
+    return events if len(events) == count else decode_entries(lines.split(b"\n"))
 
 
 def decode_entries(entries: Sequence[bytes]) -> list[Event]:

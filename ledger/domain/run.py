@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from hashlib import sha256
-from itertools import groupby
 from typing import Literal, Self, cast
 
 import msgspec
@@ -19,6 +18,7 @@ from ledger.domain.events import (
     RunSubmitted,
     RunSuperseded,
     check_known,
+    commands_of,
 )
 from ledger.domain.registration import SheetVersion
 from ledger.domain.registry import Registry
@@ -205,10 +205,13 @@ class Run:
 
     def people(self) -> set[str]:
         """Every principal that the run's report names."""
-        recorded = [*self.outcomes.values(), *(correction.before for correction in self.corrections)]
-        actors = {event.actor for event in (*recorded, *self.decisions, *self.erasures)}
-        actors.update(*(change.after.waiver.granters for change in self.corrections if change.after.waiver))
-        return actors | {decision.person for decision in self.decisions} | set(filter(None, self.submitters))
+        people = {event.actor for event in (*self.outcomes.values(), *self.erasures)}
+        people.update(filter(None, self.submitters))
+        for change in self.corrections:
+            people.update((change.before.actor, *(change.after.waiver.granters if change.after.waiver else ())))
+        for decision in self.decisions:
+            people.update((decision.actor, decision.person))
+        return people
 
     def review_under(self, quorum: int) -> Review:
         """Where the people would stand if this many had to approve."""
@@ -335,6 +338,8 @@ def fold(registry: Registry, run: Run | None, events: Sequence[Event], leaves: b
 
 def fold_until(registry: Registry, events: Sequence[Event], leaves: bytes, at: int) -> Run | None:
     """The run as it stood at a position, if it had been submitted by then."""
+    if events and events[-1].end <= at:
+        return fold(registry, None, events, leaves)
     count = bisect_right(events, at, key=lambda event: event.end)
     return fold(registry, None, events[:count], leaves) if count else None
 
@@ -342,8 +347,7 @@ def fold_until(registry: Registry, events: Sequence[Event], leaves: bytes, at: i
 def each_state(registry: Registry, events: Sequence[Event], leaves: bytes) -> Iterator[Run]:
     """The run after each of its commands. It is one object that moves on, so copy what must stay."""
     run, done = None, 0
-    for _, group in groupby(events, lambda event: event.end):
-        command = list(group)
+    for command in commands_of(events):
         own = leaves[done : (done := done + len(command) * HASH_BYTES)]
         if run is None:
             run = fold(registry, None, command, own)

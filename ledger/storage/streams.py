@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from ledger.domain.events import NOW, REGISTRY_STREAM, Event, decode_entries, decode_entry
+from ledger.domain.events import NOW, REGISTRY_STREAM, Event, decode_block, decode_entries, decode_entry
 from ledger.domain.registry import Registry, slots_to_fold
 from ledger.domain.run import Run, fold
 from ledger.storage.blocks import ENTRIES, LEAVES, PAGE, blocks_between, entry_at, stream_entries
 from ledger.storage.database import Row, Session, Source
 from ledger.storage.log import body_sizes, read_bodies
-from ledger.tlog.merkle import leaf_hashes, unpack
+from ledger.tlog.merkle import HASH_BYTES, leaf_hashes, unpack
 from sheets.watching import charge_bytes
 
 is_run_id = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
@@ -86,9 +86,9 @@ def fold_blocks(registry: Registry, blocks: list[Row]) -> dict[str, Run]:
     return {events[0].stream: fold(registry, None, events, leaves) for events, leaves in _joined(blocks)}
 
 
-def streams_starting(session: Session, after: int, at: int) -> list[Stream]:
+def streams_starting(session: Session, after: int, at: int, page_size: int = PAGE) -> list[Stream]:
     """The runs that were submitted in the page of positions that follows `after`, oldest first."""
-    last = min(after + PAGE, at)
+    last = min(after + page_size, at)
     page = blocks_between(session, f"version, {_BLOCK}", after, last)
     firsts = [row[3:] for row in page if row[2] == 1 and row[0] > after and row[3] != REGISTRY_STREAM]
     return _joined(firsts + _blocks(session, [row[0] for row in firsts], 1, at))
@@ -102,28 +102,41 @@ def _blocks(session: Session, run_ids: list[str], after_version: int, at: int) -
 
 def _joined(blocks: list[Row]) -> list[Stream]:
     """Blocks in log order, as streams in the order in which they start."""
-    streams: dict[str, tuple[list[Event], list[bytes]]] = {}
+    streams: dict[str, Stream] = {}
+    later: dict[str, list[bytes]] = {}
     for stream, entries, leaves in blocks:
         charge_bytes(len(entries))
-        events, packed = streams.setdefault(stream, ([], []))
-        events += decode_entries(entries.split(b"\n"))
-        packed.append(leaves)
-    return [(events, b"".join(packed)) for events, packed in streams.values()]
+        events = decode_block(entries, len(leaves) // HASH_BYTES)
+        if stream in streams:
+            streams[stream][0].extend(events)
+            later.setdefault(stream, []).append(leaves)
+        else:
+            streams[stream] = events, leaves
+    for stream, packed in later.items():
+        events, leaves = streams[stream]
+        streams[stream] = events, b"".join([leaves, *packed])
+    return list(streams.values())
 
 
 def with_bodies(database: Source, wanted: Sequence[list[int]]) -> Iterator[dict[int, bytes]]:
-    """For each list of slots, bodies that include them. Lists are read together while that takes little memory."""
+    """For each list of slots, bodies that include them."""
+    for stretch, bodies in in_stretches(database, wanted):
+        yield from repeat(bodies, stretch.stop - stretch.start)
+
+
+def in_stretches(database: Source, wanted: Sequence[list[int]]) -> Iterator[tuple[slice, dict[int, bytes]]]:
+    """Lists of slots are read together while that takes little memory. This gives each such stretch with its bodies."""
     with database.session() as session:
         sizes = body_sizes(session, [slot for slots in wanted for slot in slots])
-    start = 0
+    start, is_small = 0, sum(sizes.values()) < _BODY_BYTES_AT_ONCE
     while start < len(wanted):
-        stop, size = start, 0
+        stop, size = (len(wanted) if is_small else start), 0
         while stop < len(wanted) and size < _BODY_BYTES_AT_ONCE:
             size += sum(sizes.get(slot, 0) for slot in wanted[stop])
             stop += 1
         with database.session() as session:
             bodies = read_bodies(session, [slot for slots in wanted[start:stop] for slot in slots])
-        yield from repeat(bodies, stop - start)
+        yield slice(start, stop), bodies
         start = stop
 
 

@@ -17,7 +17,7 @@ from projections.index.listing import batched_ids
 from projections.redecide import as_reported, has_inputs, input_slots, redecide_run
 from projections.report import assessment_of
 from projections.scoring import Assessment, Verdict, assess
-from projections.sharing import map_shared
+from projections.sharing import STEPS_BESIDE_A_SERVER, Helpers
 from projections.summary import RunFilter
 from sheets.errors import VerdictError
 from sheets.language.versions import unchanged_rules
@@ -27,8 +27,6 @@ from sheets.outcomes import Facts, Outcome, Status, accept, is_flag, joined
 MOST_LISTED = 1_000
 _MOST_DIFFERENCES = 20
 _BATCHES_WORTH_SHARING = 20
-_HELPERS_STEPS = 2_000_000
-"""A batch that needs more is left to the caller, so that a helper takes little memory beside a server's."""
 
 
 class Difference(msgspec.Struct, frozen=True):
@@ -107,8 +105,9 @@ def backtest(view: View, draft: Sheet, chosen: RunFilter, may_read: Callable[[Ru
     first = list(islice(batches, _BATCHES_WORTH_SHARING))
     is_long = len(first) == _BATCHES_WORTH_SHARING
     items = ((run_ids, len(total.changed) < MOST_LISTED) for run_ids in chain(first, batches))
-    for effects in map_shared(job, items, _HELPERS_STEPS) if is_long else map(job, items):
-        total.add(effects)
+    with Helpers(__name__, is_long=is_long, steps=STEPS_BESIDE_A_SERVER) as helpers:
+        for effects in helpers.map(job, items):
+            total.add(effects)
     most_first = sorted(total.labels, key=lambda rule: (-total.gained[rule] - total.lost[rule], rule))
     return Backtest(
         position=view.position,
@@ -135,10 +134,10 @@ class _Effects:
 
     def compare_flags(self, run: Run, draft: Sheet, old: Assessment, new: Assessment) -> None:
         if old.flagged_rules != new.flagged_rules:
-            before, after = set(old.flagged_rules), set(new.flagged_rules)
-            self.gained.update(after - before)
-            self.lost.update(before - after)
-            self.labels |= {rule: (draft.by_id.get(rule) or run.sheet.by_id[rule]).label for rule in before ^ after}
+            before = set(old.flagged_rules)
+            for rule in before.symmetric_difference(new.flagged_rules):
+                (self.lost if rule in before else self.gained)[rule] += 1
+                self.labels[rule] = (draft.by_id.get(rule) or run.sheet.by_id[rule]).label
 
     def add(self, later: "_Effects") -> None:
         self.tested += later.tested
@@ -189,19 +188,8 @@ def _retry(
     """Count what the draft does to a run and, while the list has room, say why its verdict would change."""
     if not has_inputs(run, bodies):
         raise VerdictError("its inputs were erased")
-    outcomes, incomplete = redecide_run(draft, run, bodies)
-    closed = {
-        o.rule for o in outcomes.values() if o.source == "engine" and o.status != "not_evaluated" and not o.subject
-    }
-    kept = [
-        as_reported(event)
-        for event in run.outcomes.values()
-        if (event.source in ("submitter", "approver") or (event.waiver and event.rule in unchanged))
-        and event.rule not in closed
-        and (rule := draft.by_id.get(event.rule))
-        and (event.rule in unchanged or rule.kind == run.sheet.by_id[rule.id].kind == "reported")
-    ]
-    for said in accept(draft, kept, "submitter", blocked=run.submitted.blocked) if kept else ():
+    outcomes, incomplete = redecide_run(draft, run, bodies, terse=not may_be_listed)
+    for said in _kept(run, draft, unchanged, outcomes):
         read = outcomes.get((said.rule, said.subject))
         again = read and is_flag(read) and is_flag(said)
         outcomes[said.rule, said.subject] = joined(draft.by_id[said.rule], said, read) if read and again else said
@@ -224,6 +212,28 @@ def _retry(
     return ChangedRun(
         run.id, run.submitted.target, run.submitted.reference, before, after, old.score, new.score, causes, note
     )
+
+
+def _kept(run: Run, draft: Sheet, unchanged: set[str], outcomes: dict[Pair, Outcome]) -> list[Outcome]:
+    """What people recorded, as far as it still stands under the draft."""
+    said = [
+        event
+        for event in run.outcomes.values()
+        if event.source in ("submitter", "approver") or (event.waiver and event.rule in unchanged)
+    ]
+    if not said:
+        return []
+    closed = {
+        o.rule for o in outcomes.values() if o.source == "engine" and o.status != "not_evaluated" and not o.subject
+    }
+    kept = [
+        as_reported(event)
+        for event in said
+        if event.rule not in closed
+        and (rule := draft.by_id.get(event.rule))
+        and (event.rule in unchanged or rule.kind == run.sheet.by_id[rule.id].kind == "reported")
+    ]
+    return accept(draft, kept, "submitter", blocked=run.submitted.blocked) if kept else []
 
 
 def _difference(pair: Pair, run: Run, draft: Sheet, new: Outcome | None) -> Difference | None:

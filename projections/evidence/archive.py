@@ -2,9 +2,9 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import IO, Annotated
@@ -26,6 +26,7 @@ from sheets.errors import Unsupported, quoted
 _SMALL_FILE_BYTES = 1024 * 1024
 _BATCH_BYTES = 2 * 1024 * 1024
 _LINE_BYTES = 16 * limits.BODY_BYTES
+_NO_FILE = FileDigest(-1, b"")
 
 
 class _Seal(msgspec.Struct):
@@ -37,7 +38,7 @@ class _Seal(msgspec.Struct):
 
 
 class Archive:
-    """A bundle whose manifest is signed, and whose files are those that the manifest lists."""
+    """A bundle whose manifest is signed, and lists its files and their sizes. Read it first within `checking_files`."""
 
     def __init__(self, file: ZipFile, pinned: Verifier | None) -> None:
         self._file = file
@@ -58,12 +59,28 @@ class Archive:
             self.manifest = reshape(signed, Manifest)
         listed = {*format.FILES, *self.manifest.files}
         _check_names(names, {*listed, format.MANIFEST, format.SIGNATURE})
-        # Inflating and hashing need no GIL. Members are opened by this thread alone, since a zip counts them unlocked.
-        with ExitStack() as opened, ThreadPoolExecutor(2) as threads:
-            members = {name: opened.enter_context(file.open(name)) for name in sorted(listed)}
-            for name, digest in zip(members, threads.map(_digest, members.values()), strict=True):
-                if self.manifest.files.get(name) != FileDigest(file.getinfo(name).file_size, digest):
-                    raise Unproven("the file is not the one that the signed manifest lists", name)
+        self._listed = sorted(listed)
+        self._digests: dict[str, bytes] = {}
+        """Of the files that have been read to their end."""
+        if any(self.manifest.files.get(name, _NO_FILE).size != self.size(name) for name in listed):
+            self._check_files()
+
+    @contextmanager
+    def checking_files(self) -> Iterator[None]:
+        """Hold each file to the manifest when the block ends. One that differs is the fault, whatever the block raised.
+
+        Files are hashed as the block reads them, so none is inflated just for that.
+        """
+        try:
+            yield
+        except Exception:
+            self._check_files()
+            raise
+        self._check_files()
+
+    def size(self, name: str) -> int:
+        """How long a file is."""
+        return self._file.getinfo(name).file_size
 
     def small(self, name: str) -> bytes:
         """The whole of a short file."""
@@ -75,18 +92,32 @@ class Archive:
 
     def batches(self, name: str) -> Iterator[list[bytes]]:
         """A file's lines without their newlines, a few megabytes at a time."""
+        digest = sha256()
+        # Inflating and hashing need no GIL. Members are opened by this thread alone, since a zip counts them unlocked.
         with self._file.open(name) as member, ThreadPoolExecutor(1) as thread:
-            ahead = thread.submit(_whole_lines, member)
+            ahead = thread.submit(_whole_lines, member, digest.update)
             while chunk := ahead.result():
                 if not chunk.endswith(b"\n"):
                     raise Unproven("a line has no end", name)
-                ahead = thread.submit(_whole_lines, member)
-                yield chunk[:-1].split(b"\n")
+                ahead = thread.submit(_whole_lines, member, digest.update)
+                lines = chunk.split(b"\n")
+                lines.pop()
+                yield lines
+        self._digests.setdefault(name, digest.digest())
 
     def lines(self, name: str) -> Iterator[bytes]:
         """A file's lines, one at a time."""
         for batch in self.batches(name):
             yield from batch
+
+    def _check_files(self) -> None:
+        with _as_zip():
+            for name in self._listed:
+                if name not in self._digests:
+                    with self._file.open(name) as member:
+                        self._digests[name] = _digest(member)
+                if self.manifest.files.get(name) != FileDigest(self.size(name), self._digests[name]):
+                    raise Unproven("the file is not the one that the signed manifest lists", name)
 
 
 def _digest(member: IO[bytes]) -> bytes:
@@ -96,9 +127,10 @@ def _digest(member: IO[bytes]) -> bytes:
     return digest.digest()
 
 
-def _whole_lines(member: IO[bytes]) -> bytes:
+def _whole_lines(member: IO[bytes], see: Callable[[bytes], None]) -> bytes:
     chunk = member.read(_BATCH_BYTES)
-    return chunk if chunk.endswith(b"\n") else chunk + member.readline(_LINE_BYTES)
+    see(chunk := chunk if chunk.endswith(b"\n") else chunk + member.readline(_LINE_BYTES))
+    return chunk
 
 
 def _check_names(found: Counter[str], expected: set[str]) -> None:
@@ -108,11 +140,17 @@ def _check_names(found: Counter[str], expected: set[str]) -> None:
 
 
 @contextmanager
+def _as_zip() -> Iterator[None]:
+    try:
+        yield
+    except (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError) as error:
+        raise Unproven(f"the file is not a whole zip archive: {ascii(str(error))[1:-1][:200]}", "bundle") from None
+
+
+@contextmanager
 def open_archive(path: Path, pinned: Verifier | None) -> Iterator[Archive]:
     """Open a bundle. With no pinned key, its own key is used, and shows only that the bundle agrees with itself."""
     with path.open("rb") as handle:
-        try:
+        with _as_zip():
             archive = Archive(ZipFile(handle), pinned)
-        except (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError) as error:
-            raise Unproven(f"the file is not a whole zip archive: {ascii(str(error))[1:-1][:200]}", "bundle") from None
         yield archive

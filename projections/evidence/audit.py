@@ -13,10 +13,8 @@ What this release cannot re-perform is counted with its cause, and is never take
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import lru_cache, partial
 from hashlib import sha256
-from itertools import groupby
 from operator import attrgetter
 
 from ledger.domain import content
@@ -32,6 +30,7 @@ from ledger.domain.events import (
     RunSuperseded,
     SheetRegistered,
     check_known,
+    commands_of,
 )
 from ledger.domain.misdating import check_reach
 from ledger.domain.registry import Principal, Registry
@@ -56,7 +55,7 @@ from sheets.scoring_versions import NEWEST
 EventFinder = Callable[[int], Event | None]
 """The event at a position, if the evidence has it."""
 
-_end_of = attrgetter("end")
+_end_of, _waiver_of, _is_excused = attrgetter("end"), attrgetter("waiver"), attrgetter("excused")
 
 
 def audit_registry(database: Source, stream: Stream, bodies: Bodies, counts: AuditCounts, *, whole: bool) -> Registry:
@@ -91,43 +90,49 @@ def audit_registry(database: Source, stream: Stream, bodies: Bodies, counts: Aud
 
 def audit_entries(registry: Registry, stream: Stream, find: EventFinder, counts: AuditCounts) -> Run | None:
     """Check what a run's entries alone can show, and return the run unless this release cannot fold it."""
-    run = None
+    run, run_id = None, stream[0][0].stream
     counts.events += len(stream[0])
-    with _within_reach(stream[0][0].stream, counts):
-        for command, leaves in _commands(stream):  # Step 1
-            first = command[0]
-            with blame(f"position {first.position}"):
-                check_known(command)
-                _check_outcomes(registry, run, command)  # Step 2
-                check_run_command(registry, _actor(registry, first), run, command)  # Step 3
-                if run is None:
-                    run = fold(registry, None, command, leaves)
-                else:
-                    run.apply(command, leaves)
-                _check_succession(registry, run, first, find)
-                if run.decisions:
-                    cautious = registry.format_at(first.position).records_cautions
-                    counts.review_steps += review_steps_of(run, first, cautious=cautious)
-                counts.commands.note(run.submitted.sheet, first)
-        assert run is not None
-        counts.decisions += len(run.decisions)
-        return run
-    counts.unfolded += 1
-    return None
+    try:
+        with blame(f"run {run_id}"):
+            for command, leaves in _commands(stream):  # Step 1
+                first = command[0]
+                with blame(f"position {first.position}"):
+                    check_known(command)
+                    _check_outcomes(registry, run, command)  # Step 2
+                    check_run_command(registry, _actor(registry, first), run, command)  # Step 3
+                    if run is None:
+                        run = fold(registry, None, command, leaves)
+                    else:
+                        run.apply(command, leaves)
+                    _check_succession(registry, run, first, find)
+                    if run.decisions:
+                        cautious = registry.format_at(first.position).records_cautions
+                        counts.review_steps += review_steps_of(run, first, cautious=cautious)
+                    counts.commands.note(run.submitted.sheet, first)
+    except (Unsupported, MemoryError) as error:
+        _leave(run_id, counts, error)
+        counts.unfolded += 1
+        return None
+    assert run is not None
+    counts.decisions += len(run.decisions)
+    return run
 
 
 def audit_content(registry: Registry, run: Run, stream: Stream, bodies: Bodies, counts: AuditCounts) -> None:
     """Check a run's content, and decide it again."""
     events = stream[0]
-    with _within_reach(run.id, counts):
-        counts.parts += _check_content(events, bodies, erased_in(registry, events))  # Step 4
-        if has_inputs(run, bodies):
-            check_decided(run, events, bodies)  # Step 5
-            check_waivers(registry, run, stream, bodies, counts)  # Step 6
-            counts.runs += 1
-            counts.older += run.sheet.scoring_version < NEWEST
-        else:
-            counts.leave(run.id, ERASED)
+    try:
+        with blame(f"run {run.id}"):
+            counts.parts += _check_content(events, bodies, erased_in(registry, events))  # Step 4
+            if has_inputs(run, bodies):
+                check_decided(run, events, bodies)  # Step 5
+                check_waivers(registry, run, stream, bodies, counts)  # Step 6
+                counts.runs += 1
+                counts.older += run.sheet.scoring_version < NEWEST
+            else:
+                counts.leave(run.id, ERASED)
+    except (Unsupported, MemoryError) as error:
+        _leave(run.id, counts, error)
 
 
 def audit_digests(events: list[Event], bodies: Bodies, counts: AuditCounts) -> None:
@@ -136,15 +141,8 @@ def audit_digests(events: list[Event], bodies: Bodies, counts: AuditCounts) -> N
         counts.parts += sum(_check_digests(event, bodies) for event in events)
 
 
-@contextmanager
-def _within_reach(run_id: str, counts: AuditCounts) -> Iterator[None]:
-    try:
-        with blame(f"run {run_id}"):
-            yield
-    except Unsupported as error:
-        counts.leave(run_id, error.cause)
-    except MemoryError:
-        counts.leave(run_id, NO_MEMORY)
+def _leave(run_id: str, counts: AuditCounts, error: Unsupported | MemoryError) -> None:
+    counts.leave(run_id, error.cause if isinstance(error, Unsupported) else NO_MEMORY)
 
 
 class _EarlierRuns:
@@ -172,13 +170,13 @@ class _EarlierRuns:
 def _commands(stream: Stream) -> Iterator[Stream]:
     events, leaves = stream
     start = 0
-    for end, group in groupby(events, _end_of):
-        command = list(group)
+    for command in commands_of(events):
         first, last = command[0], command[-1]
-        in_order = [event.version for event in command] == list(range(start + 1, start + len(command) + 1))
-        in_order = in_order and (not start or events[start - 1].position < first.position)
-        unbroken = [event.position for event in command] == list(range(first.position, last.position + 1))
-        if not (in_order and unbroken and (last.position == end or type(last) is RunSuperseded)):
+        is_sound = not start or events[start - 1].position < first.position
+        for version, event in enumerate(command, start + 1):
+            if event.version != version or event.position - version != first.position - first.version:
+                is_sound = False
+        if not (is_sound and (last.position == last.end or type(last) is RunSuperseded)):
             raise Unproven("an event of the run is missing or out of order", f"position {first.position}")
         yield command, leaves[start * HASH_BYTES : (start := start + len(command)) * HASH_BYTES]
 
@@ -190,7 +188,7 @@ def _actor(registry: Registry, first: Event) -> Principal:
 def _check_digests(event: Event, bodies: Bodies) -> int:
     """Check the parts that are there, and count them."""
     found = 0
-    for (name, slot), digest in zip(content.slots(event).items(), (event.content or {}).values(), strict=True):
+    for slot, (name, digest) in enumerate((event.content or {}).items(), event.position * content.SLOTS_PER_ENTRY):
         if (body := bodies.get(slot)) is not None:
             if sha256(body).digest() != digest:
                 raise Unproven(f"the content {quoted(name)} does not match its digest")
@@ -215,7 +213,7 @@ def _check_outcomes(registry: Registry, run: Run | None, command: list[Event]) -
     """Outcomes must name declared rules, and those that people added later must be as the sheet would have them."""
     first = command[0]
     outcomes = [event for event in command if type(event) is RuleOutcomeRecorded]
-    if any(outcome.waiver for outcome in outcomes):
+    if any(map(_waiver_of, outcomes)):
         if type(first) is not RuleOutcomeRecorded:
             raise Unproven("waivers are used in a command of their own")
     elif run is None:
@@ -224,9 +222,9 @@ def _check_outcomes(registry: Registry, run: Run | None, command: list[Event]) -
         split_command(command)
         check_scoring_version(registry, first)
         sheet = registry.sheet_of(first).under(first.scoring_version)
-        if any(outcome.excused for outcome in outcomes):
+        if any(map(_is_excused, outcomes)):
             raise Unproven("a run cannot start with an excuse")
-        for rule_id in {outcome.rule for outcome in outcomes} - sheet.by_id.keys():
+        for rule_id in {outcome.rule for outcome in outcomes}.difference(sheet.by_id):
             declared_rule(sheet, rule_id, "rule")
     elif type(first) is RuleOutcomeRecorded:
         accepted = accept(run.sheet, list(map(as_reported, outcomes)), "submitter", blocked=run.submitted.blocked)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from hashlib import sha256
 from itertools import groupby, islice, pairwise
 from operator import itemgetter
@@ -11,29 +12,27 @@ from typing import IO, Any
 import msgspec
 
 from ledger.domain import content, events
-from ledger.domain.coverage import Coverage
-from ledger.domain.erasure import erased_in
 from ledger.domain.events import NOW, Event
 from ledger.domain.numbering import Serials
-from ledger.domain.registry import Registry
-from ledger.domain.run import fold_until
 from ledger.domain.waiver import Waiver
 from ledger.errors import Unavailable
 from ledger.storage.blocks import PAGE
-from ledger.storage.streams import Stream, streams_starting, with_bodies
+from ledger.storage.streams import in_stretches, streams_starting
 from ledger.tlog.checkpoints import sign_statement
 from ledger.tlog.merkle import subtrees
 from ledger.tlog.notes import to_base64
 from ledger.view import View
-from projections.assurance import admins_behind
 from projections.evidence import format
 from projections.evidence.format import Consistency, FileDigest, Manifest
 from projections.evidence.grounds import ids_in, registry_for
+from projections.evidence.reporting import Page, Reported, Reporter
 from projections.evidence.sighted import Sighted, Sightings
 from projections.evidence.signers import acts_in
 from projections.exports.rows import RUN_COLUMNS, csv_lines
 from projections.exports.zipping import chunks_of, stream_zip
-from projections.summary import RunFilter, summarise
+from projections.pages import SHORT_PAGE, is_worth_sharing
+from projections.sharing import STEPS_BESIDE_A_SERVER, Helpers
+from projections.summary import RunFilter
 
 _README = b"""This is an evidence bundle from a Verdict Ledger. To check it, with no server:
 
@@ -55,29 +54,27 @@ def run_bundle(view: View, run_id: str, since: int | None = None) -> Iterator[by
     stream = view.stream(run_id)
     view = view.within(events.sheet_named(stream[0][0]) or "")
     writer = BundleWriter(view, since)
-    waivers = _waivers_for(view, stream)
-    registered = list(registry_for(view.registry, ids_in(stream[0]) | waivers.keys()))
+    registered = list(registry_for(view.registry, ids_in(stream[0]).union(writer.reporter.waivers_for(stream))))
     ends = {event.end for event in (*registered, *stream[0]) if event.position >= stream[0][0].position}
-    return writer.write(spans_of(stream[0]), registered, [[stream]], writer.sightings.of_entries(ends), run=run_id)
+    return writer.write(
+        spans_of(stream[0]), registered, [lambda _: [stream]], writer.sightings.of_entries(ends), run=run_id
+    )
 
 
 def period_bundle(view: View, chosen: RunFilter, since: int | None = None) -> Iterator[bytes]:
     """A zip with every entry from the one before the period on, and content for the runs that the filter chooses."""
-    writer = BundleWriter(view, since)
+    writer = BundleWriter(view, since, chosen)
     before = view.at(view.head.size).span(chosen.start, chosen.end)[0]
     if chosen.start and before:
         # An entry's own date is the key's word. What outsiders had seen before the period began is not.
         before = min(before, writer.sightings.seen_before(chosen.start, before) + 1)
     last = view.span(chosen.start, chosen.end)[1]
-
-    def pages() -> Iterator[list[Stream]]:
-        for after in range(before, last, PAGE):
-            with view.ledger.database.session() as session:
-                streams = streams_starting(session, after, view.head.size)
-            yield streams
-
+    pages = [
+        partial(streams_starting, after=after, at=view.head.size, page_size=SHORT_PAGE)
+        for after in range(before, last, SHORT_PAGE)
+    ]
     sighted = writer.sightings.of_all_from(max(before - 1, 1))
-    return writer.write([(max(before, 1), view.head.size)], view.registry.history, pages(), sighted, chosen=chosen)
+    return writer.write([(max(before, 1), view.head.size)], view.registry.history, pages, sighted)
 
 
 def spans_of(held: Iterable[Event]) -> list[Span]:
@@ -88,8 +85,9 @@ def spans_of(held: Iterable[Event]) -> list[Span]:
 class BundleWriter:
     """Writes one bundle under a view's checkpoint."""
 
-    def __init__(self, view: View, since: int | None) -> None:
+    def __init__(self, view: View, since: int | None, chosen: RunFilter | None = None) -> None:
         self.view = view
+        self.reporter = Reporter(view.ledger.database, view.registry, view.position, view.head.size, chosen)
         self.signer = view.signer
         self.time = view.ledger.now()
         self.consistency = (
@@ -103,30 +101,34 @@ class BundleWriter:
         self,
         spans: Iterable[Span],
         registered: list[Event],
-        pages: Iterable[list[Stream]],
+        pages: Iterable[Page],
         sighted: Iterable[Sighted],
         *,
         run: str | None = None,
-        chosen: RunFilter | None = None,
         serials: Serials | None = None,
     ) -> Iterator[bytes]:
         """The entries of these spans and registry events, and content for the runs in `pages` that are chosen."""
         held = _joined([*spans, *spans_of(registered)])
-        with TemporaryFile(buffering=2**20) as reports, TemporaryFile() as table:
+        is_long = not run and is_worth_sharing(sum(last - first + 1 for first, last in held))
+        with (
+            Helpers(Reporter.__module__, is_long=is_long, steps=STEPS_BESIDE_A_SERVER) as helpers,
+            TemporaryFile() as reports,
+            TemporaryFile() as table,
+        ):
 
             def files() -> Iterator[tuple[str, Iterable[bytes]]]:
                 yield format.README, [_README]
                 yield format.CHECKPOINT, [self.view.head.checkpoint.encode()]
                 yield format.ENTRIES, self._entries(held)
                 yield format.GAPS, self._gaps(held)
-                yield format.CONTENT, self._content(pages, chosen, registered, reports, table)
+                yield format.CONTENT, self._content(helpers.map(self.reporter, pages), registered, reports, table)
                 yield format.REPORTS, chunks_of(reports)
                 yield format.TABLE, chunks_of(table)
                 if self.sightings:
                     self.sightings.wait_for(held[-1][1])
                     yield format.SIGHTINGS, (msgspec.json.encode(one) + b"\n" for one in sighted)
                 yield from ((name, [data]) for name, data in self._plain_files(run).items())
-                manifest = self._manifest(run, chosen, serials)
+                manifest = self._manifest(run, serials)
                 yield format.MANIFEST, [manifest]
                 yield (
                     format.SIGNATURE,
@@ -159,40 +161,26 @@ class BundleWriter:
             yield "".join(f"{to_base64(node)}\n" for node in self.view.nodes(nodes)).encode()
 
     def _content(
-        self,
-        pages: Iterable[list[Stream]],
-        chosen: RunFilter | None,
-        registry_events: list[Event],
-        reports: IO[bytes],
-        table: IO[bytes],
+        self, pages: Iterable[Reported], registry_events: list[Event], reports: IO[bytes], table: IO[bytes]
     ) -> Iterator[bytes]:
         view, people, waivers = self.view, set[str](), dict[str, Waiver]()
         table.write(csv_lines([RUN_COLUMNS]))
-        for streams in pages:
-            folded = ((stream, fold_until(view.registry, *stream, view.position)) for stream in streams)
-            selected = [
-                (stream, run)
-                for stream, run in folded
-                if run and (not chosen or chosen.matches(summarise(run), view.registry.corrections))
-            ]
-            wanted = [content.slots_of(stream[0]) for stream, _ in selected]
-            for (stream, run), slots, bodies in zip(
-                selected, wanted, with_bodies(view.ledger.database, wanted), strict=True
-            ):
-                if not all(map(bodies.__contains__, slots)):
-                    _check_whole(view.registry, stream[0], bodies)
-                yield b"".join(format.content_lines(stream[0], bodies))
-                report, row = format.record_of(run, view.registry, bodies, view.position, format.BUNDLE_FORMAT)
-                reports.write(report)
-                table.write(row)
-                people |= run.people() | admins_behind(view.registry, stream[0])
-                waivers |= _waivers_for(view, stream)
-                self.runs += 1
+        for page in pages:
+            for stretch, found in in_stretches(view.ledger.database, [[slot] for slot, _, _ in page.parts]):
+                # A bundle pinned before an erasure must not lack what that erasure took: it would look like tampering.
+                if not all(slot in found or position in page.erased for slot, position, _ in page.parts[stretch]):
+                    raise _gone_meanwhile()
+                yield format.content_lines(page.parts[stretch], found)
+            reports.write(page.reports)
+            table.write(page.rows)
+            people |= page.people
+            waivers |= {name: view.registry.waivers[name] for name in page.waivers}
+            self.runs += page.runs
         explained = [event for waiver in waivers.values() for event in waiver.unerased()]
         people |= {event.actor for waiver in waivers.values() for event in waiver.events(NOW)}
         if len(bodies := view.bodies(slots := content.slots_of(explained))) < len(slots):
             raise _gone_meanwhile()
-        yield b"".join(format.content_lines(explained, bodies))
+        yield format.content_lines(format.parts_in(explained), bodies)
         people |= {act.actor for act in acts_in(registry_events)}
         for event in registry_events:
             named = isinstance(event, events.PrincipalCreated) and event.principal in people
@@ -200,7 +188,7 @@ class BundleWriter:
                 bodies = view.bodies(content.slots_of([event]))
                 if not bodies and isinstance(event, events.PrincipalCreated) and view.registry.name(event.principal):
                     raise _gone_meanwhile()
-                yield b"".join(format.content_lines([event], bodies))
+                yield format.content_lines(format.parts_in([event]), bodies)
 
     def _plain_files(self, run_id: str | None) -> dict[str, bytes]:
         if run_id is None:
@@ -211,12 +199,12 @@ class BundleWriter:
             raise _gone_meanwhile()
         return format.plain_files(run.submitted, bodies, format.BUNDLE_FORMAT)
 
-    def _manifest(self, run: str | None, chosen: RunFilter | None, serials: Serials | None) -> bytes:
+    def _manifest(self, run: str | None, serials: Serials | None) -> bytes:
         manifest = Manifest(
             format=format.BUNDLE_FORMAT,
             kind="run" if run else "period" if serials is None else "sheets",
             run=run,
-            filter=chosen,
+            filter=self.reporter.chosen,
             at=self.view.position,
             runs=self.runs,
             serials=serials,
@@ -229,25 +217,10 @@ class BundleWriter:
         return msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
 
 
-def _waivers_for(view: View, stream: Stream) -> dict[str, Waiver]:
-    """Those of a run as the bundle reports it, and as it stands at the checkpoint."""
-    positions = {view.position, view.head.size} if view.registry.waivers else ()
-    states = ((fold_until(view.registry, *stream, position), position) for position in positions)
-    related = (Coverage(view.registry, run, position, view.bodies).related() for run, position in states if run)
-    return {waiver.id: waiver for waivers in related for waiver in waivers}
-
-
 def _gone_meanwhile() -> Unavailable:
     return Unavailable(
         "content went missing while the bundle was written; if it was not erased just now, verify the ledger"
     )
-
-
-def _check_whole(registry: Registry, stream: list[Event], bodies: content.Bodies) -> None:
-    """A bundle pinned before an erasure must not lack what that erasure took: it would look like tampering."""
-    erased = erased_in(registry, stream)
-    if not all(slot in bodies for slot in content.slots_of(event for event in stream if event.position not in erased)):
-        raise _gone_meanwhile()
 
 
 def _joined(spans: Iterable[Span]) -> list[Span]:

@@ -14,18 +14,19 @@ run/…           in a run bundle, its document and files once more, as files th
 """
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
 
 from ledger.domain import content
-from ledger.domain.content import SALT_BYTES, Bodies
+from ledger.domain.content import SALT_BYTES, SLOTS_PER_ENTRY, Bodies
 from ledger.domain.events import Event
 from ledger.domain.registry import Registry
 from ledger.domain.run import Run
 from ledger.domain.waiver import Moment
 from projections.evidence.records import RECORDS
-from projections.exports.rows import csv_lines, run_row
+from projections.exports.rows import each_line, run_row
 from projections.report import build_report
 from projections.summary import RunFilter, summarise
 
@@ -35,6 +36,9 @@ CHECKPOINT, ENTRIES, GAPS, CONTENT = "checkpoint.txt", "entries.jsonl", "gaps.tx
 REPORTS, TABLE, README = "reports.jsonl", "runs.csv", "README.txt"
 SIGHTINGS = "sightings.jsonl"
 FILES = (CHECKPOINT, ENTRIES, GAPS, CONTENT, REPORTS, TABLE, README)
+
+Part = tuple[int, int, str]
+"""A piece of content: its slot, its entry's position, and its name there."""
 
 
 class FileDigest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -87,21 +91,30 @@ class ContentLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
 
 
 _EXTENSION = re.compile(rb"(\.tar)?\.[A-Za-z0-9]{1,10}\Z")
-_encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
 
 
-def content_lines(events: list[Event], bodies: Bodies) -> list[bytes]:
-    """The lines of `content.jsonl` for these events."""
+def parts_in(events: Iterable[Event]) -> list[Part]:
+    """The content of these events."""
+    return [
+        (slot, event.position, name)
+        for event in events
+        if event.content
+        for slot, name in enumerate(event.content, event.position * SLOTS_PER_ENTRY)
+    ]
+
+
+def content_lines(parts: Iterable[Part], bodies: Bodies) -> bytes:
+    """The lines of `content.jsonl` for those of these parts that exist."""
     lines = []
-    for event in events:
-        for part, slot in content.slots(event).items() if event.content else ():
-            if (body := bodies.get(slot)) is not None:
-                try:
-                    line = ContentLine(event.position, part, body[:SALT_BYTES], text=body[SALT_BYTES:].decode())
-                except UnicodeDecodeError:
-                    line = ContentLine(event.position, part, body[:SALT_BYTES], base64=body[SALT_BYTES:])
-                lines.append(_encode(line) + b"\n")
-    return lines
+    for slot, position, name in parts:
+        if (body := bodies.get(slot)) is not None:
+            try:
+                line = ContentLine(position, name, body[:SALT_BYTES], body[SALT_BYTES:].decode())
+            except UnicodeDecodeError:
+                line = ContentLine(position, name, body[:SALT_BYTES], base64=body[SALT_BYTES:])
+            lines.append(line)
+    return _encoder.encode_lines(lines)
 
 
 def plain_files(submitted: Event, bodies: Bodies, bundle_format: int) -> dict[str, bytes]:
@@ -116,9 +129,13 @@ def plain_files(submitted: Event, bodies: Bodies, bundle_format: int) -> dict[st
     return found
 
 
-def record_of(run: Run, registry: Registry, bodies: Bodies, at: int, bundle_format: int) -> tuple[bytes, bytes]:
-    """A run's line in `reports.jsonl`, and its line in `runs.csv`."""
+def report_line(run: Run, registry: Registry, bodies: Bodies, at: int, bundle_format: int) -> bytes:
+    """A run's line in `reports.jsonl`, without its newline."""
     # No field of a record depends on the time.
     report = build_report(run, registry, bodies, moment=Moment(at, run.last.time))
-    record = msgspec.convert(report, RECORDS[bundle_format], from_attributes=True)
-    return _encode(record) + b"\n", csv_lines([run_row(summarise(run))])
+    return _encoder.encode(msgspec.convert(report, RECORDS[bundle_format], from_attributes=True))
+
+
+def table_lines(runs: Iterable[Run]) -> list[bytes]:
+    """The lines of these runs in `runs.csv`."""
+    return list(map(str.encode, each_line([run_row(summarise(run)) for run in runs])))

@@ -2,25 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 
 from ledger.domain import content
 from ledger.domain.content import Bodies
-from ledger.domain.events import Event, ReportAdded, ReportEvent, RuleOutcomeRecorded
+from ledger.domain.events import Event, ReportAdded, ReportEvent, RuleOutcomeRecorded, commands_of
 from ledger.domain.report_policy import split_command
 from ledger.domain.run import Run
 from ledger.errors import Unproven
 from projections.redecide import Decided, redecide, reread, stated_outcomes, stored_document
 from sheets.doubts import check_outcomes_are_sure, check_run_refusal_is_sure
 from sheets.errors import Invalid, TooLarge, quoted
-from sheets.outcomes import Outcome, facts
+from sheets.outcomes import Outcome, all_facts, facts
 from sheets.reading import FileReading
 
 
 def check_decided(run: Run, events: Sequence[Event], bodies: Bodies) -> None:
     """Decide the submission again, and read again each report that was added to it."""
-    for _, group in groupby(events, lambda event: event.end):
-        command = list(group)
+    for command in commands_of(events):
         if command[0] is events[0] or type(command[0]) is ReportAdded:
             heads, recorded = split_command(command)
             if command[0] is events[0]:
@@ -60,10 +59,11 @@ def _check_outcomes(recorded: Sequence[RuleOutcomeRecorded], decided: Decided, b
     for event, outcome in zip_longest(recorded, decided.outcomes):
         if event is None:
             raise Unproven(f"deciding again gives {_said(outcome)}, which the ledger does not record")
-        if outcome is None or facts(outcome) != facts(event) or outcome.source != event.source:
+        is_alike = outcome is not None and all_facts(outcome) == all_facts(event)
+        if outcome is None or (not is_alike and (facts(outcome) != facts(event) or outcome.source != event.source)):
             cause = f"the ledger records {_said(event)}, but deciding again gives {_said(outcome)}"
             raise Unproven(cause, f"position {event.position}")
-        if (event.occurrences, content.text(bodies, event, "identities")) != (outcome.occurrences, outcome.identities):
+        if not is_alike or (content.text(bodies, event, "identities") if event.content else None) != outcome.identities:
             cause = f"the ledger records {_said(event)} with other occurrences than reading the report again gives"
             raise Unproven(cause, f"position {event.position}")
 

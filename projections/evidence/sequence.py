@@ -1,8 +1,6 @@
 """Checks that entries, taken in log order, are a well-formed log."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from ledger.domain.events import (
     REGISTRY_STREAM,
@@ -21,18 +19,26 @@ from sheets.errors import Unsupported, VerdictError
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", re.ASCII)
 
 
-@contextmanager
-def blame(where: str) -> Iterator[None]:
+class blame:
     """Turn any refusal inside the block into a failed check that names a position or a run."""
-    try:
-        yield
-    except (Unavailable, Unsupported):
-        raise
-    except VerdictError as error:
-        raise Unproven(str(error), where) from None
-    except (LookupError, TypeError, ValueError) as error:
-        # A forger who holds the key can sign anything, such as compiled rules that no sheet would give.
-        raise Unproven(f"it is so malformed that it cannot be re-performed ({type(error).__name__})", where) from error
+
+    __slots__ = ("_where",)
+
+    def __init__(self, where: str) -> None:
+        self._where = where
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None or isinstance(error, Unavailable | Unsupported):
+            return
+        if isinstance(error, VerdictError):
+            raise Unproven(str(error), self._where) from None
+        if isinstance(error, LookupError | TypeError | ValueError):
+            # A forger who holds the key can sign anything, such as compiled rules that no sheet would give.
+            cause = f"it is so malformed that it cannot be re-performed ({type(error).__name__})"
+            raise Unproven(cause, self._where) from error
 
 
 def check_sequence(previous: Event | None, entries: list[bytes]) -> list[Event]:
@@ -58,7 +64,7 @@ def _fault(previous: Event | None, event: Event) -> str | None:
     if not (previous.position if previous else 0) < event.position <= event.end < 2**53:
         return "the entry is out of order, or repeated"
     if previous and event.position <= previous.end:
-        if (event.end, event.time, event.actor) != (previous.end, previous.time, previous.actor):
+        if event.end != previous.end or event.time != previous.time or event.actor != previous.actor:
             return "the entry differs from the rest of its command"
         if event.stream == previous.stream:
             return None if event.version > 1 and type(event) is not RunSubmitted else "a run starts twice"

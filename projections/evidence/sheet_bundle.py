@@ -5,15 +5,16 @@ the period up to the checkpoint, and the whole of every run that one of them is 
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, groupby
 
 from ledger.domain.numbering import unpack_serials
-from ledger.storage.blocks import PAGE
-from ledger.storage.streams import Stream, load_streams
+from ledger.storage.streams import load_streams
 from ledger.view import View
 from projections.evidence.bundle import BundleWriter, Span, spans_of
 from projections.evidence.grounds import Ids, ids_in, registry_for
 from projections.index.listing import each_summary, list_runs
+from projections.pages import SHORT_PAGE
 from projections.summary import RunFilter, Summary
 
 
@@ -24,30 +25,29 @@ def sheet_bundle(view: View, chosen: RunFilter, since: int | None = None) -> Ite
     """
     given = unpack_serials(view.registry, view.head.serials)
     view = view.within(chosen.slug or chosen.within or "")
-    writer, present = BundleWriter(view, since), view.at(view.head.size)
+    writer, present = BundleWriter(view, since, chosen), view.at(view.head.size)
     before = present.span(chosen.start, chosen.end)[0]
     if chosen.start and before:
         before = writer.sightings.seen_before(chosen.start, before)
     rows = sorted((row.position, row.id) for slug in view.registry.sheets for row in _runs_since(present, slug, before))
-
-    def pages() -> Iterator[list[Stream]]:
-        for _, page in groupby(rows, lambda row: row[0] // PAGE):
-            with view.ledger.database.session() as session:
-                streams = load_streams(session, [run_id for _, run_id in page], view.head.size)
-            yield streams
+    groups = ([run_id for _, run_id in page] for _, page in groupby(rows, lambda row: row[0] // SHORT_PAGE))
+    pages = [partial(load_streams, run_ids=run_ids, at=view.head.size) for run_ids in groups]
 
     spans: list[Span] = []
     ids: Ids = set()
     ends: set[int] = set()
-    for events, _ in chain.from_iterable(pages()):
-        spans += spans_of(events)
-        ids |= ids_in(events)
-        ends.update(event.end for event in events)
+    for page in pages:
+        with view.ledger.database.session() as session:
+            streams = page(session)
+        for events, _ in streams:
+            spans += spans_of(events)
+            ids |= ids_in(events)
+            ends.update([event.end for event in events])
     registered = list(registry_for(view.registry, ids, every_command=True))
     ends.update(event.end for event in registered)
     sighted = chain(writer.sightings.of_entries(ends), writer.sightings.of_all_from(view.head.size))
     serials = {slug: given.get(slug, 0) for slug in view.registry.sheets}
-    return writer.write(spans, registered, pages(), sighted, chosen=chosen, serials=serials)
+    return writer.write(spans, registered, pages, sighted, serials=serials)
 
 
 def _runs_since(view: View, slug: str, before: int) -> Iterator[Summary]:

@@ -6,12 +6,10 @@ The log says whose a key is, and that is the operator's word. An allowed-signers
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import groupby
-from operator import attrgetter
 
 import msgspec
 
-from ledger.domain.events import Event, person_behind
+from ledger.domain.events import Event, commands_of, person_behind
 from ledger.domain.registry import Registry
 from ledger.domain.signature_policy import is_review
 from ledger.errors import Unproven
@@ -75,10 +73,9 @@ class Acts(msgspec.Struct):
             yield "that no later change to an approver's keys is left out, such as an enrolment or a reset"
 
 
-def reviews_in(run: Sequence[Event]) -> Iterator[Event]:
+def reviews_in(run: Sequence[Event]) -> list[Event]:
     """The first event of each command that is an approver's act."""
-    commands = (list(command) for _, command in groupby(run, attrgetter("end")))
-    return (command[0] for command in commands if is_review(command))
+    return [command[0] for command in commands_of(run) if is_review(command)]
 
 
 def acts_in(registered: Iterable[Event]) -> Iterator[Event]:

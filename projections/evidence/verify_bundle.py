@@ -13,59 +13,47 @@ Entries and content wait in a scratch database, so that memory stays flat.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from hashlib import sha256
 from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import msgspec
-
 from ledger.domain import content
-from ledger.domain.coverage import Coverage
-from ledger.domain.events import PrincipalErased, sheet_named
+from ledger.domain.events import sheet_named
 from ledger.domain.misdating import bearing_on
 from ledger.domain.registry import Registry
-from ledger.domain.run import each_state, fold_until
 from ledger.errors import Unproven
 from ledger.storage.database import Source
 from ledger.storage.log import read_bodies
-from ledger.storage.streams import Stream, find_event, stream_of, streams_starting, with_bodies
+from ledger.storage.streams import find_event, stream_of
 from ledger.tlog.checkpoints import Checkpoint, open_checkpoint
 from ledger.tlog.growth import check_growth, forked
 from ledger.tlog.notes import Verifier
-from projections.assurance import admins_behind
 from projections.evidence import format
 from projections.evidence.archive import Archive, open_archive
-from projections.evidence.audit import audit_content, audit_digests, audit_entries, audit_registry
+from projections.evidence.audit import audit_registry
 from projections.evidence.delays import check_dates
 from projections.evidence.extent import state_period, state_run
 from projections.evidence.format import FileDigest, Manifest
 from projections.evidence.outcome import NO_KEY, AuditCounts, Verification, dated_ahead, on_trust
 from projections.evidence.outsiders import Outsiders, Timeline
+from projections.evidence.page_audit import PageAudit, Record
 from projections.evidence.precedents import check_review_steps
 from projections.evidence.reach import Reach, check_numbers
 from projections.evidence.sequence import blame
 from projections.evidence.sighted import Sighted
-from projections.evidence.signers import Signers, acts_in, reviews_in
+from projections.evidence.signers import Signers, acts_in
 from projections.evidence.unpacking import Unpacked, unpack
-from projections.evidence.waived import check_reasons
 from projections.exports.rows import RUN_COLUMNS, csv_lines
-from projections.pages import Progress, map_pages, no_progress
-from projections.summary import RunFilter, summarise
+from projections.pages import SHORT_PAGE, Progress, is_worth_sharing, no_progress, share_pages
+from projections.sharing import Helpers
 from projections.wording import plural
 from sheets.decoding import decode_as
 from sheets.errors import quoted
 
-
-class _Record(msgspec.Struct, frozen=True):
-    """What the bundle's files must say of one run. With no digest, it could not be folded and they are not checked."""
-
-    id: str
-    report_digest: bytes | None = None
-    row: bytes = b""
+_USUAL_ENTRY_BYTES = 300
 
 
 @dataclass(frozen=True)
@@ -90,11 +78,17 @@ def open_proven(
     signers: Signers = None,
 ) -> Iterator[ProvenBundle]:
     """Check a bundle, and keep it open for the block. Raises `Unproven` at the first thing that is wrong."""
-    with open_archive(path, pinned) as archive, TemporaryDirectory(prefix="verdict-") as scratch:  # Step 1
-        manifest, key = archive.manifest, archive.keys[-1]
-        checkpoint = open_checkpoint(archive.small(format.CHECKPOINT).decode(errors="replace"), key)
-        earlier = None if kept is None else open_checkpoint(kept, *archive.keys)
-        with unpack(archive, checkpoint, Path(scratch), earlier.size if earlier else 0) as unpacked:  # Step 2
+    with open_archive(path, pinned) as archive, ExitStack() as held:  # Step 1
+        # Helpers end before the scratch folder is removed, since Windows keeps a file that is open.
+        with archive.checking_files(), ExitStack() as stopped_first:
+            manifest, key = archive.manifest, archive.keys[-1]
+            is_long = manifest.kind != "run" and is_worth_sharing(archive.size(format.ENTRIES) // _USUAL_ENTRY_BYTES)
+            helpers = stopped_first.enter_context(Helpers(PageAudit.__module__, is_long=is_long))
+            checkpoint = open_checkpoint(archive.small(format.CHECKPOINT).decode(errors="replace"), key)
+            earlier = None if kept is None else open_checkpoint(kept, *archive.keys)
+            scratch = Path(held.enter_context(TemporaryDirectory(prefix="verdict-")))
+            kept_size = earlier.size if earlier else 0
+            unpacked = held.enter_context(unpack(archive, checkpoint, scratch, kept_size))  # Step 2
             grown = earlier is not None and _check_grown(manifest, unpacked, earlier, checkpoint)  # Step 3
             _check_extent(manifest, unpacked, checkpoint)  # Step 4
             counts = AuditCounts(parts=len(unpacked.registry_bodies))
@@ -108,7 +102,8 @@ def open_proven(
             if registry.keys[-1] != str(key):
                 raise Unproven("it is signed by a key that the ledger was not using then", "checkpoint")
             counts.acts.note(registry, acts_in(registry.history), signers)
-            records = _records(manifest, unpacked, registry, checkpoint.size, counts, progress, signers)  # Step 5
+            audit = PageAudit(unpacked.database, manifest, registry, checkpoint.size, signers)
+            records = _records(helpers, audit, unpacked, counts, progress)  # Step 5
             _check_records(archive, records)  # Step 6
             reach = check_numbers(manifest, registry, counts, unpacked)
             _check_misdated(manifest, reach, registry)
@@ -127,7 +122,7 @@ def open_proven(
                 )
             if pinned is None:
                 result.unchecked.append(NO_KEY)
-            yield ProvenBundle(result, counts, checkpoint, archive, unpacked.database, registry)
+        yield ProvenBundle(result, counts, checkpoint, archive, unpacked.database, registry)
 
 
 def _state(
@@ -201,74 +196,19 @@ def _check_misdated(manifest: Manifest, reach: Reach, registry: Registry) -> Non
 
 
 def _records(
-    manifest: Manifest,
-    unpacked: Unpacked,
-    registry: Registry,
-    size: int,
-    counts: AuditCounts,
-    progress: Progress,
-    signers: Signers,
-) -> Iterator[_Record]:
-    job = partial(_audit_page, manifest, registry, size, signers)
-    first = unpacked.first_submission
-    last = first if manifest.kind == "run" else size
-    for page_counts, records in map_pages(unpacked.database, job, max(first - 1, 0), last if first else 0, progress):
+    helpers: Helpers, audit: PageAudit, unpacked: Unpacked, counts: AuditCounts, progress: Progress
+) -> Iterator[Record]:
+    first, kind = unpacked.first_submission, audit.manifest.kind
+    last = first if kind == "run" else audit.size
+    starts = range(max(first - 1, 0), last if first else 0, SHORT_PAGE)
+    for page_counts, records in share_pages(helpers, audit, starts, progress):
         counts.add(page_counts)
         yield from records
-    if manifest.kind != "period" and counts.events + len(registry.history) != unpacked.entries:
+    if kind != "period" and counts.events + len(audit.registry.history) != unpacked.entries:
         raise Unproven("it holds entries of another run", format.ENTRIES)
 
 
-def _audit_page(
-    manifest: Manifest, registry: Registry, size: int, signers: Signers, database: Source, after: int
-) -> tuple[AuditCounts, list[_Record]]:
-    with database.session() as session:
-        streams = streams_starting(session, after, size)
-    erased = {event.principal for event in registry.history if isinstance(event, PrincipalErased)}
-    counts, records, find = AuditCounts(), [], partial(find_event, database)
-    wanted = [content.slots_of(events) for events, _ in streams]
-
-    def read(slots: list[int]) -> content.Bodies:
-        with database.session() as session:
-            return read_bodies(session, slots)
-
-    for stream, bodies in zip(streams, with_bodies(database, wanted), strict=True):
-        run = audit_entries(registry, stream, find, counts)
-        if run is None:
-            audit_digests(stream[0], bodies, counts)
-            records.append(_Record(stream[0][0].stream))
-            continue
-        then = run if run.position <= manifest.at else fold_until(registry, *stream, manifest.at)
-        chosen = manifest.filter
-        selected = then is not None and (
-            chosen.matches(summarise(then), registry.corrections) if chosen else run.id == manifest.run
-        )
-        if chosen and then is not run and (selected or _matched_since(chosen, registry, stream, manifest.at)):
-            counts.changed += then is not None
-            counts.later += then is None
-        elif chosen and not selected:
-            counts.unselected += 1
-        if then and selected:
-            audit_content(registry, run, stream, bodies, counts)
-            check_reasons(Coverage(registry, then, manifest.at, read), read)
-            counts.acts.note(registry, reviews_in(stream[0]), signers)
-            people = then.people() | (admins_behind(registry, stream[0]) if manifest.format > 1 else set())
-            if unnamed := [person for person in people - erased if registry.name(person) is None]:
-                raise Unproven(f"the name of {unnamed[0]} is missing, and no erasure accounts for it", f"run {run.id}")
-            report, row = format.record_of(then, registry, bodies, manifest.at, manifest.format)
-            records.append(_Record(run.id, sha256(report[:-1]).digest(), row[:-1]))
-    return counts, records
-
-
-def _matched_since(chosen: RunFilter, registry: Registry, stream: Stream, at: int) -> bool:
-    """Whether the filter would have chosen a run after any of its commands that follow a position."""
-    return any(
-        run.position > at and chosen.matches(summarise(run), registry.corrections)
-        for run in each_state(registry, *stream)
-    )
-
-
-def _check_records(archive: Archive, records: Iterator[_Record]) -> None:
+def _check_records(archive: Archive, records: Iterator[Record]) -> None:
     rows, found = archive.lines(format.TABLE), 0
     if next(rows, b"") != csv_lines([RUN_COLUMNS])[:-1]:
         raise Unproven("its header is wrong", format.TABLE)

@@ -1,8 +1,8 @@
 """The table of runs, and CSV that no spreadsheet will run. Bundles hold this table, so its form is frozen."""
 
 import csv
-import io
 from collections.abc import Iterable
+from types import SimpleNamespace
 
 from projections.summary import Summary
 
@@ -50,11 +50,16 @@ def run_row(run: Summary) -> tuple[Cell, ...]:
 
 def csv_lines(rows: Iterable[Iterable[Cell]]) -> bytes:
     """Rows as CSV. Text that a spreadsheet would take for a formula gets an apostrophe in front; numbers do not."""
-    lines = io.StringIO()
-    csv.writer(lines).writerows(
+    return "".join(each_line(rows)).encode()
+
+
+def each_line(rows: Iterable[Iterable[Cell]]) -> list[str]:
+    """The same, row by row."""
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(
         [_inert(cell) if type(cell) is str and not cell[:1].isalnum() else cell for cell in row] for row in rows
     )
-    return lines.getvalue().encode()
+    return lines
 
 
 def _inert(text: str) -> str:

@@ -35,7 +35,7 @@ _CALCULATIONS = Node("path", "", (DOC, Node("string", "calculations")))
 
 def identified(evaluation: Evaluation, flag: Outcome, search: Search) -> Outcome:
     """A flag with its breaches. Where finding them costs too much, it is known by the whole document."""
-    if not evaluation.scoring.tells_breaches:
+    if not evaluation.tells_breaches:
         return flag
     found = sorted(evaluation.on_the_side(search) or [evaluation.digest_of(evaluation.whole)])
     found = [digest(*found)] if found[MOST_LISTED:] else found

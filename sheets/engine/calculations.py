@@ -73,12 +73,12 @@ class Evaluation(Scope):
 
     __slots__ = (
         *("_digests", "_found", "_positions", "_seen", "_spare"),
-        *("allowed", "entries", "formulas", "names", "trace", "whole", "words"),
+        *("allowed", "entries", "formulas", "names", "tells_breaches", "trace", "whole", "words"),
     )
 
     def __init__(self, rulebook: Rulebook, doc: Any, formulas: dict[str, Formula], today: str | None = None) -> None:
         Scope.__init__(self, rulebook, doc, RULE_STEPS)
-        self.today = today
+        self.today, self.tells_breaches = today, rulebook.scoring.tells_breaches
         self.allowed, self.words = RULE_STEPS, WORD_STEPS
         self.whole = doc
         """The document, even while a rule that searches is shown another."""

@@ -51,9 +51,14 @@ class Working(msgspec.Struct, frozen=True):
     relative_miss: float | None = None
 
 
-def decide(sheet: Sheet, document: Any, today: str | None = None, steps: int = RUN_STEPS) -> list[Outcome]:
-    """The outcomes that follow from the document and the UTC date of its submission alone, in sheet order."""
-    return Decision(sheet, document, today, steps).outcomes()
+def decide(
+    sheet: Sheet, document: Any, today: str | None = None, steps: int = RUN_STEPS, *, terse: bool = False
+) -> list[Outcome]:
+    """The outcomes that follow from the document and the UTC date of its submission alone, in sheet order.
+
+    `terse` ones are only for scoring: a flag may lack its detail and its occurrences.
+    """
+    return Decision(sheet, document, today, steps, terse=terse).outcomes()
 
 
 def explain(
@@ -122,10 +127,20 @@ class Decision:
     """One pass over a document. It keeps the `working` of the pairs that are wanted, and the `doubts` of any."""
 
     def __init__(
-        self, sheet: Sheet, document: Any, today: str | None, steps: int, wanted: Collection[Pair] | None = None
+        self,
+        sheet: Sheet,
+        document: Any,
+        today: str | None,
+        steps: int,
+        wanted: Collection[Pair] | None = None,
+        *,
+        terse: bool = False,
     ) -> None:
         self._program = program = _programs.get(sheet) or _programs.setdefault(sheet, _Program(sheet))
         self._evaluation = Evaluation(program.rulebook, document, program.formulas, today)
+        if terse:
+            evaluation = self._evaluation
+            evaluation.words, evaluation.tells_breaches = 0, False
         self._left, self._wanted, self._listed = steps, wanted, 0
         self._is_plain = wanted is None and program.rulebook.scoring.fixed_text
         """Whether there is neither working nor a doubt to keep."""
@@ -161,7 +176,7 @@ class Decision:
 
     def _identified(self, rule: Rule, outcome: Outcome, *, has_item: bool = False) -> Outcome:
         """A flag with what it rests on, unless its test has said so."""
-        if outcome.identities or outcome.status != "fail":
+        if outcome.identities or outcome.status != "fail" or not self._evaluation.tells_breaches:
             return outcome
         tested = has_item or not rule.each
         search, inputs = self._program.searches[rule.id], in_inputs(rule, has_item=has_item)

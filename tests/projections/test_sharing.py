@@ -6,17 +6,19 @@ import os
 import time
 from functools import partial
 from itertools import count
+from math import inf
 from threading import Event
+from zipfile import ZipFile
 
 import pytest
 
 from projections import pages, sharing
 from projections.analysis import backtest
-from projections.sharing import map_shared
+from projections.sharing import Helpers
 from sheets.errors import Invalid
 from sheets.watching import Cancelled, PastAllowance, charge, watched
 from tests.benchmarks.load import run_bodies
-from tests.site import MEMO_SHEET, ok, verdict
+from tests.site import MEMO, MEMO_SHEET, ok, verdict
 
 
 @pytest.fixture(autouse=True)
@@ -27,23 +29,30 @@ def two_cores(monkeypatch):
 @pytest.fixture
 def helper_is_awaited(monkeypatch):
     """A helper gets items however short the job is. This gives the results that it sent back."""
-    answers, start, answer = [], sharing._Helper.__init__, sharing._Helper._answer
+    answers, start, result = [], sharing._Helper.__init__, sharing._Task.result
 
     def started(helper, *arguments):
         start(helper, *arguments)
-        helper._receive(60)
+        helper.receive(60)
 
-    def answered(helper, item):
-        helper._job, job = (lambda item: answers.pop() and job(item)), helper._job
-        answers.append(True)
-        try:
-            return answer(helper, item)
-        finally:
-            helper._job = job
+    def taken(task):
+        found = result(task)
+        answers.extend([] if hasattr(task, "by_caller") else [True])
+        return found
+
+    def done(task, do=sharing._Task.do):
+        task.by_caller = True
+        do(task)
 
     monkeypatch.setattr(sharing._Helper, "__init__", started)
-    monkeypatch.setattr(sharing._Helper, "_answer", answered)
+    monkeypatch.setattr(sharing._Task, "result", taken)
+    monkeypatch.setattr(sharing._Task, "do", done)
     return answers
+
+
+def map_shared(job, items, helpers_steps=inf):
+    with Helpers(__name__, is_long=True, steps=helpers_steps) as helpers:
+        yield from helpers.map(job, items)
 
 
 def doubled(caller, in_helper, number):
@@ -74,6 +83,11 @@ def test_the_error_of_the_first_item_is_the_one_raised(helper_is_awaited):
         list(map_shared(refuse, count()))
 
 
+def test_the_caller_takes_back_the_last_items_that_a_helper_has_not_begun(helper_is_awaited):
+    results = map_shared(partial(doubled, os.getpid(), partial(time.sleep, 1)), range(3))
+    assert list(results) == [(0, False), (2, True), (4, True)]
+
+
 def test_a_cancelled_job_does_not_wait_for_its_helper(helper_is_awaited):
     cancel = Event()
 
@@ -99,25 +113,31 @@ def test_a_helper_imports_nothing_from_the_working_folder(helper_is_awaited, tmp
     assert not (tmp_path / "imported").exists()
 
 
-def test_a_shared_backtest_and_verification_say_what_unshared_ones_do(site, helper_is_awaited, monkeypatch, tmp_path):
+def test_shared_jobs_say_what_unshared_ones_do(site, helper_is_awaited, monkeypatch, tmp_path):
     site.admin.register(MEMO_SHEET)
     ok(site.admin.post("/v1/batches", content=b"\n".join(b'{"run":%b}' % body for body in run_bodies(240))))
     (draft := tmp_path / "draft.json").write_text(json.dumps(MEMO_SHEET).replace("0.80", "0.70"))
     bundle = tmp_path / "all.zip"
-    assert site.admin.verdict("export", "--format", "bundle", "-o", bundle).exit_code == 0
+
+    def exported(*flags):
+        bundle.unlink(missing_ok=True)
+        assert site.admin.verdict("export", "--format", "bundle", "-o", bundle, *flags).exit_code == 0
+        with ZipFile(bundle) as files:
+            return {name: files.read(name) for name in files.namelist() if not name.startswith("manifest")}
 
     def said():
+        files = exported("--sheet", MEMO), exported()
         tested = site.admin.verdict("sheet", "backtest", draft, "--json")
         results = tested, verdict("verify", bundle, "--key", site.key()), site.verify()
         assert [result.exit_code for result in results] == [0, 0, 0]
         assert json.loads(tested.stdout)["changed_count"] > 50
-        return [result.stdout for result in results]
+        return files, [result.stdout for result in results]
 
     alone = said()
     monkeypatch.setattr(backtest, "_BATCHES_WORTH_SHARING", 2)
-    monkeypatch.setattr(pages, "_PAGES_WORTH_SHARING", 1)
+    monkeypatch.setattr(pages, "_ENTRIES_WORTH_SHARING", 1)
     assert said() == alone
-    assert len(helper_is_awaited) == 5
+    assert len(helper_is_awaited) >= 6
 
 
 def test_a_backtest_counts_the_changed_runs_that_its_list_has_no_room_for(lite, monkeypatch):

@@ -13,6 +13,7 @@ from sheets.language.parsing import parse_sheet
 from sheets.language.wording import describe
 from sheets.limits import check_identifier
 from sheets.model import dump_sheet, load_sheet
+from sheets.outcomes import facts
 from tests.sheets.making import sheet
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -56,6 +57,7 @@ def mutated(rng, tree):
 
 def check(compiled, document):
     outcomes = decide(compiled, document)
+    assert list(map(facts, decide(compiled, document, terse=True))) == list(map(facts, outcomes))
     whole = {(rule.id, "") for rule in compiled.rules if rule.each}
     assert explain(compiled, document).keys() - whole == {(found.rule, found.subject) for found in outcomes} - whole
     assert len({(found.rule, found.subject) for found in outcomes}) == len(outcomes)

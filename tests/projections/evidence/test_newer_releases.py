@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ledger.domain.events import decode_entries
+from ledger.domain.events import decode_block, decode_entries
 from ledger.storage import streams
 from ledger.write import transaction
 from tests.projections.evidence.conftest import JUNIT
@@ -40,6 +40,7 @@ def test_a_run_that_needs_a_newer_release_is_named_and_the_rest_is_checked(story
     run = ok(story.submitter.post("/v1/runs", files={"run": json.dumps({"sheet": "s"}), "file": JUNIT}))
     not_checked(story.verify(), saying, run["id"], "4 runs decided again")
     with monkeypatch.context() as newer:
+        newer.setattr(streams, "decode_block", lambda lines, count: decode_block(lines.replace(new, old), count))
         newer.setattr(streams, "decode_entries", lambda lines: decode_entries([x.replace(new, old) for x in lines]))
         bundles = run_bundle(story, run), period_bundle(story)
     for bundle in bundles:
