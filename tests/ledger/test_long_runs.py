@@ -25,6 +25,7 @@ def decoded(monkeypatch):
 
     for module in (streams, transaction):
         monkeypatch.setattr(module, "decode_entries", counting)
+    monkeypatch.setattr(streams, "decode_block", lambda lines, _: counting(lines.split(b"\n")))
     return counts
 
 
