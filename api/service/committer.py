@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import NoReturn, TypeVar
 
@@ -41,12 +40,9 @@ class Committer:
 
     async def commit(self, prepare: Prepare, *, slow: bool = False) -> Committed:
         """Commit the request's one command, raising its refusal."""
-        started = None
-        if not slow:
-            with suppress(PastAllowance):
-                with watched(steps=QUICK_STEPS):
-                    command = self.prepare(prepare, self.idempotency)
-                started = self.node.queue.submit([command])
+        started = None if slow else self._start(prepare)
+        if started and type(result := (await started)[0]) is Committed:
+            return result
         [result] = await self.commit_all([(prepare, self.idempotency)], started)
         if isinstance(result, Committed):
             return result
@@ -86,6 +82,15 @@ class Committer:
             Unavailable("sheets, people or the run keep changing") if isinstance(result, Outdated) else result
             for result in results
         ]
+
+    def _start(self, prepare: Prepare) -> asyncio.Future[Results] | None:
+        """Prepare a command on the event loop and queue it, unless that takes too many steps."""
+        try:
+            with watched(steps=QUICK_STEPS):
+                command = self.prepare(prepare, self.idempotency)
+        except PastAllowance:
+            return None
+        return self.node.queue.submit([command])
 
     async def _commit_slowly(self, work: Work) -> Results:
         commands = await SHARE.get().decide(lambda: [self.prepare(*item) for item in work])

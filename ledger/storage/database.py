@@ -153,13 +153,16 @@ def insertion(table: Table, count: int, on_conflict: str) -> str:
     return f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES {', '.join([row] * count)}{action}"
 
 
-def in_statements(rows: Sequence[Row]) -> Iterator[tuple[int, Sequence[Any]]]:
+def in_statements(rows: Sequence[Row]) -> list[tuple[int, Sequence[Any]]]:
     """Rows as counts and their values end to end. Counts are powers of two, so that their statements stay prepared."""
+    if len(rows) == 1:
+        return [(1, rows[0])]
+    statements: list[tuple[int, Sequence[Any]]] = []
     done = 0
     while left := len(rows) - done:
         count = min(1 << left.bit_length() - 1, _ROWS_IN_A_STATEMENT)
-        yield count, list(chain.from_iterable(rows[done : done + count])) if count > 1 else rows[done]
-        done += count
+        statements.append((count, list(chain.from_iterable(rows[done : (done := done + count)]))))
+    return statements
 
 
 def replacing(*columns: str) -> str:

@@ -96,6 +96,8 @@ class _Session(Session):
         return _with_entries(expand, table.columns, rows) if table.name == EVENTS.name else rows
 
     def insert(self, table: Table, rows: Sequence[Row], on_conflict: str = "") -> None:
+        if not rows:
+            return
         if table.name == EVENTS.name and table.protection:  # A scratch table is not kept, so time matters more.
             rows = list(_with_entries(abridge, table.columns, rows))
         for count, values in in_statements(rows):

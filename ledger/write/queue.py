@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from threading import Thread
 
 from ledger.errors import Unavailable
 from ledger.write.transaction import Command, Results
@@ -18,7 +19,9 @@ class WriteQueue:
     def __init__(self, commit: Callable[[list[Command]], Results], most_waiting: int = MOST_WAITING) -> None:
         self._commit = commit
         self._most_waiting = most_waiting
-        self._thread = ThreadPoolExecutor(1, "writer")
+        self._batches: SimpleQueue[tuple[list[Command], asyncio.Future[Results]] | None] = SimpleQueue()
+        self._thread = Thread(target=self._write_all, name="writer", daemon=True)
+        self._thread.start()
         self._commands: list[Command] = []
         self._callers: list[tuple[asyncio.Future[Results], int]] = []
         self._crowd = 0
@@ -50,16 +53,16 @@ class WriteQueue:
         self._closed = True
         if self._drain:
             await self._drain
-        self._thread.shutdown()
+        self._batches.put(None)
+        self._thread.join()
 
     async def _commit_all(self) -> None:
         while self._callers:
             await self._gather()
             commands, callers, self._commands, self._callers = self._commands, self._callers, [], []
-            try:
-                results = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, commands)
-            except Exception as error:
-                results = [error] * len(commands)
+            done: asyncio.Future[Results] = asyncio.get_running_loop().create_future()
+            self._batches.put((commands, done))
+            results = await done
             start, self._crowd = 0, len(callers) + len(self._callers)
             for future, count in callers:
                 if not future.cancelled():
@@ -75,3 +78,17 @@ class WriteQueue:
         while (waiting := len(self._callers)) < self._crowd and quiet < _QUIET_TURNS:
             await asyncio.sleep(0)
             quiet = quiet + 1 if len(self._callers) == waiting else 0
+
+    def _write_all(self) -> None:
+        """The writer's thread. An executor would cost a lone write a tenth more."""
+        while batch := self._batches.get():
+            self._write(*batch)
+            del batch  # It may be large, and the next may be long in coming.
+
+    def _write(self, commands: list[Command], done: asyncio.Future[Results]) -> None:
+        try:
+            results = self._commit(commands)
+        except Exception as error:
+            results = [error] * len(commands)
+        if not done.cancelled():
+            done.get_loop().call_soon_threadsafe(done.set_result, results)

@@ -100,6 +100,8 @@ def read_stored(session: Session, commands: Sequence[Command], long_runs: LongRu
     keys = [_request_id(command) for command in commands if command.idempotency]
     requests = session.ask("SELECT id, digest, position, size FROM requests WHERE id = ANY(?)", keys) if keys else list
     run_ids = {command.run for command in commands if command.run and is_run_id(command.run)}
+    if not run_ids:
+        return Stored({}, [], requests())
     known = {run.id: run for run in (long_runs.find(session, run_id) for run_id in run_ids) if run}
     starts = [([run.id], run.version) for run in known.values()] + [(list(run_ids - known.keys()), 0)]
     asked = [session.ask(_NEXT_BLOCKS, ids, version, version + 2 * FEW_EVENTS) for ids, version in starts if ids]
