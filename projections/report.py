@@ -6,7 +6,6 @@ The live view, a past view, `verdict check`, exports and the offline verifier al
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from ledger.domain import content
 from ledger.domain.content import Bodies, BodyReader
@@ -234,7 +233,8 @@ def build_report(
     """
     assessment, submitted, sheet, review = assessment_of(run), run.submitted, run.sheet, run.review
     approvals = _approvals(run, registry, bodies) if run.decisions else []
-    findings = [_finding(run, pair, bodies) for pair in assessment.flags[window]]
+    flags = assessment.flags[window]
+    waived = _acceptances(run, flags, registry, bodies, moment) if flags and registry.waivers else {}
     return Report(
         id=run.id,
         sheet=SheetReference(sheet.slug, sheet.version, run.registration.registered.digest),
@@ -260,7 +260,7 @@ def build_report(
         rules=assessment.rules,
         counts=assessment.counts,
         risk_breakdown=assessment.risk_breakdown,
-        findings=_with_waivers(findings, run, registry, bodies, moment) if findings and registry.waivers else findings,
+        findings=[_finding(run, pair, bodies, *waived.get(pair, ())) for pair in flags],
         undecided=[
             _undecided(sheet.by_id[pair[0]], run.outcomes.get(pair), bodies) for pair in assessment.undecided[window]
         ],
@@ -287,7 +287,7 @@ def _has_lost_rejecter(run: Run, registry: Registry, moment: Moment | None) -> b
     return any(state.disabled or "approver" not in state.on(run.sheet.slug).roles for state in states)
 
 
-def _finding(run: Run, pair: Pair, bodies: Bodies) -> Finding:
+def _finding(run: Run, pair: Pair, bodies: Bodies, waiver: Acceptance | None = None, accepted: bool = False) -> Finding:
     rule, flag, count = run.sheet.by_id[pair[0]], run.outcomes[pair], count_occurrences(run, pair, bodies)
     tier = flag.tier or rule.tier
     bucket: Bucket = "work-defect"
@@ -295,22 +295,25 @@ def _finding(run: Run, pair: Pair, bodies: Bodies) -> Finding:
         bucket = "deal-finding" if rule.category == "policy" else "stack-fit"
     detail = content.text(bodies, flag, "detail")
     severity: Literal["propolis", "jelly"] = "propolis" if tier == "high" else "jelly"
+    weight, subject = TIER_WEIGHTS[tier], flag.subject
     return Finding(
-        rule.id, flag.subject, rule.label, tier, TIER_WEIGHTS[tier], severity, bucket, detail, count, rule.kind
+        rule.id, subject, rule.label, tier, weight, severity, bucket, detail, count, rule.kind, waiver, accepted
     )
 
 
-def _with_waivers(
-    findings: list[Finding], run: Run, registry: Registry, bodies: Bodies, moment: Moment | None
-) -> list[Finding]:
+def _acceptances(
+    run: Run, flags: list[Pair], registry: Registry, bodies: Bodies, moment: Moment | None
+) -> dict[Pair, tuple[Acceptance | None, bool]]:
+    """For each flag that a waiver accepts or did accept: that waiver, and whether it is in force."""
     moment = moment or Moment(run.position, run.last.time)
-    pairs = [(finding.rule, finding.subject) for finding in findings]
-    coverage = Coverage(registry, run, moment.position, lambda _: bodies, pairs)
-    for place, finding in enumerate(findings):
-        if waiver := coverage.covering(pairs[place], "accepted_risk"):
-            shown = Acceptance(waiver.id, waiver.requested.expires, waiver.is_revoked(moment.position))
-            findings[place] = replace(finding, waiver=shown, accepted=waiver.state(moment) == "in_force")
-    return findings
+    covered = Coverage(registry, run, moment.position, bodies).covering(flags, "accepted_risk")
+    return {
+        pair: (
+            Acceptance(waiver.requested.id, waiver.requested.expires, (state := waiver.state(moment)) == "revoked"),
+            state == "in_force",
+        )
+        for pair, waiver in covered.items()
+    }
 
 
 def _undecided(rule: Rule, outcome: RuleOutcomeRecorded | None, bodies: Bodies) -> Undecided:

@@ -88,9 +88,11 @@ class Tally(msgspec.Struct, frozen=True, dict=True):
     def changed(self, old: Collection[Facts], new: Collection[Facts]) -> Self:
         """The tally with some outcomes taken out and others put in."""
         sums: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
-        unclear, scope = self.unclear.copy(), self.scope
-        for outcomes, sign in (old, -1), (new, 1):
-            scope += sign * _count(self.sheet, outcomes, sign, sums, unclear)
+        unclear = self.unclear.copy()
+        gone, come = _count(self.sheet, old, -1, sums, unclear), _count(self.sheet, new, 1, sums, unclear)
+        if gone == come:
+            gone = come = []
+        scope = self.scope - _hashes(gone) + _hashes(come)
         rules, alike = self.rules.copy(), self.alike.copy()
         for rule_id, added in sums.items():
             fields = asdict(before := rules[rule_id])
@@ -166,8 +168,8 @@ def _count(
     sign: int,
     sums: defaultdict[str, defaultdict[str, int]],
     unclear: dict[tuple[str, str], Tier | None],
-) -> int:
-    """Add outcomes to the sums and the unclear pairs, or take them out. Returns their share of the scope."""
+) -> list[str]:
+    """Add outcomes to the sums and the unclear pairs, or take them out. Returns those that are in the scope."""
     for (rule_id, status, evidence, tier, source), count in Counter(map(_kind_of, outcomes)).items():
         of_rule = sums[rule_id]
         if status not in ("pass", "fail"):
@@ -200,7 +202,11 @@ def _count(
                 sums[rule.id]["blocking"] += sign * is_blocking(rule, outcome)
             if outcome.subchecks and outcome.status in OPEN:
                 sums[rule.id]["waiting_on_live"] += sign * _only_live_is_unrun(rule, outcome)
-    return sum([int.from_bytes(sha256(pair.encode()).digest()) for pair in direct])
+    return direct
+
+
+def _hashes(pairs: list[str]) -> int:
+    return sum([int.from_bytes(sha256(pair.encode()).digest()) for pair in pairs])
 
 
 def _only_live_is_unrun(rule: Rule, outcome: Facts) -> bool:

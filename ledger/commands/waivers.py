@@ -14,7 +14,8 @@ from ledger.domain.coverage import Coverage
 from ledger.domain.events import NOW, REGISTRY_STREAM, RuleOutcomeRecorded, WaiverDecided, WaiverRevoked
 from ledger.domain.findings import identity_slots, raised_flag
 from ledger.domain.times import parse_expiry
-from ledger.domain.waiver_policy import excuse_for, is_fresh, request_for
+from ledger.domain.waiver import Moment
+from ledger.domain.waiver_policy import excuses_after, request_for
 from ledger.write.transaction import Command, Transaction
 
 
@@ -48,18 +49,16 @@ def revoke_waiver(caller: Caller, waiver_id: str, reason: str) -> Command:
 
 def use_waivers(transaction: Transaction, run_id: str, recorded: Sequence[Draft]) -> None:
     """Follow the command that recorded these with one that excuses those which are waived as not an issue."""
-    if not transaction.registry.waivers:
+    registry = transaction.registry
+    if not registry.waivers or not any(type(e) is RuleOutcomeRecorded and e.status != "pass" for e, _ in recorded):
         return
-    outcomes = (event for event, _ in recorded if type(event) is RuleOutcomeRecorded and event.status != "pass")
-    if not (pairs := [(outcome.rule, outcome.subject) for outcome in outcomes]):
+    run = transaction.run(run_id)
+    if not (allowed := excuses_after(registry, run, Moment(run.position, transaction.now))):
         return
-    run, excuses = transaction.run(run_id), []
-    coverage = Coverage(transaction.registry, run, run.position, transaction.read_bodies, pairs)
-    for pair in filter(run.tally.unclear.__contains__, pairs):
-        if (waiver := coverage.in_force(pair, "not_an_issue", transaction.now)) and is_fresh(run, run.outcomes[pair]):
-            excuses.append((excuse_for(coverage, waiver, run.outcomes[pair]), ()))
-    if excuses:
-        transaction.append((run_id, excuses))
+    # Only a flag that was raised before has content from outside this transaction.
+    coverage = Coverage(registry, run, run.position, transaction.read_bodies if run.repeated else transaction.bodies)
+    if chosen := coverage.choose([(pair, registry.waivers[name]) for pair, name in allowed]):
+        transaction.append((run_id, [(allowed[pair, waiver.requested.id], ()) for pair, waiver in chosen.items()]))
 
 
 def _on_waiver(

@@ -43,22 +43,26 @@ def slots(event: Event) -> dict[str, int]:
     return {name: first + place for place, name in enumerate(event.content or ())}
 
 
+def slot(event: Event, name: str) -> int:
+    """The slot of one part, or 0 if the event has no such part."""
+    parts = event.content
+    return event.position * SLOTS_PER_ENTRY + indexOf(parts, name) if parts and name in parts else 0
+
+
 def slots_of(events: Iterable[Event], *names: str) -> list[int]:
     """The slots of these events' parts: those named, or else all."""
     return [
-        slot
+        found
         for event in events
         if event.content
-        for slot, name in enumerate(event.content, event.position * SLOTS_PER_ENTRY)
+        for found, name in enumerate(event.content, event.position * SLOTS_PER_ENTRY)
         if not names or name in names
     ]
 
 
 def part(bodies: Bodies, event: Event, name: str) -> bytes | None:
     """The content of one part, unless there is none or it was erased."""
-    if not event.content or name not in event.content:
-        return None
-    body = bodies.get(event.position * SLOTS_PER_ENTRY + indexOf(event.content, name))
+    body = bodies.get(slot(event, name))
     return None if body is None else body[SALT_BYTES:]
 
 

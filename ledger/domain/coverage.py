@@ -4,21 +4,22 @@ Entries settle all of it but one thing, whether the occurrences are the same one
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
-from ledger.domain.content import Bodies, BodyReader
+from ledger.domain.content import SALT_BYTES, Bodies, BodyReader, slot
 from ledger.domain.events import RuleOutcomeRecorded, WaivedFinding, WaiverKind
-from ledger.domain.findings import RaisedFlag, identity_slots, raised_flag
+from ledger.domain.findings import are_among, identities_of, identity_slots
 from ledger.domain.registry import Registry
 from ledger.domain.run import Pair, Run
 from ledger.domain.subjects import portable
-from ledger.domain.waiver import Moment, Waiver
+from ledger.domain.waiver import Terms, Waiver
 from sheets.language.versions import unchanged_rules
-from sheets.model import gravest
+from sheets.model import Tier, gravest
 from sheets.outcomes import is_flag
 from sheets.readers.names import UNLISTED, UNNAMED
 
+_EXCUSABLE = frozenset({"file", "submitter"})
 _unchanged = lru_cache(256)(unchanged_rules)
 
 
@@ -32,7 +33,8 @@ def can_be_excused(run: Run, outcome: RuleOutcomeRecorded) -> bool:
     if run.sheet.by_id[outcome.rule].kind != "reported":
         return False
     if is_flag(outcome):
-        return all(event.source in ("file", "submitter") for event in run.raisings((outcome.rule, outcome.subject)))
+        repeated = run.repeated.get((outcome.rule, outcome.subject))
+        return all(event.source in _EXCUSABLE for event in repeated) if repeated else outcome.source in _EXCUSABLE
     named = bool(outcome.subject) and not outcome.subject.endswith((UNLISTED, UNNAMED))
     return named and (outcome.status, outcome.source) == ("not_evaluated", "file")
 
@@ -40,7 +42,7 @@ def can_be_excused(run: Run, outcome: RuleOutcomeRecorded) -> bool:
 def finding_of(run: Run, pair: Pair) -> WaivedFinding:
     """What the entries say of a flag or a skip."""
     events = run.raisings(pair)
-    failed = {name for event in events for name, result in (event.subchecks or {}).items() if result == "fail"}
+    failed = {name for event in events for name in _failed(event)}
     return WaivedFinding(
         tier=run.tally.unclear[pair],
         occurrences=max(event.occurrences for event in events),
@@ -53,60 +55,92 @@ def finding_of(run: Run, pair: Pair) -> WaivedFinding:
 class Coverage:
     """The waivers of one run's flags and skips, as the log stood at a position.
 
-    Identities are read once, when they are first needed, for `pairs` or else for all.
+    A submission asks about each of its findings, so what they have in common is worked out once.
     """
 
-    def __init__(
-        self, registry: Registry, run: Run, position: int, read: BodyReader = lambda _: {}, pairs: Sequence[Pair] = ()
-    ) -> None:
-        self._registry, self._run, self._position, self._read, self._pairs = registry, run, position, read, pairs
+    def __init__(self, registry: Registry, run: Run, position: int, bodies: Bodies | BodyReader | None = None) -> None:
+        self._registry, self._run, self._position, self._bodies = registry, run, position, bodies or {}
+        self._sheet, self._target, self._is_lasting = run.submitted.sheet, run.submitted.target, is_lasting(run)
+        self._granters: dict[Terms, tuple[str, ...]] = {}
 
-    def candidates(self, pair: Pair, kind: WaiverKind) -> list[Waiver]:
-        """Those that cover a pair as far as entries show. The one that lasts longest is first.
-
-        They may have ended since the outcome was recorded; one that had ended before then has nothing to do with it.
-        """
-        outcome = self._run.outcomes[pair]
-        found = [
-            waiver
-            for waiver in self.placed_at(pair)
-            if waiver.requested.kind == kind
-            and waiver.requested.expires > outcome.time
-            and not waiver.is_revoked(outcome.position)
-            and self.granters(waiver)
-            and self._fits(waiver, pair)
+    def candidates(self, pairs: Iterable[Pair], kind: WaiverKind) -> list[tuple[Pair, Waiver]]:
+        """Each pair with each waiver that fits it."""
+        waivers = self._registry.waivers
+        return [
+            (pair, waiver)
+            for pair in pairs
+            for name in self.ids_at(pair)
+            if (waiver := waivers[name]).requested.kind == kind and self.fits(waiver, pair)
         ]
-        return sorted(found, key=lambda one: (not one.is_revoked(self._position), one.requested.expires), reverse=True)
 
-    def covering(self, pair: Pair, kind: WaiverKind) -> Waiver | None:
-        """The first of them whose occurrences are the same ones."""
-        return next((waiver for waiver in self.candidates(pair, kind) if self.is_same(waiver, pair)), None)
+    def covering(self, pairs: Iterable[Pair], kind: WaiverKind) -> dict[Pair, Waiver]:
+        """For each pair that has one, the waiver that covers it."""
+        return self.choose(self.candidates(pairs, kind))
 
-    def in_force(self, pair: Pair, kind: WaiverKind, time: str) -> Waiver | None:
-        """The same, unless it had ended by a time."""
-        waiver = self.covering(pair, kind)
-        return waiver if waiver and waiver.state(Moment(self._position, time)) == "in_force" else None
+    def choose(self, candidates: list[tuple[Pair, Waiver]]) -> dict[Pair, Waiver]:
+        """Of each pair's candidates, the one of the same occurrences that lasts longest."""
+        bodies, found = self._bodies, dict[Pair, Waiver]()
+        if callable(bodies):
+            bodies = bodies(identity_slots(self._run, dict(candidates))) if candidates else {}
+        for pair, waiver in candidates:
+            if self.is_same(waiver, pair, bodies):
+                found[pair] = max(found[pair], waiver, key=self._endurance) if pair in found else waiver
+        return found
 
-    def is_same(self, waiver: Waiver, pair: Pair) -> bool:
+    def fits(self, waiver: Waiver, pair: Pair) -> bool:
+        """Whether entries show that a waiver which is placed at a pair covers it.
+
+        It may have ended since the outcome was recorded; one that had ended before then has nothing to do with it.
+        """
+        run, asked = self._run, waiver.requested
+        outcome, waived, is_own = run.outcomes[pair], asked.finding, asked.run == run.id
+        if asked.expires <= outcome.time or (waiver.revoked and waiver.is_revoked(outcome.position)):
+            return False
+        if not (is_own or self._is_lasting) or not self.granters(waiver):
+            return False
+        raisings, tier = run.repeated.get(pair) or (outcome,), self._tiers[pair]
+        # In another checkout folder only a file's name is left to go by, so no other file may share it.
+        if asked.subject != pair[1] and not (
+            run.is_scanned(raisings[0]) and self._namesakes[pair[0], portable(pair[1])] == 1
+        ):
+            return False
+        if tier is None or waived.tier is None:
+            return tier == waived.tier
+        for flag in raisings:
+            if (
+                flag.occurrences > waived.occurrences
+                or flag.blocker > waived.blocker
+                or flag.missing_input != waived.missing_input
+                or (flag.subchecks and not _failed(flag) <= set(waived.subchecks))
+                or (flag.source == "approver" and not is_own and _is_judged(raisings))
+            ):
+                return False
+        return tier == waived.tier or gravest(waived.tier, tier) == waived.tier
+
+    def is_same(self, waiver: Waiver, pair: Pair, bodies: Bodies) -> bool:
         """Whether a pair has no occurrence but those that were waived."""
         run, asked = self._run, waiver.requested
-        if asked.finding.tier is None:
+        stored = None if pair in run.repeated else bodies.get(slot(run.outcomes[pair], "identities"))
+        if (stored and stored[SALT_BYTES:] == waiver.listed) or asked.finding.tier is None:
             return True
         if run.id == asked.run and pair[1] == asked.subject and run.raisings(pair)[-1].position < asked.position:
             return True
-        return RaisedFlag(asked.finding.tier, waiver.identities).covers(raised_flag(run, pair, self._bodies))
+        return are_among(identities_of(run, pair, bodies), waiver.identities)
 
     def granters(self, waiver: Waiver) -> tuple[str, ...]:
-        """Those whose grants count for the run, if they make the quorum. Nobody's counts for their own work."""
-        approval, own = self._run.sheet.approval, self._run.submitters
-        counted = tuple(g.actor for g in waiver.grants(self._position) if approval.allow_self or g.actor not in own)
-        return counted if len(counted) >= max(approval.quorum, waiver.requested.quorum) else ()
+        """Those whose grants count for the run, if they make the quorum and the rule is still the one that they saw."""
+        terms = waiver.terms if waiver.decided <= self._position else waiver.terms_at(self._position)
+        if (found := self._granters.get(terms)) is None:
+            found = self._granters[terms] = self._counted(terms)
+        return found
 
     def placed_at(self, pair: Pair) -> list[Waiver]:
         """Every waiver of this rule and file, for the run's sheet and target, whatever it covers."""
-        submitted, registry = self._run.submitted, self._registry
-        ids = registry.waiver_ids.get((submitted.sheet, submitted.target, pair[0], portable(pair[1])), ())
-        return [registry.waivers[name] for name in ids]
+        return [self._registry.waivers[name] for name in self.ids_at(pair)]
+
+    def ids_at(self, pair: Pair) -> tuple[str, ...]:
+        """Their ids."""
+        return self._registry.waiver_ids.get((self._sheet, self._target, pair[0], portable(pair[1])), ())
 
     def uses(self) -> Iterator[tuple[RuleOutcomeRecorded, Waiver]]:
         """Each flag or skip that a waiver excused, and each flag that one accepts or did accept."""
@@ -115,9 +149,9 @@ class Coverage:
         for change in self._run.corrections:
             if change.after.waiver:
                 yield change.before, self._registry.waivers[change.after.waiver.id]
-        for pair, tier in self._run.tally.unclear.items():
-            if tier and (waiver := self.covering(pair, "accepted_risk")):
-                yield self._run.outcomes[pair], waiver
+        flags = [pair for pair, tier in self._run.tally.unclear.items() if tier]
+        for pair, waiver in self.covering(flags, "accepted_risk").items():
+            yield self._run.outcomes[pair], waiver
 
     def related(self) -> list[Waiver]:
         """The waivers that the run rests on, and those that were requested for its findings, oldest first."""
@@ -126,43 +160,33 @@ class Coverage:
         asked = (waiver for waiver in found.values() if waiver.requested.position <= self._position)
         return sorted(asked, key=lambda waiver: waiver.requested.position)
 
-    def _fits(self, waiver: Waiver, pair: Pair) -> bool:
-        run, asked = self._run, waiver.requested
-        if run.submitted.scoring_version != asked.scoring_version:
-            return False
-        if run.id != asked.run and not (is_lasting(run) and _can_recur(run.raisings(pair))):
-            return False
-        # In another checkout folder only a file's name is left to go by, so no other file may share it.
-        if asked.subject != pair[1] and not (
-            run.is_scanned(run.raisings(pair)[0]) and self._namesakes[pair[0], portable(pair[1])] == 1
-        ):
-            return False
-        judged_by = self._registry.sheets[asked.sheet][asked.sheet_version].under(asked.scoring_version)
-        return _is_within(finding_of(run, pair), asked.finding) and asked.rule in _unchanged(judged_by, run.sheet)
+    def _counted(self, terms: Terms) -> tuple[str, ...]:
+        """Nobody's grant counts for their own work."""
+        run, approval = self._run, self._run.sheet.approval
+        if terms.scoring_version != run.submitted.scoring_version:
+            return ()
+        judged_by = self._registry.sheets[self._sheet][terms.sheet_version].under(terms.scoring_version)
+        counted = tuple(person for person in terms.granters if approval.allow_self or person not in run.submitters)
+        holds = len(counted) >= max(approval.quorum, terms.quorum) and terms.rule in _unchanged(judged_by, run.sheet)
+        return counted if holds else ()
+
+    def _endurance(self, waiver: Waiver) -> tuple[bool, str]:
+        return not waiver.is_revoked(self._position), waiver.requested.expires
+
+    @cached_property
+    def _tiers(self) -> dict[Pair, Tier | None]:
+        return self._run.tally.unclear
 
     @cached_property
     def _namesakes(self) -> Counter[Pair]:
         lifted = {(change.before.rule, change.before.subject) for change in self._run.corrections}
         return Counter((rule, portable(subject)) for rule, subject in self._run.tally.unclear.keys() | lifted)
 
-    @cached_property
-    def _bodies(self) -> Bodies:
-        return self._read(identity_slots(self._run, filter(self.placed_at, self._pairs or self._run.tally.unclear)))
 
-
-def _can_recur(raisings: Sequence[RuleOutcomeRecorded]) -> bool:
+def _is_judged(raisings: Sequence[RuleOutcomeRecorded]) -> bool:
     """An approver's flag is a judgement of its own run, unless a detail is all that it is known by."""
-    judged = [event for event in raisings if event.source == "approver"]
-    return not judged or all("detail" in (event.content or ()) and event.source != "file" for event in raisings)
+    return any("detail" not in (event.content or ()) or event.source == "file" for event in raisings)
 
 
-def _is_within(found: WaivedFinding, waived: WaivedFinding) -> bool:
-    if found.tier is None or waived.tier is None:
-        return found.tier == waived.tier
-    return (
-        gravest(waived.tier, found.tier) == waived.tier
-        and found.occurrences <= waived.occurrences
-        and found.blocker <= waived.blocker
-        and found.missing_input == waived.missing_input
-        and set(found.subchecks) <= set(waived.subchecks)
-    )
+def _failed(flag: RuleOutcomeRecorded) -> set[str]:
+    return {name for name, result in (flag.subchecks or {}).items() if result == "fail"}

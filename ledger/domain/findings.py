@@ -21,32 +21,37 @@ from ledger.domain.subjects import ABSOLUTE, split_subject
 from sheets.model import Tier, gravest
 from sheets.outcomes import OFF_BY, digest
 
+Identities = tuple[str, ...] | None
+"""One for each occurrence, sorted, or None once they are erased."""
+
 _VOTERS = 20
 _PEOPLE = ("submitter", "approver")
 _MISS = re.compile(rf"((?:[0-9a-f]{{32}} )?{OFF_BY})([0-9]+(?:\.[0-9]+)?(?:E[+-][0-9]{{1,5}})?)")
 
 
 class RaisedFlag(msgspec.Struct, frozen=True):
-    """A flag as one run has it. `identities` has one for each occurrence, sorted, or is None once they are erased.
+    """A flag as one run has it, and whether it is a scanner's.
 
     The identity is empty where the rule and subject say it all, as for a test. That of a miss ends in its size.
     """
 
     tier: Tier
-    identities: tuple[str, ...] | None
+    identities: Identities
     scanned: bool = False
 
     def covers(self, later: "RaisedFlag") -> bool:
         """Whether a later flag brings nothing new: no other occurrence, no higher tier, and no larger miss."""
-        if self.identities is None or later.identities is None or gravest(self.tier, later.tier) != self.tier:
-            return False
-        if later.identities == self.identities:
-            return True
-        known = _sizes(self.identities)
-        return all(
-            len(sizes) <= len(known[site]) and all(map(le, sizes, known[site]))
-            for site, sizes in _sizes(later.identities).items()
-        )
+        return gravest(self.tier, later.tier) == self.tier and are_among(later.identities, self.identities)
+
+
+def are_among(later: Identities, known: Identities) -> bool:
+    """Whether each later occurrence is one that was known, and no larger a miss. Nothing is known of erased ones."""
+    if later is None or known is None:
+        return False
+    if later == known:
+        return True
+    most = _sizes(known)
+    return all(len(sizes) <= len(most[at]) and all(map(le, sizes, most[at])) for at, sizes in _sizes(later).items())
 
 
 def _sizes(identities: Iterable[str]) -> defaultdict[str, list[Decimal]]:
@@ -61,31 +66,39 @@ def _sizes(identities: Iterable[str]) -> defaultdict[str, list[Decimal]]:
 
 
 def identity_slots(run: Run, pairs: Iterable[Pair]) -> list[int]:
-    """The content that `raised_flag` reads for these flags."""
-    events = [event for pair in pairs for event in run.raisings(pair) if event.content]
-    stated = [event for event in events if event.source in _PEOPLE]
-    return content.slots_of(events, "identities") + content.slots_of(stated, "detail")
+    """The content that `identities_of` reads for these flags."""
+    events = (event for pair in pairs for event in run.raisings(pair))
+    slots = (content.slot(event, "detail" if event.source in _PEOPLE else "identities") for event in events)
+    return list(filter(None, slots))
 
 
 def raised_flag(run: Run, pair: Pair, bodies: Bodies) -> RaisedFlag:
-    """One flag. An occurrence that several reports have counts once, and a person may say again what a tool has."""
-    tier, events = run.outcomes[pair].tier or run.sheet.by_id[pair[0]].tier, run.raisings(pair)
-    events = tuple(event for event in events if event.source == "file") or events
-    scanned, found = run.is_scanned(events[0]), Counter[str]()
-    for event in events:
+    """One flag."""
+    tier = run.outcomes[pair].tier or run.sheet.by_id[pair[0]].tier
+    return RaisedFlag(tier, identities_of(run, pair, bodies), any(map(run.is_scanned, run.raisings(pair))))
+
+
+def identities_of(run: Run, pair: Pair, bodies: Bodies) -> Identities:
+    """Of a flag. An occurrence that several reports have counts once, and a person may say again what a tool has."""
+    if pair not in run.repeated:
+        return _identities(run, run.outcomes[pair], bodies)
+    events, found = run.repeated[pair], Counter[str]()
+    for event in [event for event in events if event.source == "file"] or events:
         if (identities := _identities(run, event, bodies)) is None:
-            return RaisedFlag(tier, None, scanned)
+            return None
         found |= Counter(identities)
-    return RaisedFlag(tier, tuple(sorted(found.elements())), scanned)
+    return tuple(sorted(found.elements()))
 
 
-def _identities(run: Run, event: RuleOutcomeRecorded, bodies: Bodies) -> list[str] | None:
+def _identities(run: Run, event: RuleOutcomeRecorded, bodies: Bodies) -> Identities:
     """What a person states is known by its words."""
     is_stated = event.source in _PEOPLE and run.sheet.scoring.tells_breaches
-    if (name := "detail" if is_stated else "identities") not in (event.content or ()):
-        return [""] * event.occurrences
-    text = content.text(bodies, event, name)
-    return None if text is None else [digest(text)] if is_stated else text.split("\n")
+    if not (slot := content.slot(event, "detail" if is_stated else "identities")):
+        return ("",) * event.occurrences
+    if (body := bodies.get(slot)) is None:
+        return None
+    text = body[content.SALT_BYTES :].decode(errors="replace")
+    return (digest(text),) if is_stated else tuple(text.split("\n"))
 
 
 def count_occurrences(run: Run, pair: Pair, bodies: Bodies) -> int:
@@ -93,7 +106,7 @@ def count_occurrences(run: Run, pair: Pair, bodies: Bodies) -> int:
     if pair not in run.repeated:
         return run.outcomes[pair].occurrences
     events = run.raisings(pair)
-    identities = any(event.source == "file" for event in events) and raised_flag(run, pair, bodies).identities
+    identities = any(event.source == "file" for event in events) and identities_of(run, pair, bodies)
     return len(identities or ()) or max(event.occurrences for event in events)
 
 

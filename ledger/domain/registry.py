@@ -5,6 +5,7 @@ It remembers when each thing changed, so that one registry can say how matters s
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from sys import intern
 from typing import Self
 
 import msgspec
@@ -198,7 +199,8 @@ class Registry:
                 self.holds[event.id] = replace(self.holds[event.id], released=event)
             case events.WaiverRequested():
                 self.waivers[event.id] = Waiver.load(event, leaf, bodies)
-                place = event.sheet, event.target, event.rule, portable(event.subject)
+                target = event.target and intern(event.target)
+                place = intern(event.sheet), target, intern(event.rule), portable(event.subject)
                 self.waiver_ids[place] = (*self.waiver_ids.get(place, ()), event.id)
                 self.waivers_from[event.run] = (*self.waivers_from.get(event.run, ()), event.id)
             case events.WaiverDecided() | events.WaiverRevoked():

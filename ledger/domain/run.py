@@ -54,6 +54,8 @@ class Run:
         self.sheet = registration.under(submitted.scoring_version)
         self.last: Event = submitted
         self.outcomes: dict[Pair, RuleOutcomeRecorded] = {}
+        self.recorded: Sequence[RuleOutcomeRecorded] = ()
+        """What stood of the outcomes that were recorded last."""
         self.corrections: list[Correction] = []
         self.noted: tuple[Sequence[RuleOutcomeRecorded], ...] = ()
         """The commands that gave a reason for outcomes, other than for corrections alone. It is in the first event."""
@@ -225,8 +227,8 @@ class Run:
     def _record(self, first: Event, command: Sequence[RuleOutcomeRecorded]) -> None:
         counted, self._counted = self._counted, []
         if first is self.submitted:
-            outcomes = self._take_reports(command[1:]) if self.reports else command[1:]
-            self.outcomes = {(event.rule, event.subject): event for event in outcomes}
+            self.recorded = self._take_reports(command[1:]) if self.reports else command[1:]
+            self.outcomes = {(event.rule, event.subject): event for event in self.recorded}
             return
         self.volume += volume_of(self.sheet, command)
         if self._shares:
@@ -246,7 +248,7 @@ class Run:
             latest = {(event.rule, event.subject): event for event in command}
             replaced = [self.outcomes[pair] for pair in latest if pair in self.outcomes]
             self._counted.append(counted[0].changed(replaced, latest.values()))
-        corrected = len(self.corrections)
+        corrected, self.recorded = len(self.corrections), command
         for event in command:
             if (before := self.outcomes.get((event.rule, event.subject))) and not from_reports:
                 self._note_change(before, event, first)
@@ -272,13 +274,13 @@ class Run:
         self.repeated, standing = self.repeated.copy(), []
         for event in outcomes:
             pair = event.rule, event.subject
-            if before := self.outcomes.get(pair):
+            if not (from_reports or is_flag(event)):
+                self.repeated.pop(pair, None)
+            elif before := self.outcomes.get(pair):
                 if is_flag(before) and is_flag(event):
                     self.repeated[pair] = (*self.raisings(pair), event)
                 if from_reports:
                     event = joined(self.sheet.by_id[event.rule], before, event)
-                elif not is_flag(event):
-                    self.repeated.pop(pair, None)
                 elif is_flag(before) and before.tier and before.source != "engine":
                     event = msgspec.structs.replace(event, tier=gravest(before.tier, event.tier))
             standing.append(event)
@@ -298,12 +300,14 @@ class Run:
     def _note_change(self, before: RuleOutcomeRecorded, after: RuleOutcomeRecorded, first: Event) -> None:
         if before.status not in OPEN or after.excused:
             self.corrections.append(Correction(before, after, first))
-        if is_flag(before):
+        if after.waiver:
+            self.raisers.pop((before.rule, before.subject), None)
+        elif is_flag(before):
             pair = before.rule, before.subject
             raiser = self.raisers.pop(pair, before.actor)
             if is_flag(after):
                 self.raisers[pair] = raiser
-            if raiser != after.actor and not after.waiver and lifts(self.sheet.by_id[after.rule], before, after):
+            if raiser != after.actor and lifts(self.sheet.by_id[after.rule], before, after):
                 self.lifters = {after.actor: after.position} | self.lifters
 
 

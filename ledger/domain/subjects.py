@@ -13,5 +13,7 @@ def split_subject(subject: str) -> tuple[str, str]:
 
 def portable(subject: str) -> str:
     """What is left of a subject in any checkout folder: of an absolute path, only the file's name."""
+    if subject[:1] != "/" and ":/" not in subject and ": /" not in subject:
+        return subject
     head, path = split_subject(subject)
     return f"{head}/{path.rpartition('/')[2]}" if ABSOLUTE.match(path) else subject

@@ -1,5 +1,6 @@
 """A waiver: the state that its events fold to. Like the registry, it can say how it stood at any earlier moment."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 
 import msgspec
@@ -21,14 +22,32 @@ class Moment(NamedTuple):
     time: str
 
 
+class Terms(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
+    """Under which rule a waiver was asked for, and who has granted it. Many waivers have the same terms."""
+
+    rule: str
+    sheet_version: str
+    scoring_version: int
+    quorum: int
+    granters: tuple[str, ...] = ()
+
+
+@lru_cache(1024)
+def _shared(terms: Terms) -> Terms:
+    return terms
+
+
 class Waiver(msgspec.Struct, frozen=True, gc=False):
     """`erased` is the position before which its content is gone."""
 
     requested: WaiverRequested
     leaf: bytes
     """Of the request's entry. A signed grant is bound to it."""
-    identities: tuple[str, ...] | None
-    """One for each occurrence. Without them it covers no flag of another run."""
+    listed: bytes | None
+    """Its `identities`, as they are stored."""
+    terms: Terms
+    """After all its decisions, the last of which is at `decided`."""
+    decided: int = 0
     decisions: tuple[WaiverDecided, ...] = ()
     revoked: WaiverRevoked | None = None
     erased: int = 0
@@ -36,26 +55,33 @@ class Waiver(msgspec.Struct, frozen=True, gc=False):
     @classmethod
     def load(cls, event: WaiverRequested, leaf: bytes, bodies: content.Bodies) -> Self:
         """The waiver that an event asks for."""
+        terms = _shared(Terms(event.rule, event.sheet_version, event.scoring_version, event.quorum))
         if "identities" not in (event.content or ()):
-            return cls(event, leaf, ("",) * min(event.finding.occurrences, limits.OUTCOMES))
-        text = content.text(bodies, event, "identities")
-        return cls(event, leaf, None if text is None else tuple(text.split("\n")))
+            return cls(event, leaf, b"\n" * (min(event.finding.occurrences, limits.OUTCOMES) - 1), terms)
+        return cls(event, leaf, content.part(bodies, event, "identities"), terms)
 
     def after(self, event: WaiverDecided | WaiverRevoked) -> Self:
         """The waiver with one more event."""
         if isinstance(event, WaiverRevoked):
             return replace(self, revoked=event)
-        return replace(self, decisions=(*self.decisions, event))
+        granters = (*self.terms.granters, event.actor) if event.decision == "approve" else self.terms.granters
+        terms = _shared(replace(self.terms, granters=granters))
+        return replace(self, terms=terms, decided=event.position, decisions=(*self.decisions, event))
 
     def erase(self, position: int) -> Self:
         """The waiver without its content."""
-        kept = None if "identities" in (self.requested.content or ()) else self.identities
-        return replace(self, erased=position, identities=kept)
+        kept = None if "identities" in (self.requested.content or ()) else self.listed
+        return replace(self, erased=position, listed=kept)
 
     @property
     def id(self) -> str:
         """The waiver's id."""
         return self.requested.id
+
+    @property
+    def identities(self) -> tuple[str, ...] | None:
+        """One for each occurrence. Without them it covers no flag of another run."""
+        return None if self.listed is None else tuple(self.listed.decode(errors="replace").split("\n"))
 
     def events(self, position: int) -> list[Event]:
         """Its request, decisions and revocation up to a position. Each may have a reason."""
@@ -69,16 +95,24 @@ class Waiver(msgspec.Struct, frozen=True, gc=False):
         """The approvals that it had by a position, each from another person."""
         return [given for given in self.decisions if given.decision == "approve" and given.position <= position]
 
+    def terms_at(self, position: int) -> Terms:
+        """Its terms with those grants alone."""
+        return replace(self.terms, granters=tuple(given.actor for given in self.grants(position)))
+
     def is_revoked(self, position: int) -> bool:
         """Whether it had been revoked by a position."""
         return self.revoked is not None and self.revoked.position <= position
 
     def state(self, moment: Moment) -> State:
         """Where it stood."""
-        if self.is_revoked(moment.position):
+        position, time = moment
+        if self.revoked and self.is_revoked(position):
             return "revoked"
-        if any(given.decision == "reject" and given.position <= moment.position for given in self.decisions):
+        is_decided = self.decided <= position
+        # No decision follows a rejection.
+        if is_decided and self.decisions and self.decisions[-1].decision == "reject":
             return "rejected"
-        if self.requested.expires <= moment.time:
+        if self.requested.expires <= time:
             return "expired"
-        return "in_force" if len(self.grants(moment.position)) >= self.requested.quorum else "requested"
+        terms = self.terms if is_decided else self.terms_at(position)
+        return "in_force" if len(terms.granters) >= terms.quorum else "requested"

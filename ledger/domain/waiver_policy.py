@@ -1,6 +1,8 @@
 """What may be recorded of a waiver, and when a run may use one. The writer and the verifier both ask."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import get_args
 
 from msgspec.structs import replace
@@ -21,13 +23,16 @@ from ledger.domain.events import (
 )
 from ledger.domain.holds import held_runs
 from ledger.domain.registry import Principal, Registry
-from ledger.domain.run import Run, RunFinder
+from ledger.domain.run import Pair, Run, RunFinder
 from ledger.domain.signature_policy import check_registry_signature
 from ledger.domain.times import date_of
 from ledger.domain.waiver import Moment, Waiver
 from ledger.errors import Conflict, Forbidden, no_such_waiver
 from sheets.errors import Invalid, did_you_mean, quoted
 from sheets.outcomes import declared_rule, is_flag
+
+_said = attrgetter(*(name for name in RuleOutcomeRecorded.__struct_fields__ if name not in Event.__struct_fields__))
+"""All of an outcome but its place in the log."""
 
 
 def request_for(registry: Registry, run: Run, rule: str, subject: str, kind: WaiverKind, at: int) -> WaiverRequested:
@@ -61,41 +66,44 @@ def kinds_for(run: Run, rule: str, subject: str) -> list[WaiverKind]:
     return [kind for kind in get_args(WaiverKind) if not _refusal(run, outcome, kind)]
 
 
-def excuse_for(coverage: Coverage, waiver: Waiver, before: RuleOutcomeRecorded) -> RuleOutcomeRecorded:
-    """What a waiver puts in an outcome's place: a pass for a false positive, and never for a test that did not run."""
-    return RuleOutcomeRecorded(
-        rule=before.rule,
-        subject=before.subject,
-        status="pass" if is_flag(before) else "not_applicable",
-        evidence="direct",
-        source="waiver",
-        excused=True,
-        waiver=WaiverUse(waiver.id, coverage.granters(waiver)),
-    )
+@lru_cache(maxsize=1)
+def excuses_after(registry: Registry, run: Run, moment: Moment) -> dict[tuple[Pair, str], RuleOutcomeRecorded]:
+    """By pair and waiver, each excuse that entries allow to follow a run's latest command, which ends at `moment`.
 
-
-def is_fresh(run: Run, outcome: RuleOutcomeRecorded) -> bool:
-    """Whether a waiver could excuse this outcome now: it must do so at once, or not at all."""
-    return run.raisings((outcome.rule, outcome.subject))[-1].end == run.position and can_be_excused(run, outcome)
+    A waiver excuses an outcome at once, or not at all. It gives a pass for a false positive, and never for a test that
+    did not run. The writer asks in order to choose, and then policy asks the same, so the last answer is kept.
+    """
+    coverage, tiers, excuses = Coverage(registry, run, moment.position), run.tally.unclear, {}
+    pairs = [pair for event in run.recorded if (pair := (event.rule, event.subject)) in tiers]
+    for pair, waiver in coverage.candidates(pairs, "not_an_issue"):
+        outcome, name = run.outcomes[pair], waiver.requested.id
+        is_fresh = outcome.end == moment.position or run.raisings(pair)[-1].end == moment.position
+        if is_fresh and waiver.state(moment) == "in_force" and can_be_excused(run, outcome):
+            excuses[pair, name] = RuleOutcomeRecorded(
+                rule=outcome.rule,
+                subject=outcome.subject,
+                status="pass" if tiers[pair] else "not_applicable",
+                evidence="direct",
+                source="waiver",
+                excused=True,
+                waiver=WaiverUse(name, coverage.granters(waiver)),
+            )
+    return excuses
 
 
 def check_uses(registry: Registry, run: Run, excuses: Sequence[RuleOutcomeRecorded]) -> None:
     """Raise unless a waiver in force gives each of these, in place of an outcome of the command just before."""
-    first, coverage = excuses[0], Coverage(registry, run, run.position)
+    first, excused = excuses[0], set[Pair]()
     if (first.position - 1, first.actor) != (run.position, run.last.actor):
         raise Forbidden("a waiver is used only by the command that follows the outcome which it excuses")
-    left = dict(run.tally.unclear)
+    allowed = excuses_after(registry, run, Moment(run.position, first.time))
     for excuse in excuses:
-        pair, use = (excuse.rule, excuse.subject), excuse.waiver
-        fitting = (
-            coverage.candidates(pair, "not_an_issue") if pair in left and is_fresh(run, run.outcomes[pair]) else []
-        )
-        waiver = next((waiver for waiver in fitting if use and waiver.id == use.id), None)
-        if waiver is None or waiver.state(Moment(first.position, first.time)) != "in_force":
+        pair, name = (excuse.rule, excuse.subject), excuse.waiver.id if excuse.waiver else ""
+        if pair in excused or (expected := allowed.get((pair, name))) is None:
             raise Forbidden(f"rule {quoted(excuse.rule)}: no waiver in force covers {quoted(excuse.subject)}")
-        if _as_placed(excuse_for(coverage, waiver, run.outcomes[pair]), excuse) != excuse:
-            raise Invalid(f"rule {quoted(excuse.rule)}: this is not the excuse that the waiver {waiver.id} gives")
-        del left[pair]
+        if _said(expected) != _said(excuse):
+            raise Invalid(f"rule {quoted(excuse.rule)}: this is not the excuse that the waiver {name} gives")
+        excused.add(pair)
 
 
 def check_waiver_event(registry: Registry, actor: Principal, event: WaiverEvent, find_run: RunFinder) -> None:
@@ -231,4 +239,5 @@ def _check_decider(registry: Registry, actor: Principal, waiver: Waiver) -> None
 
 def _may_rest_on(coverage: Coverage, run: Run) -> set[str]:
     excused = {change.after.waiver.id for change in run.corrections if change.after.waiver}
-    return excused | {waiver.id for pair in run.tally.unclear for waiver in coverage.candidates(pair, "accepted_risk")}
+    candidates = coverage.candidates(run.tally.unclear, "accepted_risk")
+    return excused | {waiver.id for _, waiver in candidates}

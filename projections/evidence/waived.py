@@ -18,7 +18,7 @@ def check_waivers(registry: Registry, run: Run, stream: Stream, bodies: Bodies, 
         return
     excuses = {change.after.position: change.after for change in run.corrections if change.after.waiver}
     requests = registry.waivers_of(run.id)[::-1]
-    uses = sum(1 for _ in Coverage(registry, run, NOW, lambda _: bodies).uses())
+    uses = sum(1 for _ in Coverage(registry, run, NOW, bodies).uses())
     if not (excuses or requests):
         counts.waived += uses
         return
@@ -31,13 +31,13 @@ def check_waivers(registry: Registry, run: Run, stream: Stream, bodies: Bodies, 
             found = raised_flag(state, (asked.rule, asked.subject), bodies).identities
             if waiver.identities not in (None, found):
                 raise Unproven(f"the waiver {waiver.id} names other occurrences than this run's finding has")
-        coverage = Coverage(registry, state, state.position, lambda _: bodies)
+        coverage = Coverage(registry, state, state.position)
         for position in range(following.position, following.end + 1) if following else ():
             if (excuse := excuses.get(position)) and excuse.waiver:
                 waiver = registry.waivers[excuse.waiver.id]
                 if waiver.identities is None and waiver.erased:
                     erased = True
-                elif not coverage.is_same(waiver, (excuse.rule, excuse.subject)):
+                elif not coverage.is_same(waiver, (excuse.rule, excuse.subject), bodies):
                     cause = f"the waiver {waiver.id} is for other occurrences of rule {quoted(excuse.rule)}"
                     raise Unproven(cause, f"position {position}")
     if erased:

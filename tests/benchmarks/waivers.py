@@ -38,7 +38,8 @@ def jobs(team):
     fresh = [("q(a)", f"new/{number}.py") for number in range(18)]
     unwaived, waived = scan(*fresh, "q(a)", ("q(a)", "b.py")), scan(*fresh, ("q(a)", "old/0.py"), ("q(a)", "old/1.py"))
     all_waived = scan(*(("q(a)", f"old/{number}.py") for number in range(min(WAIVERS, PER_RUN))))
-    run, memos = team.send(waived), [post("/v1/runs", body, team.ci.token) for body in run_bodies(1_000, seed=1)]
+    run = team.send(waived, reference="small")
+    memos = [post("/v1/runs", body, team.ci.token) for body in run_bodies(1_000, seed=1)]
 
     def get(path, **query):
         return lambda: team.admin.get(path, params=query).raise_for_status()
@@ -47,10 +48,11 @@ def jobs(team):
         "Submit a memo": (lambda: team.ci.submit(MEMO, CLEAN), 201),
         "Submit a scan with 20 findings, none waived": (lambda: team.send(unwaived), 201),
         "The same, with one excused and one accepted": (lambda: team.send(waived), 201),
-        "Submit a scan with 1,000 findings, all waived": (lambda: team.send(all_waived), 11),
+        "Submit a scan with 1,000 findings, all waived": (lambda: team.send(all_waived), 51),
         "1,000 memos from 64 clients": (lambda: send(team.site.url, iter(memos), 64), 5),
         "Issue a token": (lambda: ok(team.admin.post("/v1/tokens", json={"principal": team.ci.id})), 51),
-        "Ask the gate": (get("/v1/gate", sheet="s", reference=DIGEST), 51),
+        "Ask the gate about the run with 20 findings": (get("/v1/gate", sheet="s", reference="small"), 201),
+        "Ask it about the one with 1,000": (get("/v1/gate", sheet="s", reference=DIGEST), 51),
         "Replay a run": (get(f"/v1/runs/{run['id']}/replay"), 51),
         "Export a run's bundle": (get(f"/v1/runs/{run['id']}/bundle"), 21),
     }

@@ -77,7 +77,8 @@ def test_a_bundle_cannot_leave_out_what_a_use_rests_on(team, kind, left_out):
 
 def forge_expired(team, waiver, monkeypatch):
     team.site.shift = timedelta(days=31)
-    monkeypatch.setattr(Coverage, "in_force", lambda *_: team.site.ledger.registry.waivers[waiver["id"]])
+    monkeypatch.setattr(Coverage, "fits", lambda *_: True)
+    monkeypatch.setattr(Waiver, "state", lambda *_: "in_force")
     return team.build("q(a)"), "no waiver in force"
 
 
@@ -93,12 +94,12 @@ def forge_own_work(team, waiver, monkeypatch):
 
 
 def forge_other_target(team, waiver, monkeypatch):
-    monkeypatch.setattr(Coverage, "in_force", lambda *_: team.site.ledger.registry.waivers[waiver["id"]])
+    monkeypatch.setattr(Coverage, "ids_at", lambda *_: (waiver["id"],))
     return team.build("q(a)", target="bank"), "no waiver in force"
 
 
 def forge_other_occurrence(team, waiver, monkeypatch):
-    monkeypatch.setattr(RaisedFlag, "covers", lambda *_: True)
+    monkeypatch.setattr(Coverage, "is_same", lambda *_: True)
     return team.build("q(b)"), "other occurrences"
 
 
