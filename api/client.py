@@ -95,12 +95,13 @@ class Client(ReleaseCalls, EvidenceCalls):
         reports: Sequence[File],
         *,
         reference: str | None = None,
+        target: str | None = None,
         subjects: Sequence[str] | None = None,
         tool_exit: int | None = None,
         idempotency_key: str | None = None,
     ) -> Report:
         """Add tools' reports to a run. With `reference`, `run` is a sheet, whose newest such run is meant."""
-        request = ReportsRequest(reference, None if subjects is None else list(subjects), tool_exit)
+        request = ReportsRequest(reference, None if subjects is None else list(subjects), tool_exit, target)
         parts = [("run", File("run.json", encode_request(request))), *(("file", each) for each in reports)]
         return self._upload(path("runs", run, "reports"), parts, idempotency_key)
 

@@ -15,6 +15,7 @@ from api.client import Client
 @click.argument("run")
 @gate.files_argument(required=True, metavar="FILE...")
 @click.option("--reference", help="Name the run by its reference. RUN is then its sheet.")
+@click.option("--target", help="Whose run is meant, where the reference has runs of several targets.")
 @click.option("--idempotency-key", help="Repeating the command with this key records nothing twice.")
 @click.option("--key", envvar="VERDICT_KEY", help="Check the receipt against this verifier key, or file.")
 @gate.subjects_option
@@ -29,6 +30,7 @@ def add_command(
     run: str,
     files: tuple[Path, ...],
     reference: str | None,
+    target: str | None,
     idempotency_key: str | None,
     subjects: Path | None,
     tool_exit: int | None,
@@ -45,6 +47,7 @@ def add_command(
         run,
         read_paths(files),
         reference=reference,
+        target=target,
         tool_exit=tool_exit,
         idempotency_key=idempotency_key,
         **gate.read_subjects(subjects),

@@ -64,6 +64,7 @@ def gate_lines(gate: "Gate") -> Iterator[str]:
     yield from _section("Reasons", [_code(reason, 500) for reason in gate.reasons[:_MOST_ROWS]], gate.reasons)
     runs = [
         f"{_code(f'{run.sheet}@{run.version}')}: {run.verdict}, {run.review}, run {_code(run.id)}"
+        + (f" of {_code(run.target)}" if run.target else "")
         + (f", with {plural(len(run.waivers), 'waiver')}" if run.waivers else "")
         for run in gate.runs[:_MOST_ROWS]
     ]

@@ -49,7 +49,10 @@ def gate_command(
         for reason in gate.reasons:
             say(reason, indent=2)
         rows = [
-            (f"{run.sheet}@{run.version}", run.id, run.verdict, run.review, plural(len(run.waivers), "waiver"))
+            (
+                *(f"{run.sheet}@{run.version}", run.target or "(no target)", run.id),
+                *(run.verdict, run.review, plural(len(run.waivers), "waiver")),
+            )
             for run in gate.runs
         ]
         table((), rows, indent=2)

@@ -45,7 +45,8 @@ class Commands(Committer):
 
         def prepare(registry: Registry) -> Command:
             view = self.ledger.view().within(registry.principal(self.caller.id).scope("submitter"))
-            found = view.run(run) if request.reference is None else newest_run(view, run, request.reference)
+            reference, target = request.reference, request.target
+            found = view.run(run) if reference is None else newest_run(view, run, reference, target)
             return reports.add_reports(registry, self.caller, found, request, files)
 
         return await self._report(await self.commit(prepare, slow=True))

@@ -21,6 +21,8 @@ def add_reports(
     """Read the reports now, outside the lock. What they say does not depend on what the run gains meanwhile."""
     actor = registry.principal(caller.id)
     _check_may_join(actor, run)
+    if request.target not in (None, run.submitted.target or ""):
+        raise Invalid("is not the run's", "target")
     check_takes_reports(run)
     reading = read_files(run.sheet, files, request.subjects, request.tool_exit)
     if reading.blocked:

@@ -39,6 +39,8 @@ class ReportsRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, om
     """With this, the path names a sheet, and the reports go to its newest run of that reference."""
     subjects: list[str] | None = None
     tool_exit: ExitCode | None = None
+    target: str | None = None
+    """Whose run is meant, where the reference has runs of several targets. An empty one means none."""
 
 
 class Signing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

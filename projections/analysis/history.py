@@ -9,7 +9,7 @@ from ledger.domain.run import Run
 from ledger.errors import NotFound
 from ledger.view import View
 from projections.analysis.comparison import Delta, Reason, delta_between, scope_changes
-from projections.index.listing import list_runs
+from projections.index.listing import list_runs, newest_of_each_target
 from projections.summary import RunFilter, Summary
 from sheets.errors import Invalid, quoted
 from sheets.model import Sheet
@@ -71,12 +71,15 @@ def last_approved_run(view: View, run: Run) -> Run:
     return _run_before(view, run, RunFilter(review="approved"), "there is no approved run of this sheet and target")
 
 
-def newest_run(view: View, sheet: str, reference: str) -> Run:
-    """The last run that was submitted under a sheet with a reference."""
-    chosen = RunFilter(sheet=sheet, reference=reference).normalised()
-    found = list_runs(view, chosen, 1, pinned=True).items if reference else []
+def newest_run(view: View, sheet: str, reference: str, target: str | None) -> Run:
+    """The last run that was submitted under a sheet with a reference. One target's is never taken for another's."""
+    chosen = RunFilter(sheet=sheet, reference=reference, target=target).normalised()
+    found = newest_of_each_target(view, chosen) if reference else []
     if not found:
-        raise NotFound(f"sheet {quoted(sheet)} has no run of reference {quoted(reference)}; submit one first")
+        named = f"reference {quoted(reference)}" + ("" if target is None else f" and target {quoted(target)}")
+        raise NotFound(f"sheet {quoted(sheet)} has no run of {named}; submit one first")
+    if found[1:]:
+        raise Invalid(f"is required, since the reference has runs of {len(found):,} targets", "target")
     return view.run(found[0].id)
 
 

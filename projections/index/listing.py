@@ -56,6 +56,12 @@ def each_summary(view: View, chosen: RunFilter) -> Iterator[Summary]:
     return _Listing(view, chosen, newest_first=False, pinned=True).rows(_MOST_ROWS)
 
 
+def newest_of_each_target(view: View, chosen: RunFilter) -> list[Summary]:
+    """Of the chosen runs, newest first. Those with no target count as one target's."""
+    newest = {row.target: row for row in each_summary(view, chosen)}
+    return sorted(newest.values(), key=lambda row: -row.position)
+
+
 def batched_ids(view: View, chosen: RunFilter, size: int = 200) -> Iterator[list[str]]:
     """The same runs' ids, a few at a time. A run that starts long shares its batch with no other long one."""
     batch: list[str] = []

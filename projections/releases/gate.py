@@ -10,7 +10,7 @@ from ledger.domain.run import Review, Run
 from ledger.domain.waiver import Moment, Waiver
 from ledger.tlog.envelopes import Envelope
 from ledger.view import View
-from projections.index.listing import each_summary
+from projections.index.listing import newest_of_each_target
 from projections.report import assessment_of
 from projections.scoring import Verdict
 from projections.summary import RunFilter
@@ -71,8 +71,7 @@ def ask_gate(view: View, slugs: Sequence[str], reference: str, may_see: Callable
         if "@" in slug:
             raise Invalid(f"{quoted(slug)} names a version, and a gate always asks for the highest", "sheet")
         view.registry.versions(slug)
-        newest = {row.target: row for row in each_summary(view, RunFilter(sheet=slug, reference=reference))}
-        rows, seen = sorted(newest.values(), key=lambda row: -row.position), 0
+        rows, seen = newest_of_each_target(view, RunFilter(sheet=slug, reference=reference)), 0
         for run in filter(may_see, (view.run(row.id) for row in rows)):
             uses, seen = list(Coverage(view.registry, run, view.position, view.bodies).uses()), seen + 1
             reasons += [f"{slug}: run {run.id} {cause}" for cause in _causes(view, run, uses, moment)]

@@ -69,6 +69,14 @@ def test_stating_a_flag_again_lowers_neither_its_tier_nor_its_occurrences(site):
     verifies(site, run)
 
 
+def test_a_report_never_goes_to_another_targets_run_of_the_reference(site):
+    shop, bank = (site.job.submit("release", reference="r", target=target) for target in ("shop", "bank"))
+    refused(add(site.job, "release", scan(), reference="r"), 422, "runs of 2 targets")
+    refused(add(site.job, "release", scan(), reference="r", target="mill"), 404, "and target 'mill'")
+    refused(add(site.job, bank["id"], scan(), target="shop"), 422, "is not the run's")
+    assert ok(add(site.job, "release", scan(), reference="r", target="shop"))["id"] == shop["id"]
+
+
 def test_parallel_jobs_name_the_run_by_sheet_and_reference(site):
     refused(add(site.job, "release", junit(), reference="sha256:1"), 404, "submit one first")
     site.job.submit("release", reference="sha256:1")
