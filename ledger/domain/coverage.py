@@ -121,7 +121,7 @@ class Coverage:
         """Whether a pair has no occurrence but those that were waived."""
         run, asked = self._run, waiver.requested
         stored = None if pair in run.repeated else bodies.get(slot(run.outcomes[pair], "identities"))
-        if (stored and stored[SALT_BYTES:] == waiver.listed) or asked.finding.tier is None:
+        if stored and stored[SALT_BYTES:] == waiver.listed:
             return True
         if run.id == asked.run and pair[1] == asked.subject and run.raisings(pair)[-1].position < asked.position:
             return True

@@ -25,7 +25,6 @@ Identities = tuple[str, ...] | None
 """One for each occurrence, sorted, or None once they are erased."""
 
 _VOTERS = 20
-_PEOPLE = ("submitter", "approver")
 _MISS = re.compile(rf"((?:[0-9a-f]{{32}} )?{OFF_BY})([0-9]+(?:\.[0-9]+)?(?:E[+-][0-9]{{1,5}})?)")
 
 
@@ -68,7 +67,7 @@ def _sizes(identities: Iterable[str]) -> defaultdict[str, list[Decimal]]:
 def identity_slots(run: Run, pairs: Iterable[Pair]) -> list[int]:
     """The content that `identities_of` reads for these flags."""
     events = (event for pair in pairs for event in run.raisings(pair))
-    slots = (content.slot(event, "detail" if event.source in _PEOPLE else "identities") for event in events)
+    slots = (content.slot(event, "detail" if _is_stated(event) else "identities") for event in events)
     return list(filter(None, slots))
 
 
@@ -79,7 +78,7 @@ def raised_flag(run: Run, pair: Pair, bodies: Bodies) -> RaisedFlag:
 
 
 def identities_of(run: Run, pair: Pair, bodies: Bodies) -> Identities:
-    """Of a flag. An occurrence that several reports have counts once, and a person may say again what a tool has."""
+    """Of a flag or a skip. What several reports have counts once, and a person may say again what a tool has."""
     if pair not in run.repeated:
         return _identities(run, run.outcomes[pair], bodies)
     events, found = run.repeated[pair], Counter[str]()
@@ -91,14 +90,18 @@ def identities_of(run: Run, pair: Pair, bodies: Bodies) -> Identities:
 
 
 def _identities(run: Run, event: RuleOutcomeRecorded, bodies: Bodies) -> Identities:
-    """What a person states is known by its words."""
-    is_stated = event.source in _PEOPLE and run.sheet.scoring.tells_breaches
+    is_stated = _is_stated(event) and run.sheet.scoring.tells_breaches
     if not (slot := content.slot(event, "detail" if is_stated else "identities")):
         return ("",) * event.occurrences
     if (body := bodies.get(slot)) is None:
         return None
     text = body[content.SALT_BYTES :].decode(errors="replace")
     return (digest(text),) if is_stated else tuple(text.split("\n"))
+
+
+def _is_stated(event: RuleOutcomeRecorded) -> bool:
+    """Whether it is known by its words, as a person's flag is, and the reason for a skip."""
+    return event.source in ("submitter", "approver") or event.status != "fail"
 
 
 def count_occurrences(run: Run, pair: Pair, bodies: Bodies) -> int:

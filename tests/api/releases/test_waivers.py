@@ -123,6 +123,8 @@ def test_a_skip_on_purpose_is_excused_as_not_applicable_and_a_failure_of_that_te
     later = tests("<skipped/>")
     assert (later["corrections"][0]["after"], team.approve(later)["verdict"]) == ("not_applicable", "honey")
     assert tests("<failure/>")["verdict"] == "jelly"
+    assert tests('<skipped message="could not import db"/>')["corrections"] == []
+    assert team.site.verify().exit_code == 0
     refused(team.ask(tests("", 'tests="5" skipped="3"')), 422, "named skip")
 
 
