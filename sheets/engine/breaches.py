@@ -153,7 +153,7 @@ def _whole(node: Node, wanted: bool, site: str, has_item: bool, variables: tuple
             pass
         items, values = _items(evaluation, variables), [_read(evaluation, part) for part in reads]
         if bounded and all(type(value) in (int, Decimal) for value in values):
-            with suppress(Defect, ArithmeticError):
+            with suppress(Defect, Undecided, ArithmeticError):
                 gap = WORKING.abs(WORKING.subtract(*(settled_number_of(side)(evaluation) for side in node.args)))
                 return [f"{_digest(evaluation, site, items)} {OFF_BY}{numeral(gap)}"]
         return [_digest(evaluation, site, items + values)]
