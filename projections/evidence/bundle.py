@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from hashlib import sha256
-from itertools import groupby, islice, pairwise
+from itertools import chain, groupby, islice, pairwise
 from operator import itemgetter
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -152,7 +152,7 @@ class BundleWriter:
             near = list(group)
             start = near[0][1]
             entries = self.view.at(self.view.head.size).entries(start, near[-1][2] - start)
-            yield b"".join(b"\n".join(entries[after - start : last - start]) + b"\n" for _, after, last in near)
+            yield b"\n".join(chain(*(entries[after - start : last - start] for _, after, last in near), [b""]))
 
     def _gaps(self, spans: list[Span]) -> Iterator[bytes]:
         gaps = pairwise([(0, 0), *spans, (self.view.head.size + 1, 0)])

@@ -7,6 +7,12 @@ from functools import partial
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
+try:
+    # ISA-L deflates five times as fast as zlib, and a little smaller. It is built for the common processors alone.
+    from isal.isal_zlib import compressobj
+except ImportError:
+    from zlib import compressobj  # type: ignore[assignment]
+
 _CHUNK_BYTES = 256 * 1024
 _PIECE_BYTES = 1024 * 1024
 
@@ -44,6 +50,7 @@ def stream_zip(
         for name, chunks in files:
             # Compressing and hashing need no GIL, so a thread does them while the next chunks are made.
             with archive.open(name, "w", force_zip64=zip64) as member, ThreadPoolExecutor(1, "zip") as thread:
+                member._compressor = compressobj(1, ZIP_DEFLATED, -15)  # type: ignore[attr-defined]
                 writing: Future[int] | None = None
                 for piece in _gathered(chunks):
                     written = sink.take() if writing and writing.result() else b""

@@ -1,12 +1,14 @@
 """Every change to a bundle is caught: by the signature, and if the operator signs it again, by recomputation."""
 
 import json
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 
 from ledger.storage.folder import Folder
 from tests.projections.evidence.forging import caught, period_bundle, run_bundle
-from tests.site import CLEAN, MEMO, MEMO_SHEET, Site
+from tests.site import CLEAN, MEMO, MEMO_SHEET, Site, verdict
 
 
 def swap_last_two(lines):
@@ -47,6 +49,26 @@ def test_an_edit_is_caught_however_well_it_is_covered(story, name):
         caught(bundle.verify(story), "not the manifest that was signed")
         bundle.resign(story)
         caught(bundle.verify(story), saying)
+
+
+def test_a_change_that_keeps_a_files_length_is_blamed_on_that_file(story):
+    for bundle in (run_bundle(story, story.withdrawn), period_bundle(story)):
+        for name in json.loads(bundle["manifest.json"])["files"]:
+            if data := bundle[name]:
+                middle = len(data) // 2
+                bundle[name] = data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
+                caught(bundle.verify(story), name, "signed manifest")
+                bundle[name] = data
+
+
+def test_damage_inside_the_zip_is_found_in_whichever_file(story, tmp_path):
+    whole, path = period_bundle(story).zipped(), tmp_path / "damaged.zip"
+    with ZipFile(BytesIO(whole)) as archive:
+        members = [member for member in archive.infolist() if member.file_size]
+    for member in members:
+        middle = member.header_offset + len(member.FileHeader()) + member.compress_size // 2
+        path.write_bytes(whole[:middle] + bytes([whole[middle] ^ 0x55]) + whole[middle + 1 :])
+        caught(verdict("verify", path, "--key", story.key()), "not a whole zip archive")
 
 
 def test_an_added_or_missing_file_is_caught(story):
