@@ -15,7 +15,7 @@ from ledger.domain.run import Pair, Run
 from ledger.domain.subjects import portable
 from ledger.domain.waiver import Terms, Waiver
 from sheets.language.versions import unchanged_rules
-from sheets.model import Tier, gravest
+from sheets.model import gravest
 from sheets.outcomes import is_flag
 from sheets.readers.names import UNLISTED, UNNAMED
 
@@ -98,7 +98,8 @@ class Coverage:
             return False
         if not (is_own or self._is_lasting) or not self.granters(waiver):
             return False
-        raisings, tier = run.repeated.get(pair) or (outcome,), self._tiers[pair]
+        raisings = run.repeated.get(pair) or (outcome,)
+        tier = (outcome.tier or run.sheet.by_id[pair[0]].tier) if is_flag(outcome) else None
         # In another checkout folder only a file's name is left to go by, so no other file may share it.
         if asked.subject != pair[1] and not (
             run.is_scanned(raisings[0]) and self._namesakes[pair[0], portable(pair[1])] == 1
@@ -172,10 +173,6 @@ class Coverage:
 
     def _endurance(self, waiver: Waiver) -> tuple[bool, str]:
         return not waiver.is_revoked(self._position), waiver.requested.expires
-
-    @cached_property
-    def _tiers(self) -> dict[Pair, Tier | None]:
-        return self._run.tally.unclear
 
     @cached_property
     def _namesakes(self) -> Counter[Pair]:

@@ -73,8 +73,8 @@ def excuses_after(registry: Registry, run: Run, moment: Moment) -> dict[tuple[Pa
     A waiver excuses an outcome at once, or not at all. It gives a pass for a false positive, and never for a test that
     did not run. The writer asks in order to choose, and then policy asks the same, so the last answer is kept.
     """
-    coverage, tiers, excuses = Coverage(registry, run, moment.position), run.tally.unclear, {}
-    pairs = [pair for event in run.recorded if (pair := (event.rule, event.subject)) in tiers]
+    coverage, excuses = Coverage(registry, run, moment.position), {}
+    pairs = [(event.rule, event.subject) for event in run.recorded if event.status in ("fail", "not_evaluated")]
     for pair, waiver in coverage.candidates(pairs, "not_an_issue"):
         outcome, name = run.outcomes[pair], waiver.requested.id
         is_fresh = outcome.end == moment.position or run.raisings(pair)[-1].end == moment.position
@@ -82,7 +82,7 @@ def excuses_after(registry: Registry, run: Run, moment: Moment) -> dict[tuple[Pa
             excuses[pair, name] = RuleOutcomeRecorded(
                 rule=outcome.rule,
                 subject=outcome.subject,
-                status="pass" if tiers[pair] else "not_applicable",
+                status="pass" if outcome.status == "fail" else "not_applicable",
                 evidence="direct",
                 source="waiver",
                 excused=True,
