@@ -5,7 +5,7 @@ YAML gives only what JSON could: `on`, `010` and dates stay text, and numbers ke
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from sheets import limits
@@ -41,22 +41,35 @@ def check_not_empty(data: bytes) -> None:
 
 
 def read_yaml(data: bytes, *, bounded: bool = True) -> Any:
-    """Decode one YAML document to the values that `decode_json` gives, within the same limits."""
+    """Decode a sheet or a file of settings to the values that `decode_json` gives, within the same limits."""
     from ruamel.yaml import YAML
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+    from ruamel.yaml.error import YAMLError
 
-    if bounded and len(data) > YAML_BYTES:
-        raise TooLarge(f"the YAML is past the limit of {YAML_BYTES >> 20} MB; give it as JSON")
     try:
-        return _Builder(YAML(typ="safe", pure=True).parse(data), YAML_VALUES if bounded else len(data) + 1).document()
-    except MarkedYAMLError as error:
-        line = (error.problem_mark or error.context_mark).line + 1
-        raise Unreadable(f"not valid YAML at line {line}: {str(error.problem or error.context)[:200]}") from None
-    except YAMLError:
-        raise Unreadable("not valid YAML: it is not UTF-8 text, or it holds a control character") from None
+        return build_yaml(data, YAML(typ="safe", pure=True).parse, _STEPS_OF_A_VALUE, bounded=bounded)
+    except YAMLError as error:
+        raise not_yaml(error, data) from None
     except (AssertionError, OverflowError, ValueError):
         # ruamel.yaml lets these escape for a %YAML version or an escape sequence that is out of range.
         raise Unreadable("not valid YAML: a directive or an escape sequence is out of range") from None
+
+
+def build_yaml(data: bytes, parse: Callable[[bytes], Iterator[Any]], steps: int, *, bounded: bool = True) -> Any:
+    """The one document among a parser's events. Each value counts as so many steps."""
+    if bounded and len(data) > YAML_BYTES:
+        raise TooLarge(f"the YAML is past the limit of {YAML_BYTES >> 20} MB; give it as JSON")
+    return _Builder(parse(data), YAML_VALUES if bounded else len(data) + 1, steps).document()
+
+
+def not_yaml(error: Any, data: bytes) -> Unreadable:
+    """A parser's complaint, with its line if it has one."""
+    if not hasattr(error, "problem_mark"):
+        return Unreadable("not valid YAML: it is not UTF-8 text, or it holds a control character")
+    mark, lines = error.problem_mark or error.context_mark, data.splitlines()
+    line = min(mark.line + 1, len(lines))
+    found = lines[line - 1].decode(errors="replace")[mark.column : mark.column + 1]
+    cause = str(error.problem or error.context).replace("found character that", f"found character {found!r} that")
+    return Unreadable(f"not valid YAML at line {line}: {cause[:200]}")
 
 
 class _Built(NamedTuple):
@@ -68,8 +81,9 @@ class _Built(NamedTuple):
 class _Builder:
     """Builds values from parser events, so that no tag constructs anything and aliases can be counted."""
 
-    def __init__(self, events: Iterator[Any], most: int) -> None:
+    def __init__(self, events: Iterator[Any], most: int, steps: int) -> None:
         self.events = events
+        self.steps = steps
         self.left = most
         self.anchors: dict[str, _Built] = {}
         self.aliased = 0
@@ -90,7 +104,7 @@ class _Builder:
 
     def build(self, event: Any, depth: int) -> _Built:
         kind, self.line = _kind(event), event.start_mark.line + 1
-        charge(_STEPS_OF_A_VALUE)
+        charge(self.steps)
         self.left -= 1
         if self.left < 0:
             raise TooLarge(f"the YAML holds more than the limit of {YAML_VALUES:,} values; give it as JSON")
@@ -122,6 +136,8 @@ class _Builder:
         return built
 
     def text(self, event: Any) -> str:
+        if event.value.isascii():
+            return str(event.value)
         try:
             return str(event.value.encode("utf-16", "surrogatepass").decode("utf-16"))
         except UnicodeDecodeError:

@@ -18,7 +18,7 @@ from sheets.scoring_versions import ScoringVersion
 
 _WORKED_BYTES = 2 * 2**20
 """Larger documents are neither laid out nor decided again for a page. The timeline still shows their working."""
-_COSTS = {"xlsx": 10, "yaml": 10}
+_COSTS = {"xlsx": 10, "yaml": 2}
 """How much more a byte of these takes to read."""
 
 

@@ -149,6 +149,8 @@ DOCUMENTS = {
     "long text.xml": b"<r><t>" + b"a&amp;\r\n" * 3000 + b"</t></r>",
     "latin.xml": b'<?xml version="1.0" encoding="windows-1252"?><!DOCTYPE r SYSTEM "r.dtd"><r t="\x80\n1"/>',
     "values.yaml": b"a: [on, 010, 1.10, 2026-01-01]\n",
+    "texts.yaml": 'a: x\ty\nb: >-\n  one\n\n   two\nc: "\\U0001FA77\u2028z"\nd: {u: http://h:1/?q}'.encode(),
+    "merged.yaml": b"d: &d {a: 1, b: 2}\r\ne: {<<: *d, b: [?x, y:z]}\r\n",
     "formulas.xlsx": (UNEARNED / "formulas.xlsx").read_bytes(),
     "two tabs.xlsx": (UNEARNED / "second-tab.xlsx").read_bytes(),
     "certificate.xlsx": (Path(__file__).parents[1] / "cases" / "documents" / "certificate.xlsx").read_bytes(),

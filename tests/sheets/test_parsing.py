@@ -121,8 +121,11 @@ BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n
     [
         (b"a:\n  b: 1\n  b: 2", "a.yaml", "line 3: the key 'b' is repeated"),
         (b"a: 1\nb: [", "a.yml", "line 2"),
+        (b"a:\n\tb: 1", "a.yaml", r"line 2: found character '\\t'"),
         (b"a: .nan", "a.yaml", "NaN"),
-        (b'a: "\\ud800"', "a.yaml", "lone surrogate"),
+        (b'a: "\\ud800"', "a.yaml", "line 1: found invalid Unicode character escape"),
+        (b"a: !%ed%a0%80 x", "a.yaml", "not UTF-8"),
+        (("%TAG ! x\n" * 1_001).encode("utf-16"), "a.yaml", "1,000 %TAG directives"),
         (b"a: !custom x", "a.yaml", "tag"),
         (b"a: 1\n---\nb: 2", "a.yaml", "second YAML document"),
         (b"&a [*a]", "a.yaml", "alias"),
@@ -139,6 +142,11 @@ BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n
 def test_a_faulty_file_is_refused_with_its_cause(data, name, message):
     with pytest.raises(VerdictError, match=message):
         read(data, name)
+
+
+def test_a_sheet_with_half_a_character_is_refused():
+    with pytest.raises(VerdictError, match="lone surrogate"):
+        read_yaml(b'a: "\\ud800"')
 
 
 def test_text_becomes_a_string_whatever_it_opens_with():

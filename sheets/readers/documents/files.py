@@ -10,9 +10,10 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple, NoReturn
 
 from sheets.decoding import decode_json
-from sheets.documents import check_not_empty, looks_like_json, read_yaml
+from sheets.documents import check_not_empty, looks_like_json
 from sheets.errors import Invalid, Unreadable, quoted
 from sheets.model import Sheet
+from sheets.readers.documents import yaml
 from sheets.readers.documents.content import Content
 from sheets.readers.documents.names import UNNAMED, format_of
 from sheets.readers.documents.uses import Use, fit, uses_of
@@ -154,5 +155,5 @@ def _text(data: bytes) -> str:
         raise Unreadable("the file is not UTF-8 text; save it as UTF-8", f"line {line}") from None
 
 
-_DECODERS: dict[str, Callable[[bytes], Any]] = {"json": decode_json, "yaml": read_yaml, "text": _text}
+_DECODERS: dict[str, Callable[[bytes], Any]] = {"json": decode_json, "yaml": yaml.read, "text": _text}
 """The formats that say for themselves what is a list or a number."""
