@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from importlib import import_module
 from math import inf
 from multiprocessing import get_context
@@ -18,7 +19,7 @@ from threading import Lock
 from typing import Any, Generic, Self, TypeVar
 
 from ledger.machine import cores_at_hand
-from sheets.watching import charge, watched
+from sheets.watching import charge, current_watch, watched
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -31,6 +32,8 @@ _ITEMS_IN_HAND, _MOST_AHEAD = 3, 10
 _STEPS_TO_START = 2_000_000
 """About what starting a helper costs. Work that has fewer is abandoned before any is started."""
 _environment_lock = Lock()
+_allowance: ContextVar[float | None] = ContextVar("allowance", default=None)
+"""Set only in a helper."""
 
 
 class Helpers:
@@ -72,6 +75,12 @@ class Helpers:
     def _close(self) -> None:
         while self._helpers:
             self._helpers.pop().close()
+
+
+def renew_allowance() -> None:
+    """A job says that it has let go of what its steps so far took, so that a helper may take as many again."""
+    if (steps := _allowance.get()) and (watch := current_watch()):
+        watch.left = steps
 
 
 class _Task(Generic[Item, T]):
@@ -189,6 +198,7 @@ def _help(pipe: Any, module: str, steps: float) -> None:
         pipe.send([])
         job = pipe.recv()
         gc.freeze()
+        _allowance.set(steps)
         while True:
             item, answer = pipe.recv(), []
             with suppress(Exception), watched(steps=steps) if steps < inf else nullcontext():

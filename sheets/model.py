@@ -16,7 +16,7 @@ Kind = Literal["schema", "expr", "math", "checklist", "reported"]
 
 def gravest(tier: Tier, *others: Tier | None) -> Tier:
     """The highest of some tiers."""
-    return "high" if "high" in (tier, *others) else "mid" if "mid" in (tier, *others) else "low"
+    return "high" if tier == "high" or "high" in others else "mid" if tier == "mid" or "mid" in others else "low"
 
 
 class Node(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):

@@ -17,7 +17,7 @@ from projections.index.listing import batched_ids
 from projections.redecide import as_reported, has_inputs, input_slots, redecide_run
 from projections.report import assessment_of
 from projections.scoring import Assessment, Verdict, assess
-from projections.sharing import STEPS_BESIDE_A_SERVER, Helpers
+from projections.sharing import STEPS_BESIDE_A_SERVER, Helpers, renew_allowance
 from projections.summary import RunFilter
 from sheets.errors import VerdictError
 from sheets.language.versions import unchanged_rules
@@ -26,7 +26,7 @@ from sheets.outcomes import Facts, Outcome, Status, accept, is_flag, joined
 
 MOST_LISTED = 1_000
 _MOST_DIFFERENCES = 20
-_BATCHES_WORTH_SHARING = 20
+_BATCHES_WORTH_SHARING = 10
 
 
 class Difference(msgspec.Struct, frozen=True):
@@ -166,7 +166,9 @@ class _Job:
         with self.database.session() as session:
             found = load_runs(session, self.registry, run_ids, self.position)
         runs, effects = [found[run_id] for run_id in run_ids], _Effects()
+        renew_allowance()
         for run, bodies in zip(runs, with_bodies(self.database, list(map(input_slots, runs))), strict=True):
+            renew_allowance()
             if run.sheet not in self.unchanged:
                 self.unchanged[run.sheet] = unchanged_rules(run.sheet, self.draft)
             try:

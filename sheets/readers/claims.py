@@ -29,6 +29,7 @@ class Claims:
         self._named = frozenset(self._known)
         self._starts: dict[int, dict[str, list[int]]] = {}
         self._ends: dict[int, dict[str, list[int]]] = {}
+        self._left_over: dict[tuple[str, str], bool] = {}
         self._comparisons = 0
         for order, (pattern, _) in enumerate(self._patterns):
             pieces = re.split(r"[][*?]", pattern)
@@ -49,7 +50,10 @@ class Claims:
 
     def is_left_over(self, tool_id: str, rule: Rule) -> bool:
         """Whether the rule took the id only as a catch-all, so that the sheet's author never weighed it."""
-        return not self.is_named(tool_id) and not any(fnmatchcase(tool_id, p) for p in rule.match if p.strip("*?"))
+        if (found := self._left_over.get((tool_id, rule.id))) is None:
+            weighed = self.is_named(tool_id) or any(fnmatchcase(tool_id, p) for p in rule.match if p.strip("*?"))
+            found = self._left_over[tool_id, rule.id] = not weighed
+        return found
 
     def _search(self, tool_id: str) -> Rule | None:
         candidates = [order for size, index in self._starts.items() for order in index.get(tool_id[:size], ())]

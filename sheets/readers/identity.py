@@ -16,10 +16,10 @@ _SPACE = re.compile(r"\s+", re.ASCII)
 
 def by_content(path: str, message: str, snippet: str) -> str:
     """For a result with no fingerprint: the flagged code and the message, less line numbers and the file's folder."""
-    if name := posixpath.basename(path):
+    if (name := path.rpartition("/")[2]) and name in message:
         start, *rest = message.replace(path, name).split(name)
         message = name.join([start, *(_AFTER_FILE.sub("", piece) for piece in rest)])
-    return digest(_PLACE.sub("", message), _SPACE.sub("", snippet))
+    return digest(_PLACE.sub("", message), snippet and _SPACE.sub("", snippet))
 
 
 def bandit_statement(context: str, start: int) -> str:
@@ -47,7 +47,10 @@ def within_run(tool_id: str, subject: str, record: Record) -> str:
 
 def occurrences(records: Sequence[Record]) -> list[str]:
     """The identity of each failure, sorted. What two reports both say is one occurrence."""
+    failures = [record for record in records if record.status == "fail"]
+    if len(failures) == 1:
+        return [failures[0].identity]
     most: dict[str, int] = {}
-    for (identity, _), count in Counter((r.identity, r.report) for r in records if r.status == "fail").items():
+    for (identity, _), count in Counter((r.identity, r.report) for r in failures).items():
         most[identity] = max(most.get(identity, 0), count)
     return sorted(Counter(most).elements())

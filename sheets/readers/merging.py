@@ -94,11 +94,11 @@ class Merger:
         status, subchecks = _with_subchecks(rule, worst.status, records) if rule.subchecks else (worst.status, None)
         if status == "pass":
             return Reported(rule.id, subject, status, worst.evidence, subchecks)
-        blocker = any(record.blocker and record.evidence == worst.evidence for record in records)
+        blocker = worst.evidence in [record.evidence for record in records if record.blocker]
         said = rule.id, subject, status, worst.evidence, subchecks, blocker, _detail(records)
         if status != "fail" or not self._sheet.scoring.weighs_results:
             return Reported(*said)
-        tier = gravest(rule.tier, *(record.tier for record in records if record.status == "fail"))
+        tier = gravest(rule.tier, *[record.tier for record in records if record.status == "fail"])
         return Flagged(*said, tier=tier, identities=occurrences(records))
 
 
@@ -109,6 +109,8 @@ def check_outcomes(count: int) -> None:
 
 
 def _detail(records: list[Record]) -> str | None:
+    if len(records) == 1 and records[0].status != "pass":
+        return brief(records[0].detail) or None
     details = list(dict.fromkeys(record.detail for record in records if record.detail and record.status != "pass"))
     more = [f"and {len(details) - _DETAILS:,} more"] if len(details) > _DETAILS else []
     return "; ".join([*map(brief, details[:_DETAILS]), *more]) or None

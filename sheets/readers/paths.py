@@ -7,6 +7,8 @@ from urllib.parse import unquote
 
 from sheets.text import is_recent
 
+_PLAIN = re.compile(r"[\w-][\w.-]*(?:/[\w-][\w.-]*){0,40}", re.ASCII)
+"""Most paths: relative, with nothing to unquote or to normalise."""
 _URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _FILE_SCHEME = re.compile(r"^file:(//localhost(?=/)|//(?=/|[a-z]:))?", re.IGNORECASE)
 _LINE_FRAGMENT = re.compile(r"#L\d+(-L?\d+)?$")
@@ -15,7 +17,7 @@ _DRIVE = re.compile(r"/?([A-Za-z]):(?=/)")
 
 def path_of(uri: str) -> str:
     """The plain path that a URI reference names. A web address stays as it is."""
-    if _URL.match(uri):
+    if _PLAIN.fullmatch(uri) or _URL.match(uri):
         return uri
     return _normal(unquote(_LINE_FRAGMENT.sub(_unless_recent, _FILE_SCHEME.sub("", uri)), errors="backslashreplace"))
 

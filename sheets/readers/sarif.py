@@ -120,6 +120,8 @@ class _RunReader:
     def _tier(self, rule: str, descriptor: Descriptor, result: Result) -> Tier:
         """The graver of the level and the security severity. With neither, a result is a warning (3.27.10)."""
         level = _TIERS.get(result.level or self._levels.get(rule) or _defaults(descriptor).level)
+        if not (result.properties or descriptor.properties):
+            return level or "mid"
         stated = [tier for tier in (level, _severity(result.properties), _severity(descriptor.properties)) if tier]
         return gravest(*stated) if stated else "mid"
 
@@ -135,7 +137,7 @@ class _RunReader:
         detail = _text(result.message or Message(), descriptor)
         if places and places[0].region and places[0].region.start_line:
             detail = f"line {str(places[0].region.start_line).removesuffix('.0')}: {detail}"
-        if any(suppression.status in (None, "accepted") for suppression in result.suppressions or ()):
+        if result.suppressions and any(one.status in (None, "accepted") for one in result.suppressions):
             detail = f"(suppressed) {detail}"
         record = Record(rule, paths[0], status, detail, also=tuple(paths[1:]), tool=self._run.tool.driver.name)
         if status == "fail":
@@ -175,9 +177,9 @@ class _RunReader:
         return location
 
     def _path(self, location: ArtifactLocation | None) -> str:
-        if location not in self._paths:
-            self._paths[location] = self._under_bases(location)
-        return self._paths[location]
+        if (path := self._paths.get(location)) is None:
+            path = self._paths[location] = self._under_bases(location)
+        return path
 
     def _under_bases(self, location: ArtifactLocation | None) -> str:
         if location is None or not location.uri:
@@ -200,7 +202,8 @@ def _defaults(descriptor: Descriptor) -> Configuration:
 
 def _severity(properties: Any) -> Tier | None:
     """A `security-severity`, which is a CVSS score or, from some tools, the name of its band."""
-    stated = member(properties, "security-severity")
+    if (stated := member(properties, "security-severity")) is None:
+        return None
     text = str(stated).strip(" ") if type(stated) in (str, int, Decimal) else ""
     if re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,20})?", text):
         return "high" if Decimal(text) >= 7 else "mid" if Decimal(text) >= 4 else "low"

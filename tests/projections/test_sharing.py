@@ -14,7 +14,7 @@ import pytest
 
 from projections import pages, sharing
 from projections.analysis import backtest
-from projections.sharing import Helpers
+from projections.sharing import Helpers, renew_allowance
 from sheets.errors import Invalid
 from sheets.watching import Cancelled, PastAllowance, charge, watched
 from tests.benchmarks.load import run_bodies
@@ -76,6 +76,19 @@ def test_results_come_in_order_from_both_and_the_helper_ends_with_the_job(helper
 def test_the_caller_does_what_a_helper_dies_over_fails_at_or_finds_too_long(helper_is_awaited, mishap):
     results = map_shared(partial(doubled, os.getpid(), mishap), range(12), helpers_steps=100)
     assert list(results) == [(2 * number, True) for number in range(12)]
+
+
+def in_two_parts(steps):
+    charge(steps)
+    renew_allowance()
+    charge(steps)
+
+
+def test_a_helpers_allowance_can_be_renewed_and_the_callers_own_cannot(helper_is_awaited):
+    assert list(map_shared(in_two_parts, [100], helpers_steps=100)) == [None]
+    assert helper_is_awaited == [True]
+    with pytest.raises(PastAllowance), watched(steps=100):
+        in_two_parts(100)
 
 
 def test_the_error_of_the_first_item_is_the_one_raised(helper_is_awaited):
