@@ -16,6 +16,8 @@ from sheets.readers.reports import Upload, read_reports
 from sheets.scoring_versions import scoring_version
 from sheets.submission import resolve
 from tests.corpus.cases import DOCUMENTS, LATER, SURE, UNSURE
+from tests.sheets.test_breaches import CASES as BREACHES
+from tests.sheets.test_breaches import flag_of
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "version-2.json"
@@ -46,6 +48,10 @@ def reading_of(name, data):
 
 def results():
     decided = {name: result_of(case) for name, case in (SURE | UNSURE | LATER).items()}
+    decided |= {
+        f"the breaches of {name}": flag_of(rule, value).identities.split("\n")
+        for name, (rule, value, *_) in BREACHES.items()
+    }
     return decided | {name: reading_of(name, data) for name, data in DOCUMENTS.items()}
 
 

@@ -23,7 +23,7 @@ STRICTER = {
     "openscap-ocp4.xml": {("not_applicable", "not_evaluated"): 193},
     "ios-sample-override.xml": {("pass", "fail"): 1},
 }
-"""The expected counts are those of scoring version 1, which trusted `notselected` and overrides."""
+"""The expected counts are those of scoring version 1, which trusted `notselected`, overrides and reruns."""
 
 
 def expectations():
