@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from sheets.errors import Invalid
-from sheets.outcomes import Gap, digest
+from sheets.outcomes import Gap
 from sheets.readers.markup import Element, local_name, outline, without_controls
 from sheets.readers.names import UNLISTED, UNNAMED
 from sheets.readers.records import Record, ToolReport
@@ -181,9 +181,6 @@ def _record(case: Element, suite: str) -> Record:
     stated = _stated(case)
     if failed := stated & _FAILED:
         return Record(rule, test, "fail", min(failed))
-    if flakes := [child for child in case.children if child.name in _FLAKES]:
-        # To waive a test's flakiness is not to waive its failing for good.
-        return Record(rule, test, "fail", f"passed only on a rerun: {_message(flakes[0])}", identity=digest("rerun"))
     if skips := [child for child in case.children if child.name in _NOT_RUN]:
         return Record(rule, test, "not_evaluated", _message(skips[0]))
     if not_run := stated & _NOT_RUN:

@@ -128,19 +128,6 @@ def test_a_skip_on_purpose_is_excused_as_not_applicable_and_a_failure_of_that_te
     refused(team.ask(tests("", 'tests="5" skipped="3"')), 422, "named skip")
 
 
-def test_a_waiver_of_a_flaky_test_covers_neither_its_failing_for_good_nor_a_skip(team):
-    team.admin.register(sheet_of({"id": "t", "reported": True}, slug="tests"))
-
-    def tests(mark):
-        return team.send(f'<testsuite><testcase classname="t" name="a">{mark}</testcase></testsuite>', sheet="tests")
-
-    flaky = tests('<flakyFailure message="timed out"/>')
-    assert flaky["findings"][0]["detail"] == "passed only on a rerun: timed out"
-    team.waive(flaky)
-    assert team.approve(tests('<flakyError message="refused"/>'))["verdict"] == "honey"
-    assert [tests(mark)["corrections"] for mark in ("<failure/><rerunFailure/>", "<skipped/>")] == [[], []]
-
-
 def test_without_a_target_only_the_run_itself_can_be_covered(team):
     run = team.ci.submit(MEMO, THIN)
     team.waive(run, "accepted_risk")

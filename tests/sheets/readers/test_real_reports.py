@@ -19,11 +19,10 @@ SAMPLES = [
 
 
 STRICTER = {
-    "surefire-flaky.xml": {("pass", "fail"): 1},
     "openscap-ocp4.xml": {("not_applicable", "not_evaluated"): 193},
     "ios-sample-override.xml": {("pass", "fail"): 1},
 }
-"""The expected counts are those of scoring version 1, which trusted `notselected`, overrides and reruns."""
+"""The expected counts are those of scoring version 1, which trusted `notselected` and overrides."""
 
 
 def expectations():
