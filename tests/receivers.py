@@ -70,7 +70,10 @@ class _Handler(BaseHTTPRequestHandler):
     wbufsize = -1
 
     def do_POST(self):
-        server, request = self.server, (dict(self.headers), self.rfile.read(int(self.headers["content-length"])))
+        server, length = self.server, int(self.headers["content-length"])
+        request = dict(self.headers), self.rfile.read(length)
+        if len(request[1]) < length:  # The sender was killed.
+            return
         server.asked.append(request)
         server.awake.wait()
         if (status := server.status if len(server.taken) < server.room else 429) == 200:

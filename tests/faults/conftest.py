@@ -18,12 +18,14 @@ def serve(request, tmp_path_factory):
     In the long form of a test that is marked `watched`, the servers have a witness and send webhooks.
     """
     with ExitStack() as started:
-        telling = []
+        telling, receiver = [], None
 
         def start(folder, *flags, wait=True, **options):
+            nonlocal telling, receiver
             if LONG and request.node.get_closest_marker("watched") and not telling:
-                telling.extend(started.enter_context(outsiders(folder, tmp_path_factory.mktemp("outsiders"))))
+                telling, receiver = started.enter_context(outsiders(folder, tmp_path_factory.mktemp("outsiders")))
             server = Process(folder, *flags, *telling, wait=False, **options)
+            server.receiver = receiver
             started.callback(lambda: server.process.stdout.closed or server.kill())
             if wait:
                 server.wait().admin.register(MEMO_SHEET)

@@ -12,6 +12,7 @@ from itertools import count
 import httpx
 import pytest
 
+from api.notices.delivery import TURN_SECONDS
 from api.operations.verifying import verify_folder
 from api.service.wiring import open_ledger
 from ledger.domain.events import ApprovalRecorded, RunSubmitted, decode_entries
@@ -52,6 +53,7 @@ class Load:
 
     def __init__(self, server, urls=None, writers=4, each=None):
         self.folder, self.urls = server.folder, urls or [server.url]
+        self._receiver = getattr(server, "receiver", None)
         self.receipts, self.checkpoints, self.failures = {}, set(), Counter()
         self.name = os.urandom(4).hex()
         self._tokens = server.admin.token, server.user("approver").token
@@ -109,8 +111,17 @@ class Load:
         for checkpoint in sorted((open_checkpoint(note, *keys) for note in self.checkpoints), key=lambda c: c.size):
             tree.extend(leaves[tree.size : checkpoint.size])
             assert (tree.size, tree.root()) == (checkpoint.size, checkpoint.root)
+        if self._receiver:
+            self._wait_for_notices(set(names))
         figures = {"writes": len(self.receipts), "checkpoints": len(self.checkpoints), "events": len(entries)}
         print(json.dumps(figures | {"failed tries": self.failures}))
+
+    def _wait_for_notices(self, runs):
+        """A sender that was killed keeps its turn for a while."""
+        deadline = time.monotonic() + TURN_SECONDS + PATIENCE
+        while untold := runs - {notice["data"]["run"] for notice in self._receiver.first_arrivals()}:
+            assert time.monotonic() < deadline, f"{len(untold)} of {len(runs)} runs got no notice"
+            time.sleep(1)
 
     def _thread(self, work, *arguments):
         def run():

@@ -22,7 +22,7 @@ def witness(key, data):
 
 @contextmanager
 def outsiders(folder, scratch):
-    """The flags that make servers of this ledger tell both. Afterwards, neither has seen anything amiss."""
+    """The flags that make servers of this ledger tell both, and the receiver. Neither may see anything amiss."""
     folder.path.mkdir(exist_ok=True)
     if not folder.key_path.exists():
         Keyring.create(folder.key_path)
@@ -32,7 +32,7 @@ def outsiders(folder, scratch):
         (scratch / "policy").write_text(f"{line}quorum firm\n")
         (scratch / "notices.json").write_text(json.dumps({"destinations": [receiver.destination()]}))
         flags = {"--witnesses": scratch / "policy", "--notices": scratch / "notices.json"}
-        yield [word for pair in flags.items() for word in pair] + ["--public-url", "http://localhost"]
+        yield [word for pair in flags.items() for word in pair] + ["--public-url", "http://localhost"], receiver
     positions = [notice["data"]["position"] for notice in receiver.first_arrivals()]
     assert positions and positions == sorted(positions)
     assert list(scratch.glob("firm/*/checkpoint")) and not list(scratch.glob("firm/*/evidence/*"))
