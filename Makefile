@@ -29,6 +29,7 @@ bench: .venv/installed-for-tests
 	@echo "Installing into .venv"
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@$(BIN)/python -m compileall -q api ledger projections sheets
 	@touch $@
 
 .venv/installed-for-tests: .venv/installed
