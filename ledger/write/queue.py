@@ -80,7 +80,7 @@ class WriteQueue:
             quiet = quiet + 1 if len(self._callers) == waiting else 0
 
     def _write_all(self) -> None:
-        """The writer's thread. An executor would cost a lone write a tenth more."""
+        """The writer's thread. An executor would add its futures and locks to every commit."""
         while batch := self._batches.get():
             self._write(*batch)
             del batch  # It may be large, and the next may be long in coming.
